@@ -1,0 +1,56 @@
+import { bufferOf, isUtf16, textOf } from "./text.ts";
+
+export type SopsFormat = "yaml" | "json" | "dotenv" | "binary";
+
+export type Encryption =
+  { scheme: "sops"; format: SopsFormat } | { scheme: "age" } | { scheme: "vault" } | { scheme: "vault-inline" };
+
+const MARKERS: Buffer[] = ["ENC[AES256_GCM,", "$ANSIBLE_VAULT;", "age-encryption.org/v1", "-----BEGIN AGE ENC"].map(
+  (marker) => Buffer.from(marker),
+);
+
+const AGE = /^(?:age-encryption\.org\/v1\r?(?:\n|$)|\s*-----BEGIN AGE ENCRYPTED FILE-----\r?(?:\n|$))/;
+const VAULT = /^\s*\$ANSIBLE_VAULT;\d/;
+const INLINE_VAULT = /^[^#\n]*!vault(?:-encrypted)?\s+(?:[|>][^\n]*\s+|["'])?\$ANSIBLE_VAULT;\d/m;
+
+// Real ciphertext, whole or cut off by the end of the file. `ENC[AES256_GCM,data:...]` in prose is neither.
+const VALUE = String.raw`ENC\[AES256_GCM,(?:data:[\w+/=]*,iv:[\w+/=]{16}|[\w+/=:,]*\s*(?![\s\S]))`;
+const JSON_VALUE = new RegExp(String.raw`[:,[]\s*"${VALUE}`);
+const DOTENV_VALUE = new RegExp(`^[^#=\n]+= ?"?${VALUE}`, "m");
+const YAML_VALUE = new RegExp(String.raw`^(?:[^#\n]*(?:: +|- +|[[,] *)["']?| *#)${VALUE}`, "m");
+
+/** A first line of data: a key, a section, a document marker, or what a merge conflict leaves. */
+const DATA_LINE = /^(?:["'].*["'] *:|[^:=]+:(?:\s|$)|(?:export )?[^\s=]+ *=|\w+ *\{|\[.*\]|---|%YAML|<{7})/;
+/** Markdown and HCL may quote a whole encrypted file. */
+const QUOTING = /^(?:```|~~~)|= *<<-?\w+\r?$/m;
+
+/** Tells by content. `name` only separates SOPS's binary format from a JSON file whose one key is `data`. */
+export function detectEncryption(bytes: Uint8Array, name: string): Encryption | undefined {
+  const buffer = bufferOf(bytes);
+  if (!isUtf16(bytes) && !MARKERS.some((marker) => buffer.includes(marker))) return undefined;
+
+  const text = textOf(bytes);
+  if (AGE.test(text)) return { scheme: "age" };
+  if (VAULT.test(text)) return { scheme: "vault" };
+  if (/^\s*\{/.test(text) && JSON_VALUE.test(text)) {
+    return { scheme: "sops", format: !/\.json$/i.test(name) && holdsOnlyData(text) ? "binary" : "json" };
+  }
+  if (!isData(text)) return undefined;
+  if (DOTENV_VALUE.test(text) && !/^sops:/m.test(text)) return { scheme: "sops", format: "dotenv" };
+  if (YAML_VALUE.test(text)) return { scheme: "sops", format: "yaml" };
+  return INLINE_VAULT.test(text) ? { scheme: "vault-inline" } : undefined;
+}
+
+function isData(text: string): boolean {
+  const firstLine = /^[ \t]*([^\s#;].*)/m.exec(text)?.[1];
+  return firstLine === undefined || ((DATA_LINE.test(firstLine) || /^[-{]/.test(firstLine)) && !QUOTING.test(text));
+}
+
+function holdsOnlyData(text: string): boolean {
+  try {
+    const { sops: _, data, ...others }: Record<string, unknown> = JSON.parse(text);
+    return typeof data === "string" && Object.keys(others).length === 0;
+  } catch {
+    return /^\s*\{\s*"data"/.test(text);
+  }
+}
