@@ -1,0 +1,1 @@
+export { type Tool, tool } from "../../scripts/tools.ts";
