@@ -1,0 +1,51 @@
+// Compiles hlx into one binary: dist/hlx, or HLX_TEST_BIN if that is set.
+import { basename, join, resolve } from "node:path";
+import { messageOf } from "../lib/core/error.ts";
+import { installFile } from "../lib/sandbox/cache.ts";
+
+export const ROOT = resolve(import.meta.dir, "..");
+export const DEFAULT_OUTFILE = resolve(process.env.HLX_TEST_BIN || join(ROOT, "dist/hlx"));
+
+const FLAGS = [
+  "--compile",
+  "--minify",
+  // With these three, a library costs start-up time only in the commands that load it.
+  "--bytecode",
+  "--format=esm",
+  "--splitting",
+  // Otherwise the binary would read .env and run bunfig.toml's preloads from whatever folder it is started in.
+  "--no-compile-autoload-dotenv",
+  "--no-compile-autoload-bunfig",
+  // ssh2's optional addons would be this machine's, whatever the target.
+  "--external=cpu-features",
+  "--external=*.node",
+];
+
+/**
+ * Builds for this machine, or for a Bun target such as `bun-linux-arm64`, and returns the binary's path.
+ * The old binary is replaced in one step, since tests may be running it.
+ */
+export async function build(outfile: string = DEFAULT_OUTFILE, target?: string): Promise<string> {
+  const path = resolve(target?.includes("windows") ? outfile.replace(/(\.exe)?$/, ".exe") : outfile);
+  await installFile(path, async (scratch) => {
+    const built = join(scratch, basename(path));
+    const flags = [...FLAGS, ...(target ? [`--target=${target}`] : []), `--outfile=${built}`];
+    const child = Bun.spawn([process.execPath, "--no-env-file", "build", ...flags, "cmd/main.ts"], {
+      cwd: ROOT,
+      stdio: ["ignore", "ignore", "pipe"],
+    });
+    const [complaint, code] = await Promise.all([child.stderr.text(), child.exited]);
+    if (code !== 0) throw new Error(`The build failed:\n${complaint.trimEnd()}`);
+    return built;
+  });
+  return path;
+}
+
+if (import.meta.main) {
+  try {
+    console.log(`Built ${await build()}`);
+  } catch (error) {
+    console.error(messageOf(error));
+    process.exitCode = 1;
+  }
+}
