@@ -1,3 +1,5 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { type Agent, driversOf, startClient, startServers } from "../../lib/sandbox/agent.ts";
 import { DEFAULT_NOMAD_VERSION, findNomad } from "../../lib/sandbox/find.ts";
 import { bootstrapAcl, type Endpoint, waitForNode, waitUntil, waitUntilWritable } from "../../lib/sandbox/ready.ts";
@@ -72,6 +74,9 @@ async function startIn(workspace: Workspace, options: ClusterOptions) {
     const peers = () => request(endpoint(), "GET", "/v1/operator/raft/configuration");
     const voting = async () => (await peers()).Servers.filter((peer: { Voter: boolean }) => peer.Voter);
     if (token || !acl) await until(async () => (await voting()).length === servers.length, "every server to vote");
+    // Before 1.9 the variables' key is copied outside Raft, and is lost if the leader dies before that.
+    const hasKey = (agent: Agent) => readdirSync(join(agent.dataDir, "server/keystore")).length > 0;
+    if (!atLeast("1.9", version)) await until(() => servers.every(hasKey), "every server to hold the key");
     const first = await until(leader, "a leader");
     server = servers.find((agent) => agent !== first) ?? server;
   }
