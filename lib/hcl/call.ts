@@ -34,7 +34,7 @@ export function evaluateCall(run: Evaluation, call: Call, evaluate: Evaluate): V
     const args = evaluateArguments(call, evaluate);
     run.charge(CALL_COST + args.length);
     if (FILE_FUNCTIONS.has(name)) return callFileFunction(run, call, args);
-    if (VOLATILE.has(name)) run.volatile = true;
+    if (VOLATILE.has(name) && !run.untaken) run.volatile = true;
     return callBuiltin(run, name, args);
   } finally {
     run.tainted ||= wasTainted;

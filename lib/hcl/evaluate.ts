@@ -186,7 +186,7 @@ function evaluateConditional(run: Evaluation, conditional: Conditional, scope: S
   const value = evaluate(run, condition ? whenTrue : whenFalse, scope);
 
   // The other branch decides the result's type, but its errors and secrets do not count.
-  const { untaken, tainted, volatile } = run;
+  const { untaken, tainted } = run;
   const mark = run.failures.length;
   run.untaken = true;
   const otherBranch = condition ? whenFalse : whenTrue;
@@ -194,7 +194,6 @@ function evaluateConditional(run: Evaluation, conditional: Conditional, scope: S
   run.failures.length = mark;
   run.untaken = untaken;
   run.tainted = tainted;
-  run.volatile = volatile;
 
   if (typeof value !== "string") run.charge(weightOf(value));
   if (typeof other !== "string") run.charge(weightOf(other));
@@ -202,16 +201,21 @@ function evaluateConditional(run: Evaluation, conditional: Conditional, scope: S
 }
 
 function evaluateLoop(run: Evaluation, loop: Loop, scope: Scope | undefined): Value {
+  const wasTainted = run.tainted;
+  run.tainted = false;
+  const collection = evaluate(run, loop.collection, scope);
+  const secret = run.tainted;
+  run.tainted ||= wasTainted;
+
   const bind = (key: Value, value: Value): Scope => {
-    const outer = loop.keyName === undefined ? scope : { name: loop.keyName, value: key, secret: false, outer: scope };
-    return { name: loop.valueName, value, secret: false, outer };
+    const outer = loop.keyName === undefined ? scope : { name: loop.keyName, value: key, secret, outer: scope };
+    return { name: loop.valueName, value, secret, outer };
   };
   const speculate = (unknown: Unknown, inner: Scope, parts: (Expression | undefined)[]): Unknown => {
     for (const part of parts) if (part) run.speculate(unknown, () => evaluate(run, part, inner));
     return unknown;
   };
 
-  const collection = evaluate(run, loop.collection, scope);
   if (collection instanceof Unknown) {
     return speculate(collection, bind(collection, collection), [loop.filter, loop.key, loop.value]);
   }

@@ -18,12 +18,11 @@ export class JobGlobals implements Globals {
   private readonly variables = new Map<string, Binding | Declaration>();
   private readonly locals = new Map<string, Binding | Attribute | "evaluating">();
   /** The failures of the whole job. A local's go here, out of reach of a `try` around its first use. */
-  private readonly failures: Failure[];
+  private readonly failures: Failure[] = [];
 
   constructor(run: Evaluation, text: string) {
     this.run = run;
     this.text = text;
-    this.failures = [];
   }
 
   declare(declaration: Declaration): void {
