@@ -1,3 +1,6 @@
+import { isUtf8 } from "node:buffer";
+import { unreadable } from "./errors.ts";
+
 export function bufferOf(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
@@ -11,6 +14,12 @@ export function textOf(bytes: Uint8Array): string {
   const text = decode(bufferOf(bytes)).replace(/^\uFEFF/, "");
   // Among plain line feeds, a carriage return is part of a value, and SOPS's MAC covers it.
   return /(?<!\r)\n/.test(text) ? text : text.replaceAll("\r\n", "\n");
+}
+
+/** For text that will be written back, where a replacement character would destroy part of a secret. */
+export function strictTextOf(bytes: Uint8Array, name: string): string {
+  if (!isUtf16(bytes) && !isUtf8(bytes)) throw unreadable(name, "is not UTF-8 text");
+  return textOf(bytes);
 }
 
 function decode(bytes: Buffer): string {
