@@ -5,13 +5,19 @@ export type SopsFormat = "yaml" | "json" | "dotenv" | "binary";
 export type Encryption =
   { scheme: "sops"; format: SopsFormat } | { scheme: "age" } | { scheme: "vault" } | { scheme: "vault-inline" };
 
-const MARKERS: Buffer[] = ["ENC[AES256_GCM,", "$ANSIBLE_VAULT;", "age-encryption.org/v1", "-----BEGIN AGE ENC"].map(
-  (marker) => Buffer.from(marker),
-);
+const MARKERS: Buffer[] = [
+  "ENC[AES256_GCM,",
+  "$ANSIBLE_VAULT;",
+  " !vault",
+  "age-encryption.org/v1",
+  "-----BEGIN AGE ENC",
+].map((marker) => Buffer.from(marker));
 
 const AGE = /^(?:age-encryption\.org\/v1\r?(?:\n|$)|\s*-----BEGIN AGE ENCRYPTED FILE-----\r?(?:\n|$))/;
 const VAULT = /^\s*\$ANSIBLE_VAULT;\d/;
-const INLINE_VAULT = /^[^#\n]*!vault(?:-encrypted)?\s+(?:[|>][^\n]*\s+|["'])?\$ANSIBLE_VAULT;\d/m;
+// The tag alone, or the ciphertext alone, is a value that was cut short or pasted badly. It must not pass as plain.
+const INLINE_VAULT =
+  /^[^#\n]*(?:[:,[-] +(?:&\S+ +)?!vault(?:-encrypted)?\s|: +[|>][-+]?\s+\$ANSIBLE_VAULT;1\.\d;\S+\s+[\da-f]{64})/m;
 
 // Real ciphertext, whole or cut off by the end of the file. `ENC[AES256_GCM,data:...]` in prose is neither.
 const VALUE = String.raw`ENC\[AES256_GCM,(?:data:[\w+/=]*,iv:[\w+/=]{16}|[\w+/=:,]*\s*(?![\s\S]))`;

@@ -29,6 +29,10 @@ export async function openInlineVault(source: string, name: string, keyring: Key
   } catch {
     throw damaged(name, "it is not valid YAML");
   }
+  const untagged = scalars.find(
+    ({ node }) => !node.tag && /^\$ANSIBLE_VAULT;1\.\d;\S+\s+[\da-f]{64}/.test(node.source),
+  );
+  if (untagged) throw damaged(name, `the value at line ${lineAt(text, untagged.node.range[0])} has no !vault tag`);
   const values: InlineValue[] = [];
   for (const found of scalars.filter(({ node }) => TAG.test(node.tag ?? ""))) {
     const vault = await openVault(String(found.node.value), name, keyring);

@@ -23,8 +23,11 @@ export function replaceScalar(text: string, node: Scalar.Parsed, { head, body = 
   const block = node.srcToken?.type === "block-scalar";
   const headEnd = block ? start + (/^[|>][-+\d]*/.exec(text.slice(start, start + 4))?.[0].length ?? 1) : end;
   const below = nextLine(text, headEnd);
+  // An empty scalar has no spaces of its own around it.
+  const before = start === end && text[start - 1] !== " " ? " " : "";
+  const after = start === end && text[end] === "#" ? " " : "";
   return [
-    { start, end: headEnd, text: start === end && text[start - 1] !== " " ? ` ${head}` : head },
+    { start, end: headEnd, text: before + head + after },
     { start: below, end: block ? Math.max(end, below) : below, text: body },
   ];
 }
