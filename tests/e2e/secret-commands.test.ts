@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 import { generateX25519Identity, identityToRecipient } from "age-encryption";
 import { parse } from "yaml";
 import { parseHcl1 } from "../../lib/hcl/hcl1.ts";
+import { parseDotenv } from "../../lib/kinds/variable/dotenv.ts";
 import { folder } from "../support/folder.ts";
 import { hlx, inTerminal, spawnHlx } from "../support/hlx.ts";
 import { run } from "../support/process.ts";
@@ -113,6 +114,7 @@ describe("set", () => {
     const value = 'é "q" \\n ${x} %{y} $${z}\nsecond\n';
     const readers = {
       "variables/new/a.yaml": (text: string) => parse(text),
+      "variables/d.env": parseDotenv,
       "variables/b.nv.json": (text: string) => JSON.parse(text).Items,
       "variables/c.nv.hcl": (text: string) => parseHcl1(text).blocks[0]?.attributes,
     };

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { generateX25519Identity, identityToRecipient } from "age-encryption";
 import { parse, parseAllDocuments } from "yaml";
+import { parseDotenv } from "../../lib/kinds/variable/dotenv.ts";
 import { decrypt } from "../../lib/secrets/decrypt.ts";
 import { encryptSops } from "../../lib/secrets/encrypt.ts";
 import { openKeyring } from "../../lib/secrets/keyring.ts";
@@ -170,6 +171,11 @@ describe("encrypting keeps the value that is deployed", () => {
     const ours = await seal("a.env", '  # note\nA="one\nMARKER==\n"\n');
     expect(ours.toString()).not.toContain("MARKER");
     expect(sops("decrypt", "a.env", ours).toString()).toBe('# note\nA="one\\nMARKER==\\n"\n');
+  });
+
+  test("dotenv values of several lines", async () => {
+    const text = `A="one\\\ntwo \\" \\\\\n"\nB='a\\n"\nb'\nC=a\\nb\n`;
+    expect(parseDotenv((await open("a.env", await seal("a.env", text))).toString())).toEqual(parseDotenv(text));
   });
 
   test("a file of some megabytes", async () => {

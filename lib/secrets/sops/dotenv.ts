@@ -55,7 +55,9 @@ export function prepareDotenv(text: string): string {
   return text.replace(pieces, (whole: string, key?: string, double?: string, single?: string): string => {
     if (key === undefined) return "";
     if (!whole.includes("\n")) return whole;
-    return `${key}"${(double ?? single?.replace(/["\\]/g, "\\$&") ?? "").replaceAll("\n", "\\n")}"`;
+    // A backslash that ends a line must not join the `\n` that replaces the line break.
+    const escaped = double?.replace(/\\[\s\S]/g, (pair) => (pair === "\\\n" ? "\\\\\n" : pair));
+    return `${key}"${(escaped ?? single?.replace(/["\\]/g, "\\$&") ?? "").replaceAll("\n", "\\n")}"`;
   });
 }
 
