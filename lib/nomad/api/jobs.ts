@@ -1,0 +1,166 @@
+import type { Scoped } from "../../core/address.ts";
+import { type Client, segment } from "../client.ts";
+import type { Cluster } from "../cluster.ts";
+
+/** Only the fields that hlx looks at. The rest pass through untouched, so that any Nomad version works. */
+export interface Job {
+  ID: string;
+  Namespace?: string | null;
+  Region?: string | null;
+  NodePool?: string | null;
+  Type?: string | null;
+  Stop?: boolean | null;
+  Status?: string | null;
+  Version?: number | null;
+  CreateIndex?: number | null;
+  JobModifyIndex?: number | null;
+  Update?: Group["Update"];
+  Periodic?: unknown;
+  ParameterizedJob?: unknown;
+  TaskGroups?: Group[] | null;
+  [field: string]: unknown;
+}
+
+export interface Group {
+  Name: string;
+  Count?: number | null;
+  Scaling?: { Enabled?: boolean | null; Min?: number | null; Max?: number | null } | null;
+  Update?: { MaxParallel?: number | null; AutoRevert?: boolean | null } | null;
+  Volumes?: Record<string, { Type: string; Source: string; PerAlloc?: boolean }> | null;
+  Tasks?:
+    | {
+        Name: string;
+        Driver?: string;
+        Config?: Record<string, unknown> | null;
+        CSIPluginConfig?: { ID: string; Type: string } | null;
+      }[]
+    | null;
+}
+
+export interface JobStub {
+  ID: string;
+  Namespace: string;
+  ParentID: string;
+  Type: string;
+  Status: string;
+  Stop: boolean;
+  JobModifyIndex: number;
+}
+
+export interface Deployment {
+  ID: string;
+  Namespace: string;
+  JobID: string;
+  JobVersion: number;
+  JobSpecModifyIndex: number;
+  Status: string;
+  StatusDescription: string;
+  CreateIndex: number;
+  TaskGroups: Record<string, DeploymentGroup> | null;
+}
+
+export interface DeploymentGroup {
+  AutoRevert: boolean;
+  AutoPromote: boolean;
+  Promoted: boolean;
+  DesiredCanaries: number;
+  DesiredTotal: number;
+  HealthyAllocs: number;
+}
+
+export interface TaskEvent {
+  Type: string;
+  Time: number;
+  DisplayMessage: string;
+}
+
+export interface Allocation {
+  ID: string;
+  Name: string;
+  Namespace: string;
+  JobID: string;
+  JobVersion: number;
+  TaskGroup: string;
+  NodeID: string;
+  NodeName: string;
+  DesiredStatus: string;
+  ClientStatus: string;
+  FollowupEvalID?: string;
+  CreateIndex: number;
+  DeploymentStatus?: { Healthy?: boolean | null } | null;
+  TaskStates?: Record<string, { State: string; Failed: boolean; Restarts: number; Events: TaskEvent[] | null }> | null;
+}
+
+/** Why the scheduler could not place a group. */
+export interface PlacementMetric {
+  NodesEvaluated: number;
+  NodesExhausted: number;
+  ConstraintFiltered?: Record<string, number> | null;
+  ClassFiltered?: Record<string, number> | null;
+  DimensionExhausted?: Record<string, number> | null;
+  QuotaExhausted?: string[] | null;
+}
+
+export interface Evaluation {
+  ID: string;
+  Namespace: string;
+  JobID: string;
+  Status: string;
+  CreateIndex: number;
+  ModifyIndex: number;
+  Wait?: number;
+  WaitUntil?: string | null;
+  FailedTGAllocs?: Record<string, PlacementMetric> | null;
+}
+
+export interface FieldDiff {
+  Type: string;
+  Name: string;
+  Old: string;
+  New: string;
+}
+
+/** A job, group, task or block in Nomad's own diff. */
+export interface DiffNode {
+  Type: string;
+  Name?: string;
+  Fields?: FieldDiff[] | null;
+  Objects?: DiffNode[] | null;
+  TaskGroups?: DiffNode[] | null;
+  Tasks?: DiffNode[] | null;
+}
+
+export interface JobPlan {
+  Diff?: DiffNode | null;
+  JobModifyIndex: number;
+  Warnings?: string;
+  FailedTGAllocs?: Record<string, PlacementMetric> | null;
+  Annotations?: { DesiredTGUpdates?: Record<string, Record<string, number>> | null } | null;
+}
+
+export function jobPath({ name }: Scoped, rest = ""): string {
+  return `/v1/job/${segment(name)}${rest}`;
+}
+
+export function listJobs(cluster: Cluster): Promise<JobStub[]> {
+  return cluster.once("jobs", () => cluster.client.list<JobStub>("/v1/jobs", { namespace: "*" }));
+}
+
+export function readJob(client: Client, where: Scoped): Promise<Job | undefined> {
+  return client.find<Job>(jobPath(where), { namespace: where.namespace });
+}
+
+/** Has the scheduler look at a job again. With `reschedule`, failed allocations are replaced at once. */
+export async function evaluateJob(client: Client, where: Scoped, reschedule = false): Promise<void> {
+  await client.write({
+    method: "POST",
+    path: jobPath(where, "/evaluate"),
+    query: { namespace: where.namespace },
+    body: { JobID: where.name, EvalOptions: { ForceReschedule: reschedule } },
+    repeatable: true,
+  });
+}
+
+export function isLive(allocation: Allocation): boolean {
+  return allocation.ClientStatus === "running" || allocation.ClientStatus === "pending";
+}

@@ -1,0 +1,193 @@
+import { pause, Slots } from "../core/concurrency.ts";
+import { HlxError } from "../core/error.ts";
+import { garbled, NomadError, refusal, unreachable } from "./failure.ts";
+import type { Settings } from "./settings.ts";
+
+/** Nomad allows 100 connections from one address, which other tools there need a share of. */
+export const MAX_CONNECTIONS = 32;
+/** Long enough in all to outlast a leader election. */
+const BACKOFF_MS = [50, 200, 500, 1000, 2000, 3000, 4000];
+
+export type Query = Record<string, string | number | boolean | undefined>;
+
+export interface Request {
+  method: "GET" | "POST" | "PUT" | "DELETE";
+  path: string;
+  query?: Query;
+  body?: unknown;
+  headers?: Record<string, string>;
+  /** It changes nothing, does the same when done twice, or is guarded by check-and-set. */
+  repeatable: boolean;
+  /** Time allowed on top of the usual limit, for calls that Nomad holds open. */
+  extraMs?: number;
+  /** The reply is text, not JSON. */
+  text?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface Reply<T> {
+  value: T;
+  headers: Headers;
+}
+
+/** A way to Nomad other than a direct connection. */
+export interface Tunnel {
+  /** The private unix socket that leads to Nomad, once the tunnel is up. */
+  socket(): Promise<string>;
+  /** Why the last connection through it failed, if the tunnel was at fault. */
+  failure(): HlxError | undefined;
+  close(): void;
+}
+
+export interface ClientOptions {
+  tunnel?: Tunnel;
+  /** Gets one line for each request. It holds no header and no body. */
+  trace?: (line: string) => void;
+}
+
+/** Encodes a name for use as one segment of a request's path. */
+export const segment: (name: string) => string = encodeURIComponent;
+
+export class Client {
+  readonly #connections = new Slots(MAX_CONNECTIONS);
+  readonly #headers: Record<string, string> = { "User-Agent": "hlx", "Content-Type": "application/json" };
+  readonly #direct: boolean;
+  #reached = false;
+  /** Runs before each attempt at a write, and stops it by throwing. */
+  writeGate: (() => Promise<void>) | undefined;
+
+  constructor(
+    readonly settings: Settings,
+    readonly options: ClientOptions = {},
+  ) {
+    const { token, basicAuth, base } = settings;
+    if (token) this.#headers["X-Nomad-Token"] = token.reveal();
+    if (basicAuth) {
+      const pair = basicAuth.reveal();
+      this.#headers.Authorization = `Basic ${Buffer.from(pair.includes(":") ? pair : `${pair}:`).toString("base64")}`;
+    }
+    // Bun sends loopback traffic through HTTP_PROXY too; Nomad's CLI does not.
+    this.#direct = /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(base).hostname);
+  }
+
+  async get<T>(path: string, query?: Query): Promise<T> {
+    return (await this.send<T>({ method: "GET", path, query, repeatable: true })).value;
+  }
+
+  async list<T>(path: string, query?: Query): Promise<T[]> {
+    const value = await this.get<T[] | null>(path, query);
+    if (value !== null && !Array.isArray(value)) throw garbled(`GET ${path}`);
+    return value ?? [];
+  }
+
+  /** Undefined only when Nomad itself says that the object does not exist. Any other failure throws. */
+  find<T>(path: string, query?: Query): Promise<T | undefined> {
+    return this.get<T>(path, query).catch((error: unknown) => (isAbsent(error) ? undefined : Promise.reject(error)));
+  }
+
+  /** A POST that changes nothing, such as parsing or planning a job. */
+  async ask<T>(path: string, body: unknown, query?: Query): Promise<T> {
+    return (await this.send<T>({ method: "POST", path, body, query, repeatable: true })).value;
+  }
+
+  async write<T>(request: Request): Promise<T> {
+    return (await this.send<T>(request, () => this.writeGate?.())).value;
+  }
+
+  async send<T>(request: Request, gate?: () => Promise<void> | undefined): Promise<Reply<T>> {
+    let timeouts = 0;
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await this.#connections.hold(async () => {
+          await gate?.();
+          return this.#attempt<T>(request);
+        });
+      } catch (error) {
+        const delay = BACKOFF_MS[attempt];
+        if (!(error instanceof NomadError) || delay === undefined || request.signal?.aborted) throw error;
+        if (error.code === "timeout" && ++timeouts > 1) throw error;
+        if (!this.#mayRetry(request, error, attempt)) throw error;
+        await pause(delay * (0.75 + Math.random() / 2), request.signal);
+      }
+    }
+  }
+
+  /** Sends once and hands back the open response, for streams. It counts against no limit. */
+  async open(request: Request): Promise<Response> {
+    const { base, socket, tls, region } = this.settings;
+    const unix = (await this.options.tunnel?.socket()) ?? socket;
+    const init = {
+      method: request.method,
+      headers: request.headers ? { ...this.#headers, ...request.headers } : this.#headers,
+      body: request.body === undefined ? undefined : JSON.stringify(request.body),
+      // A redirect would carry the token to an address that nobody chose.
+      redirect: "manual",
+      signal: request.signal,
+      timeout: false,
+      // Bun silently sends a request again when a reused connection breaks.
+      keepalive: request.repeatable,
+      unix,
+      tls,
+      ...(this.#direct && !unix ? { proxy: false } : {}),
+    };
+    return fetch(base + request.path + queryString({ region, ...request.query }), init as RequestInit);
+  }
+
+  close(): void {
+    this.options.tunnel?.close();
+  }
+
+  #mayRetry(request: Request, error: NomadError, attempt: number): boolean {
+    // An address that has never answered is most likely wrong, and saying so at once helps more.
+    if (!this.#reached && (error.code === "unreachable" || attempt >= 2)) return false;
+    if (error.retry === "no") return request.method === "GET" && error.status === 500 && attempt < 2;
+    return error.retry === "safe" || request.repeatable;
+  }
+
+  async #attempt<T>(request: Request): Promise<Reply<T>> {
+    const name = `${request.method} ${request.path}`;
+    // Connecting may ask for a passphrase, which must not count against the request's time.
+    await this.options.tunnel?.socket();
+    const started = performance.now();
+    const limit = new AbortController();
+    const timer = setTimeout(
+      () => limit.abort(new DOMException("timed out", "TimeoutError")),
+      this.settings.timeoutMs + (request.extraMs ?? 0),
+    );
+    let response: Response | undefined;
+    let body: string;
+    try {
+      const signal = request.signal ? AbortSignal.any([limit.signal, request.signal]) : limit.signal;
+      response = await this.open({ ...request, signal });
+      body = await response.text();
+    } catch (cause) {
+      if (cause instanceof HlxError) throw cause;
+      throw this.options.tunnel?.failure() ?? unreachable(name, cause, this.settings);
+    } finally {
+      clearTimeout(timer);
+      const took = Math.round(performance.now() - started);
+      this.options.trace?.(`${name}${queryString(request.query ?? {})} ${response?.status ?? "failed"} ${took}ms`);
+    }
+    this.#reached = true;
+    if (!response.ok) throw refusal(name, response.status, body);
+    const { headers } = response;
+    if (request.text || (body === "" && request.method !== "GET")) return { value: body as T, headers };
+    try {
+      return { value: JSON.parse(body) as T, headers };
+    } catch {
+      throw garbled(name);
+    }
+  }
+}
+
+export function isAbsent(error: unknown): boolean {
+  return error instanceof NomadError && error.status === 404 && /not found/i.test(error.said);
+}
+
+function queryString(query: Query): string {
+  let text = "";
+  for (const [key, value] of Object.entries(query)) {
+    if (value !== undefined) text += `${text ? "&" : "?"}${key}=${encodeURIComponent(value)}`;
+  }
+  return text;
+}

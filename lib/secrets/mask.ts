@@ -1,0 +1,111 @@
+import { HIDDEN } from "./secret.ts";
+
+/** Shorter values turn up inside ordinary text by chance, so they are hidden only where they stand alone. */
+const SHORTEST = 4;
+const SECRET_WORD =
+  /passw(?:or)?d|passphrase|secret|token|credential|(?:api|access|private|master|license|encrypt(?:ion)?)[_.-]?key|(?:^|[^a-z])(?:pass|pwd|pw|auth|salt|dsn)(?:$|[^a-z])|[_.-]key(?:$|\])/i;
+const URL_PASSWORD = /(:\/\/[^\s/:@]{0,200}:)([^\s/]{1,500})@/g;
+const ASSIGNMENT = /(?<![\w.-])([\w.-]{2,80})(["']?[ \t]*[:=][ \t]*)("[^"\n]*"|'[^'\n]*'|(?=\S))/g;
+const AUTHORIZATION = /\b(Bearer|Basic) +[\w.~+/=-]{8,}/g;
+/** A value that is looked up at run time names a secret without holding it. */
+const REFERENCE = /^["']?(?:\{\{.*\}\}|\$\{[^}]*\}|\$\w+)["']?,?\s*$/;
+
+export function looksSecret(name: string): boolean {
+  return SECRET_WORD.test(name);
+}
+
+/** Hides known secret values, values under secret-looking names, and passwords in URLs. */
+export class Masker {
+  readonly #fresh: string[] = [];
+  readonly #short = new Set<string>();
+  /** Known values by their first characters, so that masking costs the same for any number of them. */
+  readonly #byStart = new Map<string, Set<string>>();
+
+  add(values: Iterable<string>): void {
+    for (const value of values) this.#fresh.push(value);
+  }
+
+  /** Free text, such as a message or a log. It keeps the number of lines. */
+  text(text: string): string {
+    let insideKey = false;
+    return this.known(text)
+      .split("\n")
+      .map((line) => {
+        const hidden = insideKey && !line.includes("-----END");
+        if (line.includes("PRIVATE KEY-----")) insideKey = !line.includes("-----END");
+        return hidden ? HIDDEN : maskAssignments(line);
+      })
+      .join("\n");
+  }
+
+  /** The value of a named field. */
+  field(name: string, value: string): string {
+    if (value === "" || value === "true" || value === "false") return value;
+    this.#index();
+    const hidden = this.#short.has(value) || (looksSecret(name) && !REFERENCE.test(value));
+    return hidden ? HIDDEN : this.text(value);
+  }
+
+  /** Hides known values only, for text whose wording must survive. */
+  known(text: string): string {
+    this.#index();
+    if (this.#byStart.size === 0) return text;
+    let result = "";
+    let hiddenUntil = 0;
+    for (let at = 0; at < text.length; at++) {
+      const wasHiding = at < hiddenUntil;
+      for (const value of this.#byStart.get(text.slice(at, at + SHORTEST)) ?? []) {
+        if (text.startsWith(value, at)) hiddenUntil = Math.max(hiddenUntil, at + value.length);
+      }
+      if (at >= hiddenUntil) result += text[at];
+      else if (text[at] === "\n") result += `\n${at + 1 < hiddenUntil ? HIDDEN : ""}`;
+      else if (!wasHiding) result += HIDDEN;
+    }
+    return result;
+  }
+
+  #index(): void {
+    for (const value of this.#fresh.splice(0)) {
+      if (value === "true" || value === "false") continue;
+      if (value.trim().length < SHORTEST) this.#short.add(value);
+      else {
+        for (const form of formsOf(value)) {
+          const start = form.slice(0, SHORTEST);
+          this.#byStart.set(start, (this.#byStart.get(start) ?? new Set()).add(form));
+        }
+      }
+    }
+  }
+}
+
+/** The spellings that a value takes on its way through JSON, URLs, base64 and line-by-line output. */
+function formsOf(value: string): string[] {
+  const lines = value.split("\n").map((line) => line.trim());
+  return [
+    value.trim(),
+    JSON.stringify(value).slice(1, -1),
+    encodeURIComponent(value.toWellFormed()),
+    Buffer.from(value).toString("base64"),
+    ...lines.filter((line) => line.length >= 2 * SHORTEST),
+  ];
+}
+
+function maskAssignments(line: string): string {
+  const text = line
+    .replace(URL_PASSWORD, (all, head: string, password: string) =>
+      REFERENCE.test(password) ? all : `${head}${HIDDEN}@`,
+    )
+    .replace(AUTHORIZATION, `$1 ${HIDDEN}`);
+  let result = "";
+  let from = 0;
+  for (const match of text.matchAll(ASSIGNMENT)) {
+    const [, name = "", sign = "", quoted = ""] = match;
+    const start = match.index + name.length + sign.length;
+    // Without quotes there is no telling where the value ends.
+    const value = quoted || text.slice(start);
+    if (start < from || !looksSecret(name) || REFERENCE.test(value)) continue;
+    result += text.slice(from, start) + HIDDEN;
+    from = start + value.length;
+  }
+  return result + text.slice(from);
+}
