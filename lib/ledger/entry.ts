@@ -1,0 +1,17 @@
+import type { Address } from "../core/address.ts";
+
+/** What the ledger holds for one owned object. It never holds a secret, or a digest of one alone. */
+export interface Entry<Memo = unknown> {
+  file: string;
+  /** Of the object's inputs when last applied. Empty while the object is only claimed. */
+  digest: string;
+  /** Its modify index after applying. 0 when unknown, which forces a real comparison. */
+  index: number;
+  /** What it depended on. Purging runs against these edges. */
+  after?: Address[];
+  protect?: true;
+  /** Set from before a write until the object has been seen healthy. */
+  health?: "pending" | "failed";
+  /** Whatever else its kind must remember. */
+  memo?: Memo;
+}

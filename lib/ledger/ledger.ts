@@ -1,0 +1,235 @@
+import type { Address, Scoped } from "../core/address.ts";
+import { mapLimited } from "../core/concurrency.ts";
+import { canonical, isRecord } from "../core/digest.ts";
+import { HlxError } from "../core/error.ts";
+import { listOf } from "../core/words.ts";
+import { deleteVariable, type Items, putVariable, readVariable, type VariableStub } from "../nomad/api/variables.ts";
+import { type Client, MAX_CONNECTIONS } from "../nomad/client.ts";
+import { isConflict, isDenied } from "../nomad/failure.ts";
+import type { Entry } from "./entry.ts";
+import type { Origin } from "./origin.ts";
+import * as storage from "./storage.ts";
+
+/** Leaves a shard room for its entries to grow, so that it seldom has to split. */
+const ENTRIES_PER_SHARD = 150;
+
+interface Shard {
+  number: number;
+  index: number;
+  entries: Map<Address, Entry>;
+  dirty: boolean;
+}
+
+/**
+ * What a project owns. `head` counts the shards, so that a missing one is noticed. A shard is written
+ * before the head counts it and deleted after it stops, so a crash leaves a sound ledger at every step.
+ */
+export class Ledger {
+  readonly prefix: string;
+  /** The parts that are missing or unreadable. */
+  readonly damage: string[] = [];
+  origin: Origin | undefined;
+  readonly #shards: Shard[] = [];
+  readonly #home = new Map<Address, Shard>();
+  #head: { index: number; items?: Items } = { index: 0 };
+  #saving: Promise<void> = Promise.resolve();
+
+  private constructor(
+    private readonly client: Client,
+    readonly id: storage.LedgerId,
+  ) {
+    this.prefix = storage.prefixOf(id);
+  }
+
+  static async open(client: Client, id: storage.LedgerId): Promise<Ledger> {
+    const ledger = await Ledger.salvage(client, id);
+    if (ledger.damage.length === 0) return ledger;
+    throw new HlxError("ledger-damaged", `The ledger is damaged: ${listOf(ledger.damage)}. Nothing was changed.`, {
+      hint: "Run `hlx repair-ledger` to drop the damaged parts, then `hlx apply` to adopt their objects again.",
+    });
+  }
+
+  /** Opens what is sound. Saving the result replaces the damaged parts with empty ones. */
+  static async salvage(client: Client, id: storage.LedgerId): Promise<Ledger> {
+    const ledger = new Ledger(client, id);
+    try {
+      await ledger.#load();
+    } catch (cause) {
+      if (!isDenied(cause)) throw cause;
+      const who = client.settings.token ? "The token in NOMAD_TOKEN" : "NOMAD_TOKEN is not set, so hlx";
+      throw new HlxError(
+        "permission-denied",
+        `${who} may not read the ledger, in the variables under ${ledger.prefix}.`,
+        {
+          hint: "Use a management token, or one with the policy that `hlx token policy plan` (or `apply`) prints.",
+          cause,
+        },
+      );
+    }
+    return ledger;
+  }
+
+  get size(): number {
+    return this.#home.size;
+  }
+
+  get exists(): boolean {
+    return this.#head.index > 0 || this.#shards.length > 0;
+  }
+
+  get(address: Address): Entry | undefined {
+    return this.#home.get(address)?.entries.get(address);
+  }
+
+  entries(): [Address, Entry][] {
+    return this.#shards.flatMap((shard) => [...shard.entries]);
+  }
+
+  /** Sets an entry, or drops it. Nothing is stored until `save`. */
+  set(address: Address, entry: Entry | undefined): void {
+    const shard = this.#home.get(address) ?? (entry && this.#shardWithRoom());
+    if (!shard) return;
+    shard.dirty = true;
+    if (entry) {
+      shard.entries.set(address, entry);
+      this.#home.set(address, shard);
+    } else {
+      shard.entries.delete(address);
+      this.#home.delete(address);
+    }
+  }
+
+  /** Resolves once all that was set before the call is stored. */
+  save(): Promise<void> {
+    const next = (): Promise<void> => this.#store();
+    this.#saving = this.#saving.then(next, next);
+    return this.#saving;
+  }
+
+  /** Whether nobody has written the ledger since it was read. */
+  async isCurrent(): Promise<boolean> {
+    const stored = await this.#parts();
+    const indexes = [this.#head.index, ...this.#shards.map((shard) => shard.index), 0];
+    return indexes.every((index, at) => (stored.get(at === 0 ? "head" : `shard/${at - 1}`) ?? 0) === index);
+  }
+
+  /** Deletes an empty ledger, with all else that is kept beside it but the lock. */
+  async erase(): Promise<void> {
+    if (this.#shards.length > 0) await this.#storeHead(0);
+    const shardNumber = (part: string): number =>
+      Number(/^shard\/(\d+)$/.exec(part)?.[1] ?? (part === "head" ? -1 : 1e9));
+    const parts = [...(await this.#parts())].filter(([part]) => part !== "lock");
+    for (const [part, index] of parts.sort(([a], [b]) => shardNumber(b) - shardNumber(a))) {
+      await deleteVariable(this.client, this.place(part), index);
+    }
+  }
+
+  /** Where one part of the ledger lives. */
+  place(part: string): Scoped {
+    return { namespace: this.id.namespace, name: this.prefix + part };
+  }
+
+  async #parts(): Promise<Map<string, number>> {
+    const stubs = await this.client.list<VariableStub>("/v1/vars", {
+      namespace: this.id.namespace,
+      prefix: this.prefix,
+    });
+    const parts = stubs.map(({ Path, ModifyIndex }): [string, number] => [Path.slice(this.prefix.length), ModifyIndex]);
+    return new Map(parts.filter(([part]) => !part.startsWith("env/")));
+  }
+
+  async #load(): Promise<void> {
+    // A list hides what the token may not see, so only the direct read proves that there is no ledger.
+    const [head, parts] = await Promise.all([readVariable(this.client, this.place("head")), this.#parts()]);
+    const listed = [...parts.keys()].flatMap((part) => /^shard\/(\d{1,4})$/.exec(part)?.[1] ?? []).map(Number);
+    let counted = 0;
+    if (head) {
+      storage.checkFormat(head.Path, head.Items);
+      this.#head = { index: head.ModifyIndex, items: head.Items };
+      const { shards = "", repository, folder, label = "" } = head.Items;
+      if (/^\d{1,4}$/.test(shards)) counted = Number(shards);
+      else this.damage.push(`${head.Path} is corrupt`);
+      this.origin = folder === undefined ? undefined : { repository, folder, label };
+    } else if (listed.length > 0) this.damage.push(`${this.prefix}head is missing`);
+
+    const numbers = Array.from({ length: Math.max(counted, ...listed.map((number) => number + 1)) }, (_, at) => at);
+    const stored = await Promise.all(numbers.map((number) => readVariable(this.client, this.place(`shard/${number}`))));
+    for (const [number, variable] of stored.entries()) {
+      const entries = variable && storage.unpack(variable.Path, variable.Items);
+      const sound = isRecord(entries) && Object.values(entries).every(isEntry);
+      if (!sound) this.damage.push(`${this.prefix}shard/${number} is ${variable ? "corrupt" : "missing"}`);
+      const shard: Shard = { number, index: variable?.ModifyIndex ?? 0, entries: new Map(), dirty: !sound };
+      this.#shards.push(shard);
+      // A crash while a shard splits leaves its moved entries in both halves. The later one is right.
+      if (sound) for (const address in entries) this.#move(address, entries[address] as Entry, shard);
+    }
+  }
+
+  #move(address: Address, entry: Entry, to: Shard): void {
+    if (this.#home.has(address)) this.set(address, undefined);
+    to.entries.set(address, entry);
+    this.#home.set(address, to);
+  }
+
+  #shardWithRoom(): Shard {
+    return this.#shards.findLast((shard) => shard.entries.size < ENTRIES_PER_SHARD) ?? this.#newShard();
+  }
+
+  #newShard(): Shard {
+    const shard: Shard = { number: this.#shards.length, index: 0, entries: new Map(), dirty: true };
+    this.#shards.push(shard);
+    return shard;
+  }
+
+  #packOrSplit(shard: Shard): Items {
+    const entries = [...shard.entries];
+    const items = storage.pack(Object.fromEntries(entries));
+    if (items.data.length <= storage.MAX_PACKED_BYTES || entries.length === 1) return items;
+    const half = this.#newShard();
+    for (const [address, entry] of entries.slice(entries.length / 2)) this.#move(address, entry, half);
+    return this.#packOrSplit(shard);
+  }
+
+  async #store(): Promise<void> {
+    const writes: [Shard, Items][] = [];
+    for (const shard of this.#shards) {
+      if (!shard.dirty) continue;
+      writes.push([shard, this.#packOrSplit(shard)]);
+      shard.dirty = false;
+    }
+    const total = this.#shards.length;
+    const write = async ([shard, items]: [Shard, Items]): Promise<void> => {
+      shard.index = await putVariable(this.client, this.place(`shard/${shard.number}`), items, shard.index);
+    };
+    const [fresh, known] = [writes.filter(([{ index }]) => index === 0), writes.filter(([{ index }]) => index > 0)];
+    try {
+      if (this.#head.index === 0) await this.#storeHead(0);
+      // One by one, so that a crash leaves no gap; and before the shards that their entries came from.
+      await mapLimited(fresh, 1, write);
+      await this.#storeHead(total);
+      await mapLimited(known, MAX_CONNECTIONS, write);
+    } catch (cause) {
+      for (const [shard] of writes) shard.dirty = true;
+      if (!isConflict(cause)) throw cause;
+      throw new HlxError("ledger-conflict", "Something else wrote the ledger during this run, so it stopped.", {
+        hint: "Run hlx again.",
+        cause,
+      });
+    }
+  }
+
+  async #storeHead(shards: number): Promise<void> {
+    const origin = Object.entries(this.origin ?? {}).filter(([, value]) => value !== undefined);
+    const items: Items = {
+      ...Object.fromEntries(origin),
+      format: String(storage.LEDGER_FORMAT),
+      shards: String(shards),
+    };
+    if (canonical(items) === canonical(this.#head.items ?? {})) return;
+    this.#head = { index: await putVariable(this.client, this.place("head"), items, this.#head.index), items };
+  }
+}
+
+function isEntry(value: unknown): boolean {
+  return isRecord(value) && typeof value.file === "string" && typeof value.digest === "string";
+}

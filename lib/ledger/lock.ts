@@ -1,0 +1,202 @@
+import type { Scoped } from "../core/address.ts";
+import { pause } from "../core/concurrency.ts";
+import { NANOS_PER_MS } from "../core/duration.ts";
+import { HlxError } from "../core/error.ts";
+import type { Items, Variable } from "../nomad/api/variables.ts";
+import { Client, isAbsent, type Query } from "../nomad/client.ts";
+import { isConflict, isOutage, NomadError, nomadSaid } from "../nomad/failure.ts";
+import { describeHolder, holderIsAlive, holderItems } from "./holder.ts";
+
+/** Nomad frees a dead holder's lock after twice this, and a second more. */
+const TTL_MS = 10_000;
+const EXPIRY_MS = 2 * TTL_MS;
+const RENEW_MS = 3000;
+/** Without a timeout of its own, a run waits just long enough to tell whether the holder is dead. */
+const DEFAULT_WAIT_MS = 25_000;
+
+export interface LockOptions {
+  command: string;
+  timeoutMs?: number;
+  signal?: AbortSignal;
+  onWait?: (holder: string) => void;
+}
+
+export interface LockState {
+  items: Items;
+  index: number;
+  /** Since the variable was last written, by the server's clock. */
+  ageMs: number;
+  /** Nomad has let go of it. It tells only management tokens. */
+  lapsed: boolean;
+}
+
+export async function readLock(client: Client, where: Scoped): Promise<LockState | undefined> {
+  try {
+    const request = { path: `/v1/var/${where.name}`, query: { namespace: where.namespace }, repeatable: true };
+    const { value, headers } = await client.send<Variable>({ ...request, method: "GET" });
+    const now = Date.parse(headers.get("date") ?? "") || Date.now();
+    const ageMs = now - value.ModifyTime / NANOS_PER_MS;
+    return { items: value.Items, index: value.ModifyIndex, ageMs, lapsed: !value.Lock };
+  } catch (error) {
+    if (isAbsent(error)) return undefined;
+    throw error;
+  }
+}
+
+/** Frees the lock that `state` shows, and no later one. */
+export async function breakLock(
+  client: Client,
+  where: Scoped,
+  state: Pick<LockState, "items" | "index">,
+): Promise<void> {
+  try {
+    let cas = state.index;
+    if (!state.items.beat) {
+      const release = lockCall(client, where, { "lock-release": "" }, { Lock: { ID: state.items.id } });
+      const released = await release.catch((error: unknown) => (isGone(error) ? undefined : Promise.reject(error)));
+      const left = released ? { index: released.ModifyIndex, items: state.items } : await readLock(client, where);
+      if (!left || left.items.id !== state.items.id) return;
+      cas = left.index;
+    }
+    const query = { namespace: where.namespace, cas };
+    await client.send({ method: "DELETE", path: `/v1/var/${where.name}`, query, repeatable: true });
+  } catch (error) {
+    if (!isConflict(error)) throw error;
+  }
+}
+
+function isGone(error: unknown): boolean {
+  return error instanceof NomadError && !isOutage(error) && error.code !== "permission-denied";
+}
+
+async function lockCall(client: Client, where: Scoped, query: Query, body: object): Promise<Variable> {
+  const { value } = await client.send<Variable>({
+    method: "PUT",
+    path: `/v1/var/${where.name}`,
+    query: { namespace: where.namespace, ...query },
+    body: { Namespace: where.namespace, Path: where.name, ...body },
+    repeatable: true,
+  });
+  return value;
+}
+
+/**
+ * A project's lock: a Nomad variable lock, or before Nomad 1.7 a variable rewritten with check-and-set
+ * (its items then have a `beat`). While it is held, each write of the client first checks that it still is.
+ */
+export class Lock {
+  /** Aborts when the lock is lost. */
+  readonly lost = new AbortController();
+  /** Connections of its own, so that a renewal never queues behind the run's requests. */
+  readonly #own: Client;
+  #items: Items;
+  #index = 0;
+  #sureUntil = 0;
+  #timer: Timer | undefined;
+  #renewing: Promise<void> | undefined;
+
+  private constructor(
+    private readonly client: Client,
+    private readonly where: Scoped,
+    command: string,
+  ) {
+    this.#own = new Client(client.settings, client.options);
+    this.#items = holderItems(crypto.randomUUID(), command);
+  }
+
+  static async acquire(client: Client, where: Scoped, options: LockOptions): Promise<Lock> {
+    const started = Date.now();
+    const lock = new Lock(client, where, options.command);
+    let announced = false;
+    for (let round = 0; ; round++) {
+      let state = await readLock(client, where);
+      if (state && holderIsAlive(state.items) === false) {
+        await breakLock(client, where, state);
+        state = await readLock(client, where);
+      }
+      if (await lock.#take(state)) return lock.#hold();
+      // Whoever just won the race has not been seen yet.
+      if (!state && round < 3) continue;
+      const holder = describeHolder(state?.items ?? {});
+      const patience = options.timeoutMs ?? (state && holderIsAlive(state.items) ? 0 : DEFAULT_WAIT_MS);
+      if (Date.now() - started >= patience || options.signal?.aborted) {
+        throw new HlxError("locked", `Another run holds the lock: ${holder}.`, {
+          hint: "Wait for it, or pass --lock-timeout. A dead run's lock frees itself within 30s; `hlx unlock` breaks it now.",
+        });
+      }
+      if (!announced) options.onWait?.(holder);
+      announced = true;
+      await pause(250 + Math.random() * 250, options.signal);
+    }
+  }
+
+  /** Never fails: a lock that cannot be released expires. */
+  async release(): Promise<void> {
+    clearInterval(this.#timer);
+    this.client.writeGate = undefined;
+    await this.#renewing?.catch(() => undefined);
+    if (this.lost.signal.aborted) return;
+    await breakLock(this.#own, this.where, { items: this.#items, index: this.#index }).catch(() => undefined);
+  }
+
+  async #take(state: LockState | undefined): Promise<boolean> {
+    if (state?.items.beat && state.items.id !== this.#items.id && state.ageMs < EXPIRY_MS) return false;
+    const asked = Date.now();
+    try {
+      // Old servers ignore `lock-acquire` and would let everyone win; new ones refuse it together with `cas`.
+      await this.#beat({ "lock-acquire": "", cas: state?.index ?? 0 }).catch(async (error: unknown) => {
+        if (!nomadSaid(error, /CAS can't be used/i)) throw error;
+        // With an ID of our own, repeating the request after a lost reply succeeds.
+        const Lock = { ID: this.#items.id, TTL: `${TTL_MS}ms`, LockDelay: "1s" };
+        await lockCall(this.#own, this.where, { "lock-acquire": "" }, { Items: this.#items, Lock });
+      });
+    } catch (error) {
+      if (isConflict(error)) return false;
+      throw error;
+    }
+    this.#sureUntil = asked + TTL_MS;
+    return true;
+  }
+
+  async #beat(query: Query): Promise<void> {
+    const items: Items = { ...this.#items, beat: String(Date.now()) };
+    this.#index = await lockCall(this.#own, this.where, query, { Items: items }).then(
+      (written) => written.ModifyIndex,
+      async (error: unknown) => {
+        const state = isConflict(error) ? await readLock(this.#own, this.where) : undefined;
+        if (!state || state.items.id !== items.id) throw error;
+        return state.index;
+      },
+    );
+    this.#items = items;
+  }
+
+  #hold(): Lock {
+    this.#timer = setInterval(() => this.#renew().catch(() => undefined), RENEW_MS);
+    this.client.writeGate = async (): Promise<void> => {
+      // After a pause or an outage, another run may have taken over.
+      while (Date.now() > this.#sureUntil && !this.lost.signal.aborted) await this.#renew();
+      this.lost.signal.throwIfAborted();
+    };
+    return this;
+  }
+
+  #renew(): Promise<void> {
+    const renew = async (): Promise<void> => {
+      const asked = Date.now();
+      try {
+        if (this.#items.beat) await this.#beat({ cas: this.#index });
+        else await lockCall(this.#own, this.where, { "lock-renew": "" }, { Lock: { ID: this.#items.id } });
+        this.#sureUntil = asked + TTL_MS;
+      } catch (cause) {
+        if (!isConflict(cause) && !nomadSaid(cause, /lock|not found|doesn't exist/i)) throw cause;
+        const hint = "Another run may have taken over. Run hlx again to finish.";
+        this.lost.abort(new HlxError("lock-lost", "This run lost its lock, so it stopped writing.", { hint, cause }));
+      } finally {
+        this.#renewing = undefined;
+      }
+    };
+    this.#renewing ??= renew();
+    return this.#renewing;
+  }
+}

@@ -1,0 +1,41 @@
+import type { Address } from "../core/address.ts";
+import { HlxError } from "../core/error.ts";
+import type { Finding } from "../core/finding.ts";
+import type { VariableStub } from "../nomad/api/variables.ts";
+import type { Client } from "../nomad/client.ts";
+import { isOutage } from "../nomad/failure.ts";
+import { Ledger } from "./ledger.ts";
+import { LEDGER_ROOT, type LedgerId, labelOf, parseLedgerPath, prefixOf } from "./storage.ts";
+
+export interface Neighbours {
+  /** The name of the project that owns each address. */
+  owners: Map<Address, string>;
+  /** One for each ledger that could not be read. */
+  findings: Finding[];
+}
+
+/** What every project on the cluster but `own` has in its ledger. */
+export async function readNeighbours(client: Client, own?: LedgerId): Promise<Neighbours> {
+  const stubs = await client.list<VariableStub>("/v1/vars", { namespace: "*", prefix: LEDGER_ROOT });
+  const neighbours: Neighbours = { owners: new Map(), findings: [] };
+  const read = async ({ Path, Namespace }: VariableStub): Promise<void> => {
+    const id = parseLedgerPath(Path);
+    if (id?.part !== "head" || (Namespace === own?.namespace && prefixOf(id) === prefixOf(own))) return;
+    try {
+      const ledger = await Ledger.open(client, { ...id, namespace: Namespace });
+      for (const [address] of ledger.entries()) neighbours.owners.set(address, labelOf(id));
+    } catch (error) {
+      if (!(error instanceof HlxError) || isOutage(error)) throw error;
+      const message = `What project ${labelOf(id)} owns could not be checked. ${error.message}`;
+      neighbours.findings.push({ severity: "warning", code: "neighbour-unreadable", message });
+    }
+  };
+  await Promise.all(stubs.map(read));
+  return neighbours;
+}
+
+export function ownedElsewhere(address: Address, owner: string): HlxError {
+  return new HlxError("owned-elsewhere", `${address} belongs to project ${owner}.`, {
+    hint: `To move it here, first run \`hlx forget ${address}\` in that project.`,
+  });
+}

@@ -1,0 +1,26 @@
+import { hostname } from "node:os";
+import { relative, sep } from "node:path";
+import { digestOf } from "../core/digest.ts";
+import type { Repository } from "../core/git.ts";
+
+/** Which folder a ledger came from. Two unrelated folders with one name must not share a ledger. */
+export interface Origin {
+  /** A digest of the git remote and the folder's place in it. */
+  repository?: string;
+  /** A digest of the machine and the folder's path on it. */
+  folder: string;
+  label: string;
+}
+
+export function originOf(dir: string, repository: Repository | undefined): Origin {
+  const folder = digestOf(hostname(), dir);
+  if (!repository?.remote) return { folder, label: `${hostname()}:${dir}` };
+  const label = [repository.remote, ...relative(repository.root, dir).split(sep)].filter(Boolean).join("/");
+  return { repository: digestOf(label), folder, label };
+}
+
+/** `shared` is the share of the ledger's objects that this folder declares: a moved or copied folder has most. */
+export function isSameFolder(stored: Origin, here: Origin, shared: () => number): boolean {
+  if (stored.repository && here.repository) return stored.repository === here.repository;
+  return stored.folder === here.folder || shared() > 0.5;
+}
