@@ -1,0 +1,155 @@
+import type { Address } from "../core/address.ts";
+import { canonical } from "../core/digest.ts";
+import { HlxError } from "../core/error.ts";
+import { type Finding, findingOf, findingsOf } from "../core/finding.ts";
+import { settingFor } from "../folder/config.ts";
+import type { Declared } from "../folder/declared.ts";
+import type { Entry } from "../ledger/entry.ts";
+import { isOutage } from "../nomad/failure.ts";
+import type { Compared } from "./compare.ts";
+import type { Graph } from "./graph.ts";
+import type { Kind, Proposal, Removal, Run, Same, Survey } from "./kind.ts";
+import type { Change, Description } from "./plan.ts";
+import { entryOf, type Intent, type Step } from "./step.ts";
+
+/** Collects what is found about each object into steps, not yet in order. */
+export class Draft {
+  readonly steps = new Map<Address, Step>();
+  readonly refresh = new Map<Address, Entry | undefined>();
+  readonly findings: Finding[] = [];
+  readonly unchanged: Address[] = [];
+  readonly unchecked: Address[] = [];
+
+  constructor(private readonly graph: Graph) {}
+
+  /** Turns one object's trouble into a finding. Trouble with the cluster as a whole ends the plan. */
+  fail(error: unknown, { address, file, line }: Pick<Declared, "address" | "file" | "line">): void {
+    if (!(error instanceof HlxError) || isOutage(error)) throw error;
+    this.findings.push(...findingsOf(error, { address, file, line }));
+    this.block(address, error);
+  }
+
+  /** Holds back what depends on an object that cannot be planned. */
+  block(address: Address, error: Error = new HlxError("invalid", "Its file has errors.")): void {
+    this.steps.set(address, { type: "fail", address, dependsOn: [], error });
+  }
+
+  add(kind: Kind, { declared, result, lacks }: Compared, survey: Survey): void {
+    const { address, file } = declared;
+    if (result === "unchecked") {
+      this.unchecked.push(address);
+      return;
+    }
+    if (result.action !== "opaque") {
+      this.findings.push(...(result.findings ?? []).map((finding) => ({ file, address, ...finding })));
+    }
+    const entry = survey.entry(address);
+    const sameInputs = entry?.digest === declared.digest;
+    const base = { address, file, cause: sameInputs ? "drift" : "file", dependsOn: [], seen: result.seen } as const;
+    if (result.action === undefined) this.#addSame(kind, declared, result, survey);
+    else if (result.action === "opaque") {
+      const change: Change = {
+        ...base,
+        ...described(result),
+        action: result.exists ? "update" : "create",
+        dependsOn: [],
+        lacks,
+      };
+      this.steps.set(address, { type: "fail", address, dependsOn: [], change, error: lacks as HlxError });
+    } else {
+      const takesOver =
+        !entry && result.action !== "create" ? ["It exists already, and this project takes it over."] : [];
+      const change: Change = {
+        ...base,
+        ...described(result, takesOver),
+        action: result.action,
+        cause: result.cause ?? base.cause,
+        dependsOn: [],
+        failedBefore: sameInputs && (entry.health === "failed" || result.reverted),
+      };
+      this.#addWrite(change, result, this.#intent(declared, survey), kind.ready !== undefined);
+    }
+  }
+
+  /** An object that others need and nobody declares. It is made but never owned. */
+  addImplied({ address, file }: Declared, proposal: Proposal): void {
+    const description = described(proposal, [`Implied by ${file}. It will never be purged.`]);
+    this.#addWrite(
+      { address, file, action: "create", cause: "file", dependsOn: [], seen: "", ...description },
+      proposal,
+      undefined,
+      false,
+    );
+  }
+
+  addRemoval(address: Address, { file }: Entry, removal: Removal | undefined, lacks?: HlxError): void {
+    if (!removal) {
+      this.refresh.set(address, undefined);
+      return;
+    }
+    const { action, seen } = removal;
+    const change: Change = { address, file, action, cause: "file", dependsOn: [], seen, ...described(removal), lacks };
+    this.#addChange({ type: "remove", address, dependsOn: [], change, removal });
+  }
+
+  #addWrite(change: Change, proposal: Proposal, intent: Intent | undefined, watched: boolean): void {
+    this.#addChange({ type: "write", address: change.address, dependsOn: [], change, proposal, intent, watched });
+  }
+
+  #addChange(step: Step & { change: Change }): void {
+    const { address, change } = step;
+    const error = change.refusal ?? change.lacks;
+    this.steps.set(address, error ? { type: "fail", address, dependsOn: [], change, error } : step);
+    if (!change.refusal) return;
+    this.findings.push({ ...findingOf(change.refusal, { address, file: change.file }), severity: "warning" });
+  }
+
+  #addSame(kind: Kind, declared: Declared, same: Same, survey: Survey): void {
+    const { address, file } = declared;
+    const before = survey.entry(address);
+    const entry = entryOf(this.#intent(declared, survey), same, before?.health);
+    if (!before) {
+      const change: Change = {
+        address,
+        file,
+        action: "adopt",
+        cause: "file",
+        dependsOn: [],
+        seen: same.seen,
+        diff: [],
+        notes: same.notes,
+      };
+      this.steps.set(address, { type: "adopt", address, dependsOn: [], change, entry });
+      return;
+    }
+    this.unchanged.push(address);
+    if (!isSameEntry(before, entry)) this.refresh.set(address, entry);
+    if (!before.health) return;
+    const resume = async ({ cluster }: Run): ReturnType<Extract<Step, { type: "settle" }>["resume"]> => {
+      await kind.resume?.(address, survey);
+      return kind.ready?.(address, cluster, survey.folder);
+    };
+    this.steps.set(address, { type: "settle", address, dependsOn: [], resume });
+  }
+
+  #intent({ address, file, digest }: Declared, { folder }: Survey): Intent {
+    const after = this.graph.edges.get(address);
+    // While a file is there, hlx.hcl alone decides; the remembered protection is for when it is gone.
+    const protect = folder.config.resources.length > 0 && settingFor(folder.config, address, "protect");
+    return { file, digest, after: after?.length ? after : undefined, protect: protect || undefined };
+  }
+}
+
+function described(
+  { diff, notes = [], restarts, destroysData, refusal }: Description,
+  more: string[] = [],
+): Description {
+  return { diff, notes: [...more, ...notes], restarts, destroysData, refusal };
+}
+
+function isSameEntry(a: Entry, b: Entry): boolean {
+  const samePlain = a.file === b.file && a.digest === b.digest && a.index === b.index && a.protect === b.protect;
+  return (
+    samePlain && String(a.after) === String(b.after) && (a.memo === b.memo || canonical(a.memo) === canonical(b.memo))
+  );
+}

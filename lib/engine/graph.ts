@@ -1,0 +1,126 @@
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
+import { type Address, kindOf, matchesGlob } from "../core/address.ts";
+import type { Finding } from "../core/finding.ts";
+import { didYouMean } from "../core/words.ts";
+import { CONFIG_FILE, type Config } from "../folder/config.ts";
+import type { Declared, Reader } from "../folder/declared.ts";
+import { components, loopIn } from "./order.ts";
+
+/** A folder's objects and the order among them. */
+export interface Graph {
+  objects: Map<Address, Declared>;
+  edges: Map<Address, Address[]>;
+  findings: Finding[];
+}
+
+/** The digest of an object that exists only because others feed it. */
+const NO_FILE = "-";
+
+/** `kinds` gives the order among objects that do not depend on each other. */
+export function buildGraph(declared: Declared[], kinds: readonly Reader[], config: Config): Graph {
+  const graph: Graph = { objects: new Map(), edges: new Map(), findings: [] };
+  for (const object of declared) add(graph, object, config);
+  for (const object of [...graph.objects.values()]) feed(graph, object, kinds);
+  const byKind = Map.groupBy(graph.objects.keys(), kindOf);
+  const rank = (kind: string): number => kinds.findIndex(({ name }) => name === kind);
+  for (const kind of [...byKind.keys()].sort((a, b) => rank(a) - rank(b))) {
+    for (const address of byKind.get(kind)?.sort() ?? []) graph.edges.set(address, []);
+  }
+  link(graph, config);
+  return graph;
+}
+
+function add({ objects, findings }: Graph, object: Declared, { dir }: Config): void {
+  const { address, file, line } = object;
+  const first = objects.get(address);
+  if (!first) {
+    objects.set(address, object);
+    findings.push(...(object.findings ?? []).map((finding) => ({ file, address, ...finding })));
+    return;
+  }
+  const isAlias = first.file !== file && realpathSync(join(dir, first.file)) === realpathSync(join(dir, file));
+  if (isAlias || first.sealed?.guessed || object.sealed?.guessed) return;
+  findings.push({
+    severity: "error",
+    code: "duplicate",
+    address,
+    file,
+    line,
+    message: `${address} is declared twice: in ${first.file}${first.line ? `:${first.line}` : ""} and in ${file}.`,
+    hint: "Rename one, or leave one out with .hlxignore.",
+  });
+}
+
+function feed({ objects }: Graph, { feeds = [], file }: Declared, kinds: readonly Reader[]): void {
+  for (const each of feeds) {
+    const { into: address, from, line } = each;
+    const spec = (): unknown => kinds.find(({ name }) => name === kindOf(address))?.imply?.(address);
+    const target = objects.get(address) ?? { address, file, line, digest: NO_FILE, spec: spec(), needs: each.needs };
+    objects.set(address, { ...target, fed: [...(target.fed ?? []), each], needs: [...target.needs, { key: from }] });
+  }
+}
+
+function link(graph: Graph, config: Config): void {
+  const { objects, edges } = graph;
+  const providers = new Map<string, Address[]>();
+  for (const { address, provides = [] } of objects.values()) {
+    for (const key of provides) providers.set(key, [...(providers.get(key) ?? []), address]);
+  }
+  const resolve = (key: string): Address[] => {
+    if (key.endsWith("*")) return [...objects.keys()].filter((address) => address.startsWith(key.slice(0, -1)));
+    return objects.has(key) ? [key] : (providers.get(key) ?? []);
+  };
+
+  const soft = new Map<Address, Address[]>();
+  for (const { address, needs } of objects.values()) {
+    for (const need of needs) {
+      const befores = resolve(need.key).filter((before) => before !== address);
+      if (need.soft) soft.set(address, [...(soft.get(address) ?? []), ...befores]);
+      else edges.get(address)?.push(...befores);
+    }
+  }
+  linkRules(graph, config);
+  if (config.resources.length > 0 || soft.size > 0) resolveCycles(graph, soft);
+  for (const [address, befores] of edges) if (befores.length > 1) edges.set(address, [...new Set(befores)]);
+}
+
+function linkRules({ objects, edges, findings }: Graph, config: Config): void {
+  const matching = (glob: string): Address[] => [...objects.keys()].filter((address) => matchesGlob(glob, address));
+  const someUnknown = [...objects.values()].some(({ sealed }) => sealed?.guessed);
+  for (const { glob, line, dependsOn } of config.resources) {
+    const subjects = matching(glob);
+    const unmatched = (severity: Finding["severity"], code: string, what: string, text: string): void => {
+      const message = `${what} "${text}" matches no object in the folder.${didYouMean(text, objects.keys())}`;
+      findings.push({ severity, code, file: CONFIG_FILE, line, message, hint: "`hlx graph` lists every address." });
+    };
+    if (subjects.length === 0) unmatched("warning", "resource-unmatched", "resource", glob);
+    for (const wanted of subjects.length > 0 ? dependsOn : []) {
+      const befores = matching(wanted);
+      if (befores.length === 0)
+        unmatched(someUnknown ? "warning" : "error", "unknown-dependency", "depends_on", wanted);
+      for (const subject of subjects) edges.get(subject)?.push(...befores.filter((before) => before !== subject));
+    }
+  }
+}
+
+/** Adds the soft edges that close no loop, and reports the loops that are left. */
+function resolveCycles({ objects, edges, findings }: Graph, soft: Map<Address, Address[]>): void {
+  const all = new Map([...edges].map(([address, befores]) => [address, [...befores, ...(soft.get(address) ?? [])]]));
+  const groupOf = new Map(components(all).flatMap((group) => group.map((address) => [address, group] as const)));
+  for (const [address, befores] of soft) {
+    edges.get(address)?.push(...befores.filter((before) => groupOf.get(before) !== groupOf.get(address)));
+  }
+  for (const group of components(edges).filter(({ length }) => length > 1)) {
+    const message = `These depend on each other in a loop: ${loopIn(group, edges).join(" → ")}.`;
+    const hint = `Remove one of the depends_on entries in ${CONFIG_FILE}.`;
+    findings.push({
+      severity: "error",
+      code: "cycle",
+      address: group[0],
+      file: objects.get(group[0] ?? "")?.file,
+      message,
+      hint,
+    });
+  }
+}

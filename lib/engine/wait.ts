@@ -1,0 +1,66 @@
+import { pause } from "../core/concurrency.ts";
+import { formatDuration } from "../core/duration.ts";
+import { HlxError } from "../core/error.ts";
+import { isOutage } from "../nomad/failure.ts";
+
+/** How an object is doing. With `confirmMs`, the verdict counts only once it has held that long. */
+export type Verdict =
+  | { state: "ready"; reason: string; confirmMs?: number }
+  | { state: "waiting"; reason: string }
+  | { state: "needs-person"; reason: string; hint: string }
+  | { state: "failed"; reason: string; hint?: string; confirmMs?: number; explain?: () => Promise<Explanation> };
+
+export interface Explanation {
+  details: string[];
+  hint?: string;
+}
+
+export type Probe = () => Promise<Verdict>;
+
+export interface WaitOptions {
+  timeoutMs: number;
+  signal: AbortSignal;
+  onProgress(reason: string): void;
+}
+
+const OUTAGE_MS = 30_000;
+
+/** Probes until the object is ready. Throws `unhealthy`, `needs-person`, `timed-out`, or the signal's reason. */
+export async function waitFor(probe: Probe, { timeoutMs, signal, onProgress }: WaitOptions): Promise<void> {
+  const started = Date.now();
+  let last: Verdict | undefined;
+  let since = started;
+  let answered = started;
+  for (;;) {
+    signal.throwIfAborted();
+    const verdict = await probe().then(
+      (result) => {
+        answered = Date.now();
+        return result;
+      },
+      (error: unknown): Verdict => {
+        if (!isOutage(error) || Date.now() - answered > OUTAGE_MS) throw error;
+        return { state: "waiting", reason: "Nomad is not answering" };
+      },
+    );
+    const now = Date.now();
+    if (verdict.state !== last?.state) since = now;
+    const expired = now - started >= timeoutMs;
+    if (verdict.state === "needs-person") throw new HlxError("needs-person", verdict.reason, { hint: verdict.hint });
+    if (verdict.state !== "waiting" && (expired || now - since >= (verdict.confirmMs ?? 0))) {
+      if (verdict.state === "ready") return;
+      const { details = [], hint = verdict.hint } = (await verdict.explain?.()) ?? {};
+      throw new HlxError("unhealthy", [verdict.reason, ...details].join("\n"), { hint });
+    }
+    if (expired) {
+      throw new HlxError("timed-out", `Still not ready after ${formatDuration(timeoutMs)}: ${verdict.reason}`, {
+        hint: "Nomad carries on. Run hlx again to keep waiting, or raise --timeout.",
+      });
+    }
+    if (verdict.reason !== last?.reason) onProgress(verdict.reason);
+    last = verdict;
+    // All waiters wake on the same tick, so that their questions can be asked as one.
+    const interval = now - started < 500 ? 50 : now - started < 10_000 ? 250 : 1000;
+    await pause(interval - (now % interval), signal);
+  }
+}

@@ -1,0 +1,185 @@
+import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { type Address, matchesGlob } from "../core/address.ts";
+import { HlxError } from "../core/error.ts";
+import { Faults } from "../core/finding.ts";
+import { findRepository, type Repository } from "../core/git.ts";
+import { didYouMean, listOf } from "../core/words.ts";
+import { evaluateDocument } from "../hcl/document.ts";
+import type { Data } from "../hcl/tree.ts";
+import { Boundary } from "./boundary.ts";
+import { Fields } from "./fields.ts";
+import { Source } from "./source.ts";
+
+export const CONFIG_FILE = "hlx.hcl";
+/** It becomes one part of a variable's path. */
+const NAME = /^[A-Za-z0-9_~-]{1,48}$/;
+
+/** A `resource` block: settings for the addresses that its glob matches. */
+export interface ResourceRule {
+  glob: string;
+  line: number;
+  dependsOn: string[];
+  protect?: boolean;
+  mode?: "create" | "register";
+  silence: string[];
+}
+
+export interface SshConfig {
+  hops: string[];
+  key?: string;
+}
+
+/** hlx.hcl, with the chosen environment laid over it. */
+export interface Config {
+  dir: string;
+  repository?: Repository;
+  boundary: Boundary;
+  project: string;
+  /** Someone chose the name; it is not just the folder's. */
+  named: boolean;
+  env?: string;
+  include?: string[];
+  exclude: string[];
+  vars: Record<string, Data | undefined>;
+  address?: string;
+  region?: string;
+  namespace?: string;
+  ledgerNamespace: string;
+  ssh?: SshConfig;
+  silence: string[];
+  resources: ResourceRule[];
+  /** The file as stored. */
+  stored: Uint8Array;
+}
+
+export interface ConfigFlags {
+  project?: string;
+  env?: string;
+  allowPath?: string[];
+}
+
+export function readConfig(given: string, flags: ConfigFlags = {}): Config {
+  if (!statSync(given, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new HlxError("no-folder", `${given} is not a folder.`, {
+      hint: existsSync(given) ? "Give the folder that holds it, and choose objects with --target." : "Check the path.",
+    });
+  }
+  const dir = realpathSync.native(given);
+  const repository = findRepository(dir);
+  const boundary = new Boundary([repository?.root ?? dir, ...(flags.allowPath ?? [])]);
+  const file = readdirSync(dir).find((name) => name.toLowerCase() === CONFIG_FILE);
+  let source = new Source(CONFIG_FILE, "", new Uint8Array());
+  try {
+    if (file) source = Source.read(file, boundary.check(join(dir, file), file));
+    const { name, ...settings } = decode(new Fields(evaluateDocument(source.hcl())), flags.env);
+    const chosen = flags.project ?? name;
+    const project = chosen ?? defaultName(basename(resolve(given)));
+    if (!NAME.test(project)) throw badName(`"${project}" cannot be a project's name.`);
+    return {
+      ...settings,
+      dir,
+      repository,
+      boundary,
+      project,
+      named: chosen !== undefined,
+      env: flags.env,
+      stored: source.stored,
+    };
+  } catch (error) {
+    for (const { place } of error instanceof Faults ? error.all : error instanceof HlxError ? [error] : []) {
+      if (place.line) Object.assign(place, { file: source.file, excerpt: source.excerpt(place.line) });
+    }
+    throw error;
+  }
+}
+
+function defaultName(folder: string): string {
+  const ascii = folder.normalize("NFD").replace(/\p{M}/gu, "");
+  return (
+    ascii
+      .replace(/[^\w~-]+/g, "-")
+      .replace(/^-|-$/g, "")
+      .slice(0, 48) || "cluster"
+  );
+}
+
+function badName(message: string): HlxError {
+  return new HlxError("invalid", message, { hint: "Use up to 48 letters, digits, - and _." });
+}
+
+type Layer = Pick<
+  Config,
+  "include" | "exclude" | "vars" | "address" | "region" | "namespace" | "ssh" | "silence" | "resources"
+>;
+
+function decode(top: Fields, env: string | undefined): Layer & { name?: string; ledgerNamespace: string } {
+  const name = top.string("name");
+  if (name !== undefined && !NAME.test(name)) top.fault("name may hold up to 48 letters, digits, - and _.", "name");
+  const ledgerNamespace = top.string("ledger_namespace") ?? "default";
+  const base = decodeLayer(top);
+  const envs = new Map<string, Layer>();
+  for (const block of top.blocks("env")) {
+    const { label } = block;
+    if (!NAME.test(label)) block.fault("An environment's name may hold up to 48 letters, digits, - and _.");
+    if (envs.has(label)) block.fault(`env "${label}" is declared twice.`);
+    envs.set(label, decodeLayer(block));
+  }
+  top.finish();
+  if (env === undefined) return { ...base, name, ledgerNamespace };
+  const over = envs.get(env);
+  if (!over) {
+    throw new HlxError("unknown-env", `${CONFIG_FILE} has no env "${env}".${didYouMean(env, envs.keys())}`, {
+      hint: envs.size > 0 ? `It has ${listOf([...envs.keys()])}.` : `Add one: env "${env}" { vars = { … } }`,
+    });
+  }
+  return {
+    name,
+    ledgerNamespace,
+    include: over.include ?? base.include,
+    exclude: [...base.exclude, ...over.exclude],
+    vars: { ...base.vars, ...over.vars },
+    address: over.address ?? base.address,
+    region: over.region ?? base.region,
+    namespace: over.namespace ?? base.namespace,
+    ssh: over.ssh ?? base.ssh,
+    silence: [...base.silence, ...over.silence],
+    resources: [...base.resources, ...over.resources],
+  };
+}
+
+function decodeLayer(fields: Fields): Layer {
+  const ssh = fields.block("ssh");
+  return {
+    include: fields.strings("include"),
+    exclude: fields.strings("exclude") ?? [],
+    vars: fields.record("vars") ?? {},
+    address: fields.string("address"),
+    region: fields.string("region"),
+    namespace: fields.string("namespace"),
+    // There is no known_hosts here on purpose: a branch could then vouch for a host of its own.
+    ssh: ssh && { hops: ssh.strings("hops") ?? ssh.fault("hops is required.") ?? [], key: ssh.string("key") },
+    silence: fields.strings("silence") ?? [],
+    resources: fields.blocks("resource").map((block) => ({
+      glob: block.label,
+      line: block.tree.line,
+      dependsOn: block.strings("depends_on") ?? [],
+      protect: block.boolean("protect"),
+      mode: block.oneOf("mode", ["create", "register"] as const),
+      silence: block.strings("silence") ?? [],
+    })),
+  };
+}
+
+export function rulesFor(config: Config, address: Address): ResourceRule[] {
+  return config.resources.filter((rule) => matchesGlob(rule.glob, address));
+}
+
+/** The last matching block that has the setting wins. */
+export function settingFor<K extends "protect" | "mode">(
+  config: Config,
+  address: Address,
+  key: K,
+): ResourceRule[K] | undefined {
+  return rulesFor(config, address).findLast((rule) => rule[key] !== undefined)?.[key];
+}

@@ -1,0 +1,106 @@
+import { isRecord } from "../core/digest.ts";
+import { HlxError } from "../core/error.ts";
+import type { Data, Tree } from "../hcl/tree.ts";
+
+const MAX_DEPTH = 200;
+
+type Yaml = typeof import("yaml");
+
+/** Loaded on first use: most runs read no YAML. */
+export function yaml(): Yaml {
+  return require("yaml") as Yaml;
+}
+
+/** Parsers quote the source in their messages, and it may be secret, so only the place is passed on. */
+export function parseJson(text: string, reviver?: Parameters<typeof JSON.parse>[1]): Data {
+  let value: Data;
+  try {
+    value = JSON.parse(text, reviver) as Data;
+  } catch {
+    throw new HlxError("syntax", "This is not valid JSON.", {
+      line: faultyJsonLine(text),
+      hint: "Look for a missing or extra comma, quote or bracket.",
+    });
+  }
+  return checkDepth(value);
+}
+
+/** Bun's JSON errors have no position. The fault is where the tokens stop fitting the grammar. */
+function faultyJsonLine(text: string): number {
+  const token = /\s*(?:([{}[\],:])|("(?:[^"\\\n]|\\["\\/bfnrtu])*")|-?\d[\d.eE+-]*|true|false|null)/y;
+  const open: string[] = [];
+  let allowed = '{["v';
+  let end = 0;
+  for (let match = token.exec(text); match; match = token.exec(text)) {
+    const type = match[1] ?? (match[2] === undefined ? "v" : '"');
+    if (!allowed.includes(type)) break;
+    const isKey = type === '"' && !allowed.includes("v");
+    if (type === "{" || type === "[") open.push(type === "{" ? "}" : "]");
+    else if (type === "}" || type === "]") open.pop();
+    if (isKey) allowed = ":";
+    else if (type === "{") allowed = '"}';
+    else if (type === "[") allowed = '{["v]';
+    else if (type === ":" || type === ",") allowed = type === "," && open.at(-1) === "}" ? '"' : '{["v';
+    else allowed = open.length > 0 ? `,${open.at(-1)}` : "";
+    end = token.lastIndex;
+  }
+  return text.slice(0, end + Math.max(0, text.slice(end).search(/\S/))).split("\n").length;
+}
+
+/** With `spelling`, every scalar stays the text it was written as: `007`, `no`, `1.10`. */
+export function parseYaml(text: string, spelling: boolean): Data {
+  const hint = "Check its indentation, and quote values that hold `: `, ` #` or start with a symbol.";
+  const fail = (what: string, line?: number): HlxError =>
+    new HlxError("syntax", `This is not valid YAML: ${what}.`, { line, hint });
+  let documents: ReturnType<Yaml["parseAllDocuments"]>;
+  try {
+    documents = yaml().parseAllDocuments(text, {
+      schema: spelling ? "failsafe" : "core",
+      merge: true,
+      logLevel: "silent",
+    });
+  } catch {
+    throw fail("it is nested too deeply");
+  }
+  const [document, second] = documents;
+  const [error] = document?.errors ?? [];
+  if (error) throw fail(error.code.toLowerCase().replaceAll("_", " "), error.linePos?.[0].line);
+  if (second?.contents && second.toJS() !== "") throw fail("it holds more than one document");
+  // A tag such as `!secret` or `!vault` means that the text is not the value.
+  const tag = document?.warnings.find(({ code, pos }) => code === "TAG_RESOLVE_FAILED" && text[pos[0] + 1] !== "!");
+  if (tag) throw fail("it uses a tag that hlx does not know", tag.linePos?.[0].line);
+  try {
+    return checkDepth((document?.toJS() ?? null) as Data);
+  } catch (cause) {
+    throw cause instanceof HlxError ? cause : fail("an alias is undefined or expands too far");
+  }
+}
+
+function checkDepth(value: Data, depth = 0): Data {
+  if (depth > MAX_DEPTH)
+    throw new HlxError("too-deep", `This file nests deeper than the limit of ${MAX_DEPTH} levels.`);
+  if (typeof value === "object" && value) for (const each of Object.values(value)) checkDepth(each, depth + 1);
+  return value;
+}
+
+/** The JSON form of HCL as a tree: objects become blocks. Below a `labelled` key, each key is a block's label. */
+export function treeOf(data: Record<string, Data>, labelled: string[] = [], type = "", labels: string[] = []): Tree {
+  const tree: Tree = { type, labels, line: 1, attributes: Object.create(null), lines: {}, blocks: [] };
+  for (const [key, value] of Object.entries(data)) {
+    const objects = objectsIn(value);
+    if (objects.length === 0) tree.attributes[key] = value;
+    for (const object of objects) {
+      if (!labelled.includes(key)) tree.blocks.push(treeOf(object, labelled, key));
+      else {
+        for (const [label, bodies] of Object.entries(object)) {
+          tree.blocks.push(...objectsIn(bodies).map((body) => treeOf(body, labelled, key, [label])));
+        }
+      }
+    }
+  }
+  return tree;
+}
+
+function objectsIn(value: Data): Record<string, Data>[] {
+  return (Array.isArray(value) ? value : [value]).filter((each): each is Record<string, Data> => isRecord(each));
+}

@@ -1,0 +1,76 @@
+import type { Address } from "../core/address.ts";
+import type { Finding } from "../core/finding.ts";
+import type { Secret } from "../secrets/secret.ts";
+import type { Config } from "./config.ts";
+import type { Includes } from "./includes.ts";
+import type { Inputs } from "./inputs.ts";
+import type { Source } from "./source.ts";
+
+/** Something that an object should come after, if the folder has it. */
+export interface Need {
+  /** An address, or a name that other objects list in `provides`. A trailing `*` matches any rest. */
+  key: string;
+  line?: number;
+  /** Dropped when it is part of a cycle. */
+  soft?: boolean;
+  /** The key is an address that must exist, in the folder or the cluster. */
+  must?: boolean;
+}
+
+/** A value that one object puts under a key of another. */
+export interface Feed {
+  from: Address;
+  into: Address;
+  key: string;
+  line: number;
+  /** What `into` needs, should no file declare it. */
+  needs: Need[];
+}
+
+/** Marks an object that rests on encrypted files which have not been opened. */
+export interface Sealed {
+  sources: Source[];
+  /** The address is a guess, since the real one may be inside the ciphertext. */
+  guessed?: boolean;
+  /** Even the set of files it reads depends on encrypted data, so its digest proves nothing. */
+  incomplete?: boolean;
+}
+
+/** One object that the folder declares. */
+export interface Declared<Spec = unknown> {
+  address: Address;
+  file: string;
+  line?: number;
+  /** Of every input, as stored. It needs no key. */
+  digest: string;
+  /** While sealed, whatever is visible without the key; undefined if that is nothing. */
+  spec: Spec;
+  needs: Need[];
+  provides?: string[];
+  feeds?: Feed[];
+  /** What other objects feed into this one. */
+  fed?: Feed[];
+  sealed?: Sealed;
+  /** Values to mask wherever they turn up. */
+  secrets?: Secret<string[]>;
+  findings?: Finding[];
+}
+
+export interface ReadContext {
+  config: Config;
+  /** For objects that name none. */
+  namespace: string;
+  inputs: Inputs;
+  includes(source: Source): Includes;
+}
+
+/** The part of a kind that turns files into objects. */
+export interface Reader<Spec = unknown> {
+  readonly name: string;
+  /** Its files may hold objects of other kinds that say the same. */
+  readonly sharesFiles?: boolean;
+  /** Undefined for a file of another kind. Throws for one that looks like this kind and does not load. */
+  identify(source: Source, context: ReadContext): Declared<Spec>[] | undefined;
+  /** The spec of an object that others need but no file declares. */
+  imply?(address: Address): Spec;
+}

@@ -1,0 +1,159 @@
+import { sep } from "node:path";
+import { digestOf } from "../core/digest.ts";
+import { codeOf, HlxError } from "../core/error.ts";
+import { type Finding, findingsOf } from "../core/finding.ts";
+import type { Keyring } from "../secrets/keyring.ts";
+import { Masker } from "../secrets/mask.ts";
+import type { Config } from "./config.ts";
+import type { Declared, ReadContext, Reader } from "./declared.ts";
+import { Disk } from "./disk.ts";
+import { Includes } from "./includes.ts";
+import { INPUTS_FILE, type InputFlags, Inputs } from "./inputs.ts";
+import { selectFiles } from "./select.ts";
+import type { Source } from "./source.ts";
+
+/** The kind of an encrypted file that could declare anything. */
+export const UNKNOWN_KIND = "encrypted";
+
+/** A folder's files, read into objects. Loading opens no encrypted file; `open` does, when one is needed. */
+export class Folder {
+  /** By file. */
+  readonly declared = new Map<string, Declared[]>();
+  readonly findings: Finding[];
+  /** Why each file declares nothing. */
+  readonly skipped: Map<string, string>;
+  /** Files that were read and are of no known kind. */
+  readonly unrecognised = new Set<string>();
+  readonly masker = new Masker();
+  readonly #disk: Disk;
+  readonly #context: ReadContext;
+  readonly #opening = new Map<string, Promise<Declared[]>>();
+  readonly #unsealing = new Map<Source, Promise<void>>();
+  #keyring: Promise<Keyring> | undefined;
+
+  /** The first of `readers` to recognise a file has it. */
+  constructor(
+    readonly config: Config,
+    private readonly readers: readonly Reader[],
+    flags: InputFlags,
+    private readonly env: Record<string, string | undefined>,
+  ) {
+    const { files, skipped, findings } = selectFiles(config);
+    const disk = new Disk(config.dir, config.boundary);
+    const inputs = new Inputs(disk, files, config, flags, env);
+    const namespace = env.NOMAD_NAMESPACE && env.NOMAD_NAMESPACE !== "*" ? env.NOMAD_NAMESPACE : config.namespace;
+    this.#disk = disk;
+    this.#context = {
+      config,
+      inputs,
+      namespace: namespace ?? "default",
+      includes: (source) => new Includes(disk, source),
+    };
+    this.skipped = skipped;
+
+    const failed = new Map<string, Finding[]>();
+    for (const file of files) {
+      try {
+        const objects = this.#identify(disk.read(config.dir + sep + file, file));
+        if (objects) this.declared.set(file, objects);
+        else this.#skip(file, "not a kind of file that hlx knows");
+      } catch (error) {
+        if (codeOf(error) === "too-large" && /\.json$/i.test(file)) this.#skip(file, "too large to be a Nomad file");
+        else failed.set(file, findingsOf(error, { file }));
+      }
+    }
+    for (const file of disk.used) {
+      this.declared.delete(file);
+      failed.delete(file);
+      this.#skip(file, "read by another file");
+    }
+    const all = [...this.declared.values()].flat();
+    // A job that did not load may well declare the inputs that look unused.
+    this.findings = [...findings, ...[...failed.values()].flat(), ...(failed.size === 0 ? inputs.unused() : [])];
+    for (const { secrets } of all) this.masker.add(secrets?.reveal() ?? []);
+  }
+
+  /** Covers every input of every object, for telling whether a saved plan still fits. */
+  digest(): string {
+    const objects = [...this.declared].map(([file, all]) => `${file}:${all.map(({ digest }) => digest)}`);
+    return digestOf(this.config.stored, this.#context.namespace, objects.join("\n"));
+  }
+
+  /** The objects of one file, with all that they need decrypted. Throws `no-key` when that cannot be done. */
+  open(file: string): Promise<Declared[]> {
+    const opening = this.#opening.get(file) ?? this.#open(file);
+    this.#opening.set(file, opening);
+    return opening;
+  }
+
+  /** Opens what the keys at hand can, so that the masker knows those values too. */
+  async learnSecrets(): Promise<void> {
+    const sealed = [...this.declared].filter(([, all]) => all.some((each) => each.sealed));
+    await Promise.allSettled(sealed.map(([file]) => this.open(file)));
+  }
+
+  excerpt(file: string, line: number | undefined): string | undefined {
+    return this.#disk.cached(file)?.excerpt(line);
+  }
+
+  async #open(file: string): Promise<Declared[]> {
+    const before = this.declared.get(file) ?? [];
+    const source = this.#disk.cached(file);
+    let objects = before;
+    while (source && objects.some((each) => each.sealed)) {
+      for (const { sealed } of objects) for (const each of sealed?.sources ?? []) await this.#unseal(each);
+      objects = this.#identify(source) ?? [];
+    }
+    if (objects.length === 0) this.#skip(file, "not a kind of file that hlx knows");
+    return objects.map((object) => {
+      this.masker.add(object.secrets?.reveal() ?? []);
+      // The ledger must hold the digest that a run without the key will compute.
+      const was =
+        before.find(({ address }) => address === object.address) ?? before.find(({ sealed }) => sealed?.guessed);
+      return was && !was.sealed?.incomplete ? { ...object, digest: was.digest } : object;
+    });
+  }
+
+  #unseal(source: Source): Promise<void> {
+    const unseal = async (): Promise<void> => {
+      this.#keyring ??= import("../secrets/keyring.ts").then(({ openKeyring }) => openKeyring(this.env));
+      const { decrypt } = await import("../secrets/decrypt.ts");
+      try {
+        source.unseal(await decrypt(source.stored, source.file, await this.#keyring));
+      } catch (error) {
+        if (error instanceof HlxError) error.place.file ??= source.file;
+        throw error;
+      }
+    };
+    const unsealing = this.#unsealing.get(source) ?? unseal();
+    this.#unsealing.set(source, unsealing);
+    return unsealing;
+  }
+
+  #identify(source: Source): Declared[] | undefined {
+    if (INPUTS_FILE.test(source.name)) return undefined;
+    let objects: Declared[] | undefined;
+    for (const reader of this.readers) {
+      if (objects && !reader.sharesFiles) continue;
+      const found = reader.identify(source, this.#context);
+      if (found && !reader.sharesFiles) return found;
+      if (found) objects = [...(objects ?? []), ...found];
+    }
+    if (objects || !source.sealed || !mayHideAnObject(source)) return objects;
+    const { file, stored } = source;
+    const sealed = { sources: [source], guessed: true };
+    const digest = digestOf(stored, this.#context.namespace);
+    return [{ address: `${UNKNOWN_KIND}/${file}`, file, digest, spec: undefined, needs: [], sealed }];
+  }
+
+  #skip(file: string, reason: string): void {
+    this.unrecognised.add(file);
+    this.skipped.set(file, reason);
+  }
+}
+
+/** SOPS leaves a JSON file's keys readable, and every spec has one of these. */
+function mayHideAnObject({ encryption, stored }: Source): boolean {
+  if (encryption?.scheme !== "sops" || encryption.format !== "json") return true;
+  return /"(plugin_?id|capability|job|taskgroups|node_pool)"\s*:/i.test(Buffer.from(stored).toString());
+}

@@ -1,0 +1,83 @@
+import { existsSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { HlxError } from "../core/error.ts";
+import type { FileHost } from "../hcl/files.ts";
+import type { Disk } from "./disk.ts";
+import type { Source } from "./source.ts";
+import { walk } from "./walk.ts";
+
+/** The filesystem as one file's functions see it. It notes every answer, for that file's digest. */
+export class Includes implements FileHost {
+  readonly answers: (string | Uint8Array)[] = [];
+  readonly sealed = new Set<Source>();
+  /** The encrypted files that were read in the clear. */
+  readonly opened = new Set<Source>();
+
+  constructor(
+    private readonly disk: Disk,
+    private readonly source: Source,
+  ) {}
+
+  read(path: string): { bytes: Uint8Array; secret: boolean } | "sealed" {
+    const found = this.#locate(path);
+    if (found === undefined) {
+      this.answers.push("missing", path);
+      throw new HlxError("file-missing", `There is no file "${path}".`, {
+        hint: "Paths are relative to this file's folder, or else to the top folder.",
+      });
+    }
+    const included = this.disk.read(found);
+    if (included !== this.source) this.disk.used.add(included.file);
+    this.answers.push(path, included.stored);
+    if (included.encryption) (included.sealed ? this.sealed : this.opened).add(included);
+    return included.sealed ? "sealed" : { bytes: included.bytes, secret: included.encryption !== undefined };
+  }
+
+  exists(path: string): boolean {
+    const found = this.#locate(path);
+    this.answers.push("exists", path, String(found !== undefined));
+    if (found === undefined || statSync(found).isFile()) return found !== undefined;
+    throw new HlxError("evaluation", `"${path}" is not a regular file.`);
+  }
+
+  list(dir: string): string[] {
+    const found = this.#locate(dir);
+    const onFault = (_file: string, error: HlxError): void => {
+      throw error;
+    };
+    const accept = (file: string): boolean => !/(^|\/)\.git$/.test(file);
+    const { boundary } = this.disk;
+    const files =
+      found && statSync(found).isDirectory() ? walk(boundary.check(found, dir), { boundary, accept, onFault }) : [];
+    this.answers.push("list", dir, files.join("\0"));
+    return files;
+  }
+
+  absolute(path: string): string {
+    return this.#noted(resolve(dirname(this.source.path), path));
+  }
+
+  home(): string {
+    return this.#noted(homedir());
+  }
+
+  #noted(answer: string): string {
+    this.answers.push(answer);
+    return answer;
+  }
+
+  #locate(written: string): string | undefined {
+    const path = /^~(\/|$)/.test(written) ? join(homedir(), written.slice(1)) : written;
+    const beside = resolve(dirname(this.source.path), path);
+    this.disk.boundary.check(beside, `"${written}"`);
+    if (existsSync(beside)) return beside;
+    const fromTop = resolve(this.disk.top, path);
+    try {
+      this.disk.boundary.check(fromTop, written);
+    } catch {
+      return undefined;
+    }
+    return existsSync(fromTop) ? fromTop : undefined;
+  }
+}

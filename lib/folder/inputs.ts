@@ -1,0 +1,158 @@
+import { resolve } from "node:path";
+import { isRecord } from "../core/digest.ts";
+import { HlxError } from "../core/error.ts";
+import type { Finding } from "../core/finding.ts";
+import { didYouMean } from "../core/words.ts";
+import type { Data } from "../hcl/tree.ts";
+import { describeInput, type Input, inputValue, readInputsFile } from "../jobspec/inputs.ts";
+import type { Config } from "./config.ts";
+import { parseYaml } from "./data.ts";
+import type { Disk } from "./disk.ts";
+import { plainName, type Source } from "./source.ts";
+
+export const INPUTS_FILE = /\.vars\.(hcl|json|ya?ml)$/i;
+
+export interface InputFlags {
+  /** `NAME=VALUE` */
+  vars?: string[];
+  varFiles?: string[];
+}
+
+/** The inputs of one job. It notes what the job was given, for its digest. */
+export interface JobInputs {
+  get(name: string): Input | undefined;
+  answers: (string | Uint8Array)[];
+  sealed: Set<Source>;
+  /** The name of its own inputs file, whether or not that exists. */
+  ownFile: string;
+}
+
+interface Layer {
+  origin: string;
+  source?: Source;
+  values?: Map<string, Input>;
+  /** Names that some job declared. */
+  asked: Set<string>;
+}
+
+/** Every source of job inputs. The flags beat the environment, then the job's own file, then hlx.hcl. */
+export class Inputs {
+  readonly #above: Layer[];
+  readonly #config: Layer;
+  readonly #own = new Map<string, Layer>();
+  readonly #files = new Map<string, string>();
+
+  constructor(
+    private readonly disk: Disk,
+    files: string[],
+    config: Config,
+    flags: InputFlags,
+    env: Record<string, string | undefined>,
+  ) {
+    for (const file of files) if (INPUTS_FILE.test(plainName(file))) this.#files.set(stemOf(file).toLowerCase(), file);
+    const fromEnv = Object.entries(env).flatMap(([key, text]) =>
+      key.startsWith("NOMAD_VAR_") ? `${key.slice(10)}=${text}` : [],
+    );
+    const fromFiles = (flags.varFiles ?? []).map((path) => this.#fileLayer(resolve(path))).reverse();
+    this.#above = [textLayer("--var", flags.vars ?? []), ...fromFiles, textLayer("NOMAD_VAR_*", fromEnv)];
+    this.#config = { origin: "hlx.hcl", values: dataInputs(config.vars, "hlx.hcl", false), asked: new Set() };
+  }
+
+  for(job: Source): JobInputs {
+    const stem = stemOf(job.file);
+    const file = this.#files.get(stem.toLowerCase());
+    if (file && !this.#own.has(file)) this.#own.set(file, this.#fileLayer(resolve(this.disk.top, file)));
+    const own = file ? this.#own.get(file) : undefined;
+    const layers = [...this.#above, ...(own ? [own] : []), this.#config];
+    const answers: JobInputs["answers"] = [];
+    const sealed = new Set<Source>();
+    const get = (name: string): Input | undefined => {
+      for (const layer of layers) layer.asked.add(name);
+      let unknown: Input | undefined;
+      for (const layer of layers) {
+        const { source, origin } = layer;
+        if (source?.encryption) answers.push(source.stored);
+        if (source?.sealed) {
+          // It may not set this name, so the layers below still count towards the digest.
+          sealed.add(source);
+          unknown = { origin, secret: true, sealed: true };
+          continue;
+        }
+        const input = valuesOf(layer).get(name);
+        if (input && !input.secret) answers.push(name, describeInput(input));
+        if (input) return unknown ?? input;
+      }
+      return unknown;
+    };
+    return { get, answers, sealed, ownFile: file ?? `${stem}.vars.hcl` };
+  }
+
+  /** Inputs that no job declares. */
+  unused(): Finding[] {
+    return [...this.#above, ...this.#own.values(), this.#config].flatMap(({ origin, source, values, asked }) =>
+      [...(values?.keys() ?? [])]
+        .filter((name) => !asked.has(name))
+        .map((name) => ({
+          severity: "warning",
+          code: "unused-input",
+          file: source?.file ?? (origin === "hlx.hcl" ? origin : undefined),
+          message: `No job declares the input "${name}", set by ${origin}.${didYouMean(name, asked)}`,
+          hint: `Remove it, or add variable "${name}" {} to the job that needs it.`,
+        })),
+    );
+  }
+
+  #fileLayer(path: string): Layer {
+    const file = this.disk.nameOf(path);
+    this.disk.used.add(file);
+    const layer: Layer = { origin: file, source: inFile(file, () => this.disk.read(path)), asked: new Set() };
+    if (!layer.source?.sealed) valuesOf(layer);
+    return layer;
+  }
+}
+
+/** `jobs/web` for `jobs/web.nomad.hcl` and for `jobs/web.vars.hcl`. */
+function stemOf(file: string): string {
+  return file.slice(0, file.lastIndexOf("/") + 1) + plainName(file).replace(/(\.(nomad|vars|job))?\.\w+$/i, "");
+}
+
+function textLayer(origin: string, pairs: string[]): Layer {
+  const values = new Map<string, Input>();
+  for (const pair of pairs) {
+    const at = pair.indexOf("=");
+    if (at < 1)
+      throw new HlxError("bad-flag", `${origin} takes NAME=VALUE.`, { hint: "For example: --var domain=example.com" });
+    values.set(pair.slice(0, at), { origin, secret: false, text: pair.slice(at + 1) });
+  }
+  return { origin, values, asked: new Set() };
+}
+
+function dataInputs(data: Record<string, Data | undefined>, origin: string, secret: boolean): Map<string, Input> {
+  return new Map(
+    Object.entries(data).map(([name, each]) => [name, { origin, secret, value: inputValue(each ?? null) }]),
+  );
+}
+
+function valuesOf(layer: Layer): Map<string, Input> {
+  const { source, origin } = layer;
+  if (layer.values || !source) return layer.values ?? new Map();
+  const secret = source.encryption !== undefined;
+  layer.values = inFile(origin, () => {
+    if (!/\.ya?ml$/.test(source.name)) {
+      return new Map([...readInputsFile(source.text())].map(([name, value]) => [name, { origin, secret, value }]));
+    }
+    const data = parseYaml(source.text(), false) ?? {};
+    if (isRecord(data)) return dataInputs(data, origin, secret);
+    throw new HlxError("invalid", "An inputs file must be a map of names to values.");
+  });
+  return layer.values;
+}
+
+function inFile<T>(file: string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof HlxError) error.place.file ??= file;
+    throw error;
+  }
+}

@@ -1,0 +1,87 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Ignore } from "ignore";
+import { HlxError } from "../core/error.ts";
+import { type Finding, findingOf } from "../core/finding.ts";
+import { CONFIG_FILE, type Config } from "./config.ts";
+import { plainName, Source } from "./source.ts";
+import { walk } from "./walk.ts";
+
+export interface Selection {
+  /** Files that may declare something. */
+  files: string[];
+  /** Why each of the others was passed over. */
+  skipped: Map<string, string>;
+  findings: Finding[];
+}
+
+const CANDIDATE = /\.(nomad|hcl|job|json|volume)$|\.vars\.ya?ml$/i;
+const VARIABLE_ENDING = /\.(ya?ml|env|dotenv)$/i;
+
+/** Chooses the files to look at, by `include`, `exclude`, .hlxignore and ending. */
+export function selectFiles(config: Config): Selection {
+  const selection: Selection = { files: [], skipped: new Map(), findings: [] };
+  const ignored = readIgnoreFile(config);
+  const includes = config.include?.map(pathPattern);
+  const excludes = config.exclude.map(pathPattern);
+
+  const whySkip = (file: string, isDirectory: boolean): string | undefined => {
+    const name = file.slice(file.lastIndexOf("/") + 1);
+    if (name.startsWith(".") || name === "node_modules") return "hidden";
+    if (includes && !includes.some((each) => each.matches(file) || (isDirectory && each.mayHold(file))))
+      return "not in `include`";
+    if (excludes.some((each) => each.matches(file))) return "in `exclude`";
+    if (ignored?.ignores(isDirectory ? `${file}/` : file)) return "in .hlxignore";
+    if (isDirectory) return undefined;
+    if (name.toLowerCase() === CONFIG_FILE) return "hlx's own settings";
+    const plain = plainName(name);
+    if (CANDIDATE.test(plain) || (VARIABLE_ENDING.test(plain) && /(^|\/)variables\//i.test(file))) return undefined;
+    return "its ending is not one of a Nomad file";
+  };
+
+  selection.files = walk(config.dir, {
+    boundary: config.boundary,
+    accept(file, isDirectory) {
+      const reason = whySkip(file, isDirectory);
+      if (reason) selection.skipped.set(isDirectory ? `${file}/` : file, reason);
+      return reason === undefined;
+    },
+    onFault: (file, error) => selection.findings.push(findingOf(error, { file })),
+  });
+
+  // A misspelt path would otherwise turn all that it was meant to hold into purges.
+  for (const { text, base, matches } of includes ?? []) {
+    if (text === base ? existsSync(join(config.dir, base)) : selection.files.some(matches)) continue;
+    const error = new HlxError("include-unmatched", `include lists "${text}", which matches nothing.`, {
+      hint: "Correct it or remove it.",
+    });
+    selection.findings.push(findingOf(error, { file: CONFIG_FILE }));
+  }
+  return selection;
+}
+
+function readIgnoreFile({ dir, boundary }: Config): Ignore | undefined {
+  const path = join(dir, ".hlxignore");
+  if (!existsSync(path)) return undefined;
+  const ignore = require("ignore") as () => Ignore;
+  return ignore().add(Source.read(".hlxignore", boundary.check(path, ".hlxignore")).text());
+}
+
+interface PathPattern {
+  text: string;
+  /** The part before any wildcard. */
+  base: string;
+  matches(file: string): boolean;
+  mayHold(dir: string): boolean;
+}
+
+/** A path or glob from the folder's top. Matching a folder matches all that is in it. */
+function pathPattern(written: string): PathPattern {
+  const text = written.replace(/^(\.?\/)+|\/+$/g, "").replace(/^\.$/, "");
+  const wildcard = text.search(/[*?[{]/);
+  const base = wildcard < 0 ? text : text.slice(0, Math.max(0, text.lastIndexOf("/", wildcard)));
+  const within = (file: string, dir: string): boolean => dir === "" || file === dir || file.startsWith(`${dir}/`);
+  if (wildcard < 0) return { text, base, matches: (file) => within(file, base), mayHold: (dir) => within(base, dir) };
+  const matches = (require("picomatch") as typeof import("picomatch"))([text, `${text}/**`]);
+  return { text, base, matches: (file) => matches(file), mayHold: (dir) => within(base, dir) || within(dir, base) };
+}

@@ -1,0 +1,123 @@
+import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
+import { HlxError } from "../core/error.ts";
+import type { Body } from "../hcl/ast.ts";
+import { parseHcl1 } from "../hcl/hcl1.ts";
+import { parseHcl } from "../hcl/parse.ts";
+import type { Data, Tree } from "../hcl/tree.ts";
+import { detectEncryption, type Encryption } from "../secrets/detect.ts";
+import { parseJson, treeOf } from "./data.ts";
+import { decodeText } from "./text.ts";
+import { unreadable } from "./walk.ts";
+
+/** Nomad's parse endpoint takes about this much. */
+export const MAX_FILE_BYTES = 16 * 1024 * 1024;
+
+/** A file's name without the marks that people add to encrypted files: `web.sops.yaml.age` is `web.yaml`. */
+export function plainName(file: string): string {
+  return file
+    .slice(file.lastIndexOf("/") + 1)
+    .replace(/\.(?:sops|enc|age|encrypted)(?=\.|$)|\.vault(?=$|\.(?:ya?ml|env|nv\.))/gi, "");
+}
+
+/** One file, with the readings of it that kinds share. */
+export class Source {
+  /** Lower case, without encryption marks. */
+  readonly name: string;
+  readonly encryption: Encryption | undefined;
+  #plain: Uint8Array | undefined;
+  #text: string | undefined;
+  #body: Body | undefined;
+  #json: Data | undefined;
+  /** It had Windows line endings, which `text` has changed. */
+  hadCrlf = false;
+
+  constructor(
+    /** Relative to the folder's top, with `/`. */
+    readonly file: string,
+    readonly path: string,
+    readonly stored: Uint8Array,
+  ) {
+    this.name = plainName(file).toLowerCase();
+    this.encryption = detectEncryption(stored, file);
+  }
+
+  static read(file: string, path: string): Source {
+    let descriptor: number | undefined;
+    try {
+      // Opening a named pipe would otherwise block for ever.
+      descriptor = openSync(path, constants.O_RDONLY | (constants.O_NONBLOCK ?? 0));
+      const stats = fstatSync(descriptor);
+      if (!stats.isFile()) throw new HlxError("unreadable", `${file} is not a regular file.`);
+      if (stats.size <= MAX_FILE_BYTES) return new Source(file, path, readFileSync(descriptor));
+      throw new HlxError("too-large", `${file} is larger than the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB.`, {
+        hint: "If it is not for Nomad, list it in .hlxignore. A job can fetch a large file with an artifact block.",
+      });
+    } catch (cause) {
+      throw cause instanceof HlxError ? cause : unreadable(cause);
+    } finally {
+      if (descriptor !== undefined) closeSync(descriptor);
+    }
+  }
+
+  get sealed(): boolean {
+    return this.encryption !== undefined && this.#plain === undefined;
+  }
+
+  /** The plaintext once opened; until then the file as stored. */
+  get bytes(): Uint8Array {
+    return this.#plain ?? this.stored;
+  }
+
+  unseal(plain: Uint8Array): void {
+    this.#plain = plain;
+    this.#text = this.#body = this.#json = undefined;
+  }
+
+  isUnder(folder: RegExp): boolean {
+    return this.file
+      .split("/")
+      .slice(0, -1)
+      .some((part) => folder.test(part));
+  }
+
+  text(): string {
+    if (this.#text === undefined) {
+      const text = decodeText(this.bytes);
+      this.hadCrlf = text.includes("\r\n");
+      this.#text = this.hadCrlf ? text.replaceAll("\r\n", "\n") : text;
+    }
+    return this.#text;
+  }
+
+  /** Whether the file looks like a kind. Works on a file in the wrong encoding too, which must then fail to load. */
+  mentions(pattern: RegExp): boolean {
+    if (this.sealed) return false;
+    try {
+      return pattern.test(this.text());
+    } catch {
+      return pattern.test(Buffer.from(this.bytes).toString("latin1"));
+    }
+  }
+
+  hcl(): Body {
+    this.#body ??= parseHcl(this.text());
+    return this.#body;
+  }
+
+  json(): Data {
+    this.#json ??= parseJson(this.text());
+    return this.#json;
+  }
+
+  /** As Nomad's CLI reads spec files: HCL1, or its JSON form. */
+  spec(labelled: string[] = []): Tree {
+    return /^\s*\{/.test(this.text()) ? treeOf(this.json() as Record<string, Data>, labelled) : parseHcl1(this.text());
+  }
+
+  /** A line to show beside an error, unless the file is one that holds secrets. */
+  excerpt(line: number | undefined): string | undefined {
+    if (!line || this.encryption || this.#text === undefined) return undefined;
+    if (/\.(nv|vars)\./.test(this.name) || this.isUnder(/^variables$/i)) return undefined;
+    return this.#text.split("\n")[line - 1]?.slice(0, 240);
+  }
+}

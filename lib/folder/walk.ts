@@ -1,0 +1,71 @@
+import { type Dirent, readdirSync, statSync } from "node:fs";
+import { sep } from "node:path";
+import { codeOf, HlxError } from "../core/error.ts";
+import type { Boundary } from "./boundary.ts";
+
+export const MAX_FILES = 200_000;
+const MAX_DEPTH = 64;
+
+export interface Walk {
+  boundary: Boundary;
+  /** Whether to take a file or enter a folder, by its path below the top. */
+  accept(file: string, isDirectory: boolean): boolean;
+  /** For what cannot be read. It may be a file or a folder. */
+  onFault(file: string, error: HlxError): void;
+}
+
+/** The regular files under `top`, as sorted relative paths. It follows symlinks that stay inside the boundary. */
+export function walk(top: string, { boundary, accept, onFault }: Walk): string[] {
+  const files: string[] = [];
+  let seen = 0;
+
+  const visit = (dir: string, prefix: string, ancestors: string[]): void => {
+    if (ancestors.length > MAX_DEPTH) throw tooMany(`Folders are nested more than ${MAX_DEPTH} deep`, prefix);
+    let entries: Dirent[];
+    try {
+      entries = readdirSync(dir, { withFileTypes: true });
+    } catch (cause) {
+      onFault(prefix.slice(0, -1) || ".", unreadable(cause));
+      return;
+    }
+    for (const entry of entries) {
+      if (++seen > MAX_FILES) throw tooMany(`The folder holds more than ${MAX_FILES} files`, prefix);
+      const file = prefix + entry.name;
+      let path = dir + sep + entry.name;
+      let type: Pick<Dirent, "isDirectory" | "isFile"> = entry;
+      if (entry.isSymbolicLink()) {
+        try {
+          type = statSync(path);
+          if (accept(file, type.isDirectory())) path = boundary.check(path, "This symlink");
+        } catch (cause) {
+          if (accept(file, type.isDirectory())) onFault(file, cause instanceof HlxError ? cause : unreadable(cause));
+          continue;
+        }
+      }
+      if (!accept(file, type.isDirectory())) continue;
+      if (type.isFile()) files.push(file);
+      else if (type.isDirectory() && !ancestors.includes(path)) visit(path, `${file}/`, [...ancestors, path]);
+    }
+  };
+
+  visit(top, "", [top]);
+  return files.sort();
+}
+
+function tooMany(what: string, file: string): HlxError {
+  const hint = "Point hlx at the folder that holds your Nomad files, or narrow it with `include` or .hlxignore.";
+  return new HlxError("too-many-files", `${what}, which is past hlx's limit.`, { file, hint });
+}
+
+export function unreadable(cause: unknown): HlxError {
+  const reasons: Record<string, string> = {
+    ENOENT: "it does not exist, or is a symlink to nothing",
+    ELOOP: "it is a symlink loop",
+    EACCES: "permission denied",
+  };
+  const code = codeOf(cause) ?? "unknown error";
+  return new HlxError("unreadable", `Cannot read this file: ${reasons[code] ?? code}.`, {
+    hint: "Fix or delete it, or list it in .hlxignore.",
+    cause,
+  });
+}
