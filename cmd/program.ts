@@ -1,0 +1,65 @@
+import { Command, CommanderError } from "commander";
+import { EXIT, report, stderr, stdout } from "./shared/output.ts";
+
+interface CommandModule {
+  define(program: Command): void;
+}
+
+/** In the order of the help. Only the module of the command being run is loaded. */
+const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
+  "Deploy:": {
+    plan: () => import("./plan.ts"),
+    apply: () => import("./apply.ts"),
+    destroy: () => import("./destroy.ts"),
+  },
+  "Look:": {
+    validate: () => import("./validate.ts"),
+    status: () => import("./status.ts"),
+    graph: () => import("./graph.ts"),
+  },
+  "Start:": {
+    sandbox: () => import("./sandbox.ts"),
+  },
+  "Secrets:": {
+    secret: () => import("./secret.ts"),
+  },
+  "Take over by hand:": {
+    forget: () => import("./forget.ts"),
+    unlock: () => import("./unlock.ts"),
+    "repair-ledger": () => import("./repair-ledger.ts"),
+  },
+};
+
+export async function buildProgram(version: string, only?: string): Promise<Command> {
+  const program = new Command("hlx")
+    .description("Make a Nomad cluster match a folder of jobs, variables, volumes and ACLs.")
+    .version(`hlx ${version}`, "--version", "print the version")
+    .helpOption("-h, --help", "show this help")
+    .helpCommand(false)
+    .enablePositionalOptions()
+    .showHelpAfterError("Add --help to see the usage.")
+    .configureOutput({ writeOut: stdout.write, writeErr: stderr.write })
+    .addHelpText(
+      "after",
+      "\nExamples:\n  hlx plan ./cluster\n  hlx apply ./cluster\n\nEach command has its own --help.",
+    )
+    .exitOverride();
+  const isKnown = only !== undefined && Object.values(COMMANDS).some((group) => Object.hasOwn(group, only));
+  for (const [heading, group] of Object.entries(COMMANDS)) {
+    program.commandsGroup(heading);
+    for (const [name, load] of Object.entries(group)) if (!isKnown || name === only) (await load()).define(program);
+  }
+  return program;
+}
+
+export async function run(args: string[], version: string): Promise<void> {
+  try {
+    const words = args[0] === "help" ? [...args.slice(1), "--help"] : args;
+    await (await buildProgram(version, words[0])).parseAsync(words, { from: "user" });
+  } catch (error) {
+    // Commander has printed its own message.
+    process.exitCode = error instanceof CommanderError ? Math.min(error.exitCode, EXIT.failed) : report(error);
+  }
+  // Requests that were started ahead of need must not keep a finished run alive.
+  process.exit();
+}

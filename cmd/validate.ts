@@ -1,0 +1,37 @@
+import type { Command } from "commander";
+import { hasErrors } from "../lib/core/finding.ts";
+import { count } from "../lib/core/words.ts";
+import { validateFolder } from "../lib/project/validate.ts";
+import { countFindings } from "../lib/render/findings.ts";
+import { reportJson } from "../lib/render/json.ts";
+import * as shared from "./shared/flags.ts";
+import { EXIT, stdout } from "./shared/output.ts";
+import { reportingFailure, showSkipped } from "./shared/show.ts";
+
+interface Flags extends shared.SharedFlags {
+  format: "text" | "json";
+}
+
+export function define(program: Command): void {
+  const validate = shared
+    .command(program, "validate [dir]", "Check the folder. It needs no cluster and no keys.", [
+      "hlx validate ./cluster",
+      "hlx validate --format json",
+    ])
+    .addOption(shared.formatFlag("text", "json"));
+  shared
+    .folderFlags(validate)
+    .action((dir: string | undefined, flags: Flags) => reportingFailure(dir, flags, {}, () => run(dir, flags)));
+}
+
+async function run(dir: string | undefined, flags: Flags): Promise<void> {
+  const folder = shared.openFolder(dir, flags);
+  const { graph, findings } = await validateFolder(folder);
+  showSkipped(folder, flags);
+  if (hasErrors(findings)) process.exitCode = EXIT.failed;
+  if (flags.format === "json") return stdout.lines([reportJson({ ...folder.config, findings })]);
+  const sealed = [...graph.objects.values()].filter((object) => object.sealed).length;
+  const unopened = sealed > 0 ? ` Encrypted content, in ${sealed} of them, was not checked.` : "";
+  stdout.findings(findings);
+  stdout.say(`Checked ${count(graph.objects.size, "object")}: ${countFindings(findings) || "no problems"}.${unopened}`);
+}

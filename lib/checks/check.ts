@@ -1,0 +1,29 @@
+import type { Finding } from "../core/finding.ts";
+import type { Graph } from "../engine/graph.ts";
+import type { Survey } from "../engine/kind.ts";
+import type { Declared } from "../folder/declared.ts";
+import type { Folder } from "../folder/folder.ts";
+import type { JobSpec } from "../kinds/job/identify.ts";
+
+export interface Review {
+  folder: Folder;
+  graph: Graph;
+  /** Absent in `validate`, which has no cluster. */
+  survey?: Survey;
+}
+
+export interface CheckInput extends Review {
+  jobs: Declared<JobSpec>[];
+}
+
+export type Check = (input: CheckInput) => Finding[] | Promise<Finding[]>;
+
+/** A finding about one object. */
+export function about(
+  { address, file, line }: Declared,
+  severity: Finding["severity"],
+  code: string,
+  details: Pick<Finding, "message" | "hint" | "line">,
+): Finding {
+  return { severity, code, address, file, ...details, line: details.line ?? line };
+}

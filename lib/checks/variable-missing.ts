@@ -1,0 +1,40 @@
+import { kindOf, scopeOf } from "../core/address.ts";
+import { didYouMean } from "../core/words.ts";
+import { listVariables } from "../nomad/api/variables.ts";
+import { about, type Check } from "./check.ts";
+
+/** A task whose template reads a variable that does not exist never starts. */
+export const variableMissing: Check = async ({ jobs, graph, survey }) => {
+  const unmet = jobs.flatMap((job) =>
+    job.spec.outline.reads
+      .map((read) => ({ job, read, address: `variable/${read.namespace}/${read.path}` }))
+      .filter(({ read, address }) => read.how === "value" && !graph.objects.has(address)),
+  );
+  if (unmet.length === 0) return [];
+  const variables = [...graph.objects.values()].filter(({ address }) => kindOf(address) === "variable");
+  // An unopened file may be the one, and a narrow token's list may leave it out.
+  if (variables.some(({ sealed }) => sealed?.guessed) || survey?.seesAll === false) return [];
+  const live = new Set(
+    survey && (await listVariables(survey.cluster)).map(({ Namespace, Path }) => `variable/${Namespace}/${Path}`),
+  );
+  return unmet
+    .filter(({ address }) => !live.has(address) || survey?.leaving.has(address))
+    .map(({ job, read, address }) => {
+      const scopes = variables.map((each) => scopeOf(each.address));
+      const elsewhere = scopes.find(({ name }) => name === read.path);
+      const suggestion = elsewhere
+        ? ` The folder has it in namespace "${elsewhere.namespace}".`
+        : didYouMean(
+            read.path,
+            scopes.map(({ name }) => name),
+          );
+      const why = live.has(address)
+        ? "which this plan purges"
+        : `which no file provides${survey ? " and the cluster does not have" : ""}`;
+      return about(job, "warning", "variable-missing", {
+        line: read.line,
+        message: `Task "${read.task.name}" reads variable ${read.path}, ${why}.${suggestion}`,
+        hint: `The task waits until it exists. Add variables/${read.path}.yaml${read.namespace === "default" ? "" : `, with namespace: ${read.namespace}`}.`,
+      });
+    });
+};

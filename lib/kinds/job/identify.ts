@@ -1,0 +1,163 @@
+import { digestOf } from "../../core/digest.ts";
+import { HlxError } from "../../core/error.ts";
+import { type Finding, throwAll } from "../../core/finding.ts";
+import type { Declared, ReadContext } from "../../folder/declared.ts";
+import type { Source } from "../../folder/source.ts";
+import type { Tree } from "../../hcl/tree.ts";
+import { findPlaceholders } from "../../jobspec/placeholders.ts";
+import { prepareJob } from "../../jobspec/prepare.ts";
+import type { Job } from "../../nomad/api/jobs.ts";
+import { Secret } from "../../secrets/secret.ts";
+import { readJsonJob } from "./json.ts";
+import { needsOf, type Outline, outlineOf, providedBy } from "./outline.ts";
+
+export interface JobSpec {
+  outline: Outline;
+  /** Self-contained HCL for Nomad to parse, or a job that needs no parsing. */
+  source: Secret<string | Job>;
+  /** The inputs and files that were written into the HCL. */
+  embedded?: Secret<string[]>;
+  /** It has decrypted inputs or files. */
+  encrypted?: boolean;
+  /** It differs on every parse, through `uuidv4()` or `bcrypt()`. */
+  volatile?: boolean;
+  hadCrlf?: boolean;
+}
+
+const JOB_BLOCK = /^[ \t]*job[ \t]+(?:"|[\w-]+[ \t]*\{)|^job\b/m;
+
+export function identifyJob(source: Source, context: ReadContext): Declared<JobSpec>[] | undefined {
+  const { name } = source;
+  if (name.includes(".nv.") || source.sealed) return undefined;
+  if (name.endsWith(".json") || (/\.(nomad|job)$/.test(name) && source.mentions(/^\s*\{\s*"/))) {
+    const json = source.isUnder(/^variables$/i) ? undefined : readJsonJob(source);
+    if (!json) return undefined;
+    const outline = outlineOf(json.tree, context.namespace);
+    const spec = {
+      outline,
+      source: new Secret(json.api ?? source.text().trimStart()),
+      encrypted: source.encryption !== undefined,
+    };
+    return [{ ...placed(source, outline, 1), digest: digestOf(source.stored), spec }];
+  }
+  const byName = /\.nomad(\.hcl)?$/.test(name);
+  if (!/\.(nomad|hcl|job)$/.test(name) || (!byName && !source.mentions(JOB_BLOCK))) return undefined;
+  try {
+    return readHclJob(source, context);
+  } catch (error) {
+    if (error instanceof HlxError && error.code === "syntax") throw withTemplateHint(error, source);
+    throw error;
+  }
+}
+
+function placed({ file }: Source, outline: Outline, line: number): Omit<Declared, "digest" | "spec"> {
+  return {
+    address: `job/${outline.namespace}/${outline.id}`,
+    file,
+    line,
+    needs: needsOf(outline),
+    provides: providedBy(outline),
+  };
+}
+
+function readHclJob(source: Source, context: ReadContext): Declared<JobSpec>[] | undefined {
+  const body = source.hcl();
+  const [block, second] = body.blocks.filter(({ type }) => type === "job");
+  if (!block) {
+    if (
+      !body.blocks.some(
+        ({ type, body: inner }) => type === "group" || inner.blocks.some((each) => each.type === "group"),
+      )
+    )
+      return undefined;
+    throw new HlxError("invalid", "This file has groups but no job block.", {
+      line: body.blocks[0]?.line,
+      hint: 'Start it with job "NAME" {, or list it in .hlxignore.',
+    });
+  }
+  if (second)
+    throw new HlxError("invalid", "A file may hold only one job.", {
+      line: second.line,
+      hint: "Move this one to a file of its own.",
+    });
+
+  const text = source.text();
+  const inputs = context.inputs.for(source);
+  const includes = context.includes(source);
+  const prepared = prepareJob(text, body, inputs.get, includes);
+  throwAll(
+    prepared.missing.map(
+      ({ name, line }) =>
+        new HlxError("missing-input", `Job "${block.labels[0]}" needs a value for its input "${name}".`, {
+          line,
+          hint: `Set it in ${inputs.ownFile}, in vars in hlx.hcl, with --var ${name}=…, or with NOMAD_VAR_${name}.`,
+        }),
+    ),
+  );
+
+  const sources = [...inputs.sealed, ...includes.sealed];
+  const unknown = unknownIdentity(prepared.job);
+  if (unknown && sources.length === 0) {
+    throw new HlxError("evaluation", `The job's ${unknown} could not be worked out.`, {
+      line: prepared.job.lines[unknown] ?? block.line,
+      hint: "Check the variables and functions that it uses.",
+    });
+  }
+  const outline = outlineOf(prepared.job, context.namespace);
+  if (outline.id === "")
+    throw new HlxError("invalid", "The job has no name.", { line: block.line, hint: 'Write job "NAME" {.' });
+  const spec: JobSpec = {
+    outline,
+    source: new Secret(prepared.hcl),
+    embedded: prepared.embedded.length > 0 ? new Secret(prepared.embedded) : undefined,
+    encrypted: prepared.secrets.length > 0 || source.encryption !== undefined,
+    volatile: prepared.volatile,
+    hadCrlf: source.hadCrlf,
+  };
+  const findings = findPlaceholders(text, body).map(
+    ({ line, tool, text: placeholder }): Finding => ({
+      severity: "warning",
+      code: "placeholder",
+      line,
+      message: `${placeholder} looks like a ${tool} placeholder. hlx would submit it as it stands.`,
+      hint: "Replace it with an input: declare a variable block and use var.NAME.",
+    }),
+  );
+  return [
+    {
+      ...placed(source, outline, block.line),
+      digest: digestOf(
+        source.stored,
+        ...inputs.answers,
+        ...includes.answers,
+        ...(sources.length > 0 ? [context.namespace] : []),
+      ),
+      spec,
+      findings,
+      secrets: prepared.secrets.length > 0 ? new Secret(prepared.secrets) : undefined,
+      sealed:
+        sources.length > 0 ? { sources, guessed: unknown !== undefined, incomplete: prepared.incomplete } : undefined,
+    },
+  ];
+}
+
+/** The attribute that decides the job's address, if its value is not known. */
+function unknownIdentity({ attributes }: Tree): string | undefined {
+  return ["id", "namespace"].find((name) => name in attributes && attributes[name] === undefined);
+}
+
+function withTemplateHint(error: HlxError, source: Source): HlxError {
+  const line = error.place.file ? "" : (source.excerpt(error.place.line) ?? "");
+  const tool = /\[\[/.test(line)
+    ? "Levant or nomad-pack"
+    : /\{\{|\{%/.test(line)
+      ? "Jinja"
+      : /\$\{/.test(line) && !line.includes('"')
+        ? "Terraform"
+        : undefined;
+  if (!tool) return error;
+  return new HlxError(error.code, error.message, {
+    ...error.place,
+    hint: `This looks like a ${tool} template. Render it first, or list it in .hlxignore.`,
+  });
+}

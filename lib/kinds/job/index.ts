@@ -1,0 +1,38 @@
+import { scopeOf } from "../../core/address.ts";
+import type { Kind, Live } from "../../engine/kind.ts";
+import { evaluateJob, listJobs } from "../../nomad/api/jobs.ts";
+import { nomadSaid, unlessDenied } from "../../nomad/failure.ts";
+import { compareJob, compareSealedJob, type JobMemo } from "./compare.ts";
+import { healthProbe } from "./health.ts";
+import { identifyJob, type JobSpec } from "./identify.ts";
+import { removeJob } from "./remove.ts";
+
+export const job: Kind<JobSpec, Live, JobMemo> = {
+  name: "job",
+  identify: identifyJob,
+
+  async list(cluster) {
+    const stubs = (await unlessDenied(listJobs(cluster))) ?? [];
+    return new Map(
+      stubs.map(({ Namespace, ID, JobModifyIndex }) => [`job/${Namespace}/${ID}`, { index: JobModifyIndex }]),
+    );
+  },
+
+  holds({ live, entry }, { seesAll }) {
+    // Nomad collects a finished batch job, and running it again is not what anyone asked for.
+    return live ? live.index === entry.index : seesAll && entry.memo?.once !== undefined && entry.health !== "failed";
+  },
+
+  compare: compareJob,
+  compareSealed: compareSealedJob,
+  remove: removeJob,
+  ready: (address, cluster, folder) => healthProbe(cluster, folder, address),
+
+  async resume(address, { cluster, entry }) {
+    if (entry(address)?.health !== "failed") return;
+    // What made it fail may have been mended since, and Nomad's own retry can be an hour away.
+    await evaluateJob(cluster.client, scopeOf(address), true).catch((error: unknown) => {
+      if (!nomadSaid(error, /not found|periodic|parameterized/)) throw error;
+    });
+  },
+};

@@ -1,0 +1,95 @@
+import { isRecord } from "../../core/digest.ts";
+import { HlxError } from "../../core/error.ts";
+import { treeOf } from "../../folder/data.ts";
+import type { Source } from "../../folder/source.ts";
+import { type Data, emptyTree, type Tree } from "../../hcl/tree.ts";
+import type { Job } from "../../nomad/api/jobs.ts";
+
+type Json = Record<string, Data>;
+
+/** `api` is absent for the JSON form of HCL, which Nomad must parse. */
+export function readJsonJob(source: Source): { tree: Tree; api?: Job } | undefined {
+  if (!source.mentions(/"TaskGroups"\s*:|^\s*\{\s*"Job"\s*:|"job"\s*:[\s\S]*"task"\s*:/i)) return undefined;
+  const top = source.json();
+  if (!isRecord(top)) return undefined;
+  const nested = field(top, "Job");
+  const job = isRecord(nested) ? nested : top;
+  if (!Array.isArray(field(job, "TaskGroups"))) {
+    const [tree] =
+      "job" in top ? treeOf(top, ["job", "group", "task", "volume"]).blocks.filter(({ type }) => type === "job") : [];
+    if (tree?.blocks.some(({ type }) => type === "group" || type === "task")) return { tree };
+    if (!("Job" in top && field(job, "ID"))) return undefined;
+  }
+  // A deployment or an allocation, saved from the API, also has task groups.
+  if ("JobID" in job) return undefined;
+  const id = field(job, "ID");
+  if (typeof id !== "string" || id === "")
+    throw new HlxError("invalid", "This JSON job has no ID.", { line: 1, hint: 'Add "ID": "NAME" to the job.' });
+  return { tree: outlineTree(job, id), api: respelt(job) as unknown as Job };
+}
+
+/** Go reads JSON keys in any case. */
+function field(object: Json, name: string): Data | undefined {
+  return object[name] ?? Object.entries(object).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
+}
+
+function children(object: Json, name: string): Json[] {
+  const value = field(object, name);
+  return (Array.isArray(value) ? value : isRecord(value) ? Object.values(value) : []).filter((each): each is Json =>
+    isRecord(each),
+  );
+}
+
+const READ_BY_HLX =
+  "ID Name Namespace Region NodePool Type Stop Periodic ParameterizedJob TaskGroups Count Scaling Enabled Min Max Update".split(
+    " ",
+  );
+
+/** Gives the fields that hlx reads or sets their usual spelling. */
+function respelt(object: Json): Json {
+  const entry = ([key, value]: [string, Data]): [string, Data] => {
+    const name = READ_BY_HLX.find((each) => each.toLowerCase() === key.toLowerCase()) ?? key;
+    if (name === "TaskGroups") return [name, children(object, name).map(respelt)];
+    return [name, name === "Scaling" && isRecord(value) ? respelt(value) : value];
+  };
+  return Object.fromEntries(Object.entries(object).map(entry));
+}
+
+/** The parts of an API job that an outline reads, as the blocks that HCL would have. */
+function outlineTree(job: Json, id: string): Tree {
+  const block = (type: string, from: Json, names: Record<string, string>, blocks: Tree[] = []): Tree => {
+    const tree = { ...emptyTree(type, [String(field(from, "Name") ?? "")], 1), blocks };
+    for (const [name, apiName] of Object.entries(names)) tree.attributes[name] = field(from, apiName) ?? null;
+    return tree;
+  };
+  const services = (owner: Json): Tree[] =>
+    children(owner, "Services").map((each) => block("service", each, { name: "Name" }));
+  const task = (from: Json): Tree => {
+    const plugin = field(from, "CSIPluginConfig");
+    const templates = children(from, "Templates").map((each) =>
+      block("template", each, { data: "EmbeddedTmpl", change_mode: "ChangeMode", env: "Envvars" }),
+    );
+    const plugins = isRecord(plugin) ? [block("csi_plugin", plugin, { id: "ID", type: "Type" })] : [];
+    return block("task", from, { driver: "Driver" }, [...services(from), ...templates, ...plugins]);
+  };
+  const volume = (from: Json): Tree =>
+    block("volume", from, {
+      type: "Type",
+      source: "Source",
+      per_alloc: "PerAlloc",
+      read_only: "ReadOnly",
+      access_mode: "AccessMode",
+      attachment_mode: "AttachmentMode",
+    });
+  const groups = children(job, "TaskGroups").map((from) =>
+    block("group", from, { count: "Count" }, [
+      ...services(from),
+      ...children(from, "Volumes").map(volume),
+      ...children(from, "Tasks").map(task),
+    ]),
+  );
+  return {
+    ...block("job", job, { namespace: "Namespace", type: "Type", node_pool: "NodePool" }, groups),
+    labels: [id],
+  };
+}

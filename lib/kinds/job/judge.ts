@@ -1,0 +1,174 @@
+import { count } from "../../core/words.ts";
+import type { Verdict } from "../../engine/wait.ts";
+import { explainPlacement, type Placement } from "../../explain/placement.ts";
+import type { Allocation, Deployment, Group, Job } from "../../nomad/api/jobs.ts";
+import { isBeingScheduled, type Observation } from "./observe.ts";
+
+/** A failure may name the allocation that shows why. */
+export type JobVerdict = Verdict & { culprit?: Allocation };
+
+/** Old allocations may still be giving up their ports, memory and claims. */
+const PLACEMENT_GRACE_MS = 20_000;
+/** Where Nomad does not judge health, a task must at least outlive its start. */
+const STEADY_MS = 3000;
+
+/** How one version of a job is doing. Each type of job has its own signal. */
+export function judge(job: Job, seen: Observation): JobVerdict {
+  if (job.Periodic || job.ParameterizedJob)
+    return { state: "ready", reason: job.Periodic ? "periodic" : "parameterized" };
+  const isBatch = job.Type === "batch" || job.Type === "sysbatch";
+  const index = job.JobModifyIndex ?? 0;
+  const deployment = seen.deployments
+    .filter((each) => each.JobVersion === job.Version && each.CreateIndex >= index)
+    .sort((a, b) => b.CreateIndex - a.CreateIndex)[0];
+  const allocations = latestAllocations(job, seen.allocations);
+  const broken = allocations.find(({ ClientStatus }) => ClientStatus === "failed");
+  const culprit = broken ?? allocations.find((each) => each.DeploymentStatus?.Healthy === false);
+
+  if (
+    deployment?.Status === "failed" &&
+    (culprit || seen.job?.JobModifyIndex !== index || !isFullyUp(job, allocations))
+  ) {
+    const reverted = /rolling back to job version (\d+)/.exec(deployment.StatusDescription)?.[1];
+    const reason = reverted
+      ? `The deployment failed, and Nomad reverted the job to version ${reverted}.`
+      : `The deployment failed: ${deployment.StatusDescription}.`;
+    return { state: "failed", reason, culprit: culprit ?? allocations[0] };
+  }
+  if (!seen.job || seen.job.Stop) {
+    return isBatch
+      ? { state: "ready", reason: "finished" }
+      : { state: "failed", reason: "The job has been stopped.", hint: "Apply again to start it." };
+  }
+  if (seen.job.JobModifyIndex > index && deployment?.Status !== "successful") {
+    return {
+      state: "failed",
+      reason: "Something else changed the job before it became healthy.",
+      hint: "Run `hlx plan` to see what.",
+      confirmMs: 500,
+    };
+  }
+  if (isBeingScheduled(seen)) return { state: "waiting", reason: "being scheduled" };
+
+  if (broken) {
+    const reason = `Allocation ${broken.ID.slice(0, 8)} failed on node ${broken.NodeName}.`;
+    const willRevert = deployment?.Status === "running" && deployment.TaskGroups?.[broken.TaskGroup]?.AutoRevert;
+    const willRetry = isBatch && broken.FollowupEvalID;
+    // The retry of a batch allocation is decided a moment after it fails.
+    if (failedInSetup(broken) || !(willRevert || willRetry))
+      return { state: "failed", reason, culprit: broken, confirmMs: isBatch ? 1000 : 0 };
+    return {
+      state: "waiting",
+      reason: `${reason} Waiting for Nomad to ${willRevert ? "revert the job" : "retry it"}.`,
+    };
+  }
+  const stuck = unplaced(job, seen, allocations);
+  if (stuck) return { state: "failed", reason: stuck.reason, hint: stuck.hint, confirmMs: PLACEMENT_GRACE_MS };
+  if (deployment && deployment.Status !== "successful" && deployment.Status !== "failed")
+    return judgeDeployment(job, deployment);
+  return isBatch ? judgeBatch(allocations) : judgeAllocations(job, allocations, deployment);
+}
+
+export function failedInSetup({ TaskStates }: Allocation): boolean {
+  return Object.values(TaskStates ?? {}).some(({ Events }) => Events?.some(({ Type }) => Type === "Setup Failure"));
+}
+
+function isSystem({ Type }: Job): boolean {
+  return Type === "system" || Type === "sysbatch";
+}
+
+function wantedOf(group: Group): number {
+  return group.Count ?? group.Scaling?.Min ?? 1;
+}
+
+/** The newest allocation of this version in each slot. A purged job of the same name can leave older ones. */
+function latestAllocations(job: Job, all: Allocation[]): Allocation[] {
+  const own = all.filter((each) => each.JobVersion === job.Version && each.CreateIndex >= (job.CreateIndex ?? 0));
+  own.sort((a, b) => a.CreateIndex - b.CreateIndex);
+  const latest = new Map(own.map((each) => [isSystem(job) ? each.Name + each.NodeID : each.Name, each]));
+  return [...latest.values()].filter(
+    ({ DesiredStatus, ClientStatus }) => DesiredStatus === "run" || ClientStatus === "failed",
+  );
+}
+
+function isFullyUp(job: Job, allocations: Allocation[]): boolean {
+  const wanted = isSystem(job)
+    ? Math.max(1, allocations.length)
+    : (job.TaskGroups ?? []).reduce((sum, group) => sum + wantedOf(group), 0);
+  return allocations.filter(({ ClientStatus }) => ClientStatus === "running").length >= wanted;
+}
+
+function unplaced(job: Job, { evaluations }: Observation, allocations: Allocation[]): Placement | undefined {
+  const decided = evaluations.filter(
+    (each) => each.ModifyIndex >= (job.JobModifyIndex ?? 0) && (each.Status === "complete" || each.FailedTGAllocs),
+  );
+  const [latest] = decided.sort((a, b) => b.ModifyIndex - a.ModifyIndex);
+  for (const group of job.TaskGroups ?? []) {
+    const metric = latest?.FailedTGAllocs?.[group.Name];
+    const placed = allocations.filter(({ TaskGroup }) => TaskGroup === group.Name).length;
+    const placement = metric && explainPlacement(group.Name, metric);
+    // A system job is meant to skip the nodes that its constraints rule out.
+    if (placement && (isSystem(job) ? placement.exhausted || allocations.length === 0 : placed < wantedOf(group)))
+      return placement;
+  }
+  const idleGroup = job.TaskGroups?.find((group) => wantedOf(group) > 0);
+  if (job.Type !== "system" || allocations.length > 0 || !idleGroup) return undefined;
+  return explainPlacement(idleGroup.Name, { NodesEvaluated: 0, NodesExhausted: 0 });
+}
+
+function judgeDeployment({ ID, Namespace }: Job, deployment: Deployment): Verdict {
+  const groups = Object.values(deployment.TaskGroups ?? {});
+  const canaries = groups.filter((group) => group.DesiredCanaries > 0 && !group.Promoted);
+  const command = (verb: string): string =>
+    `nomad deployment ${verb} ${Namespace === "default" ? "" : `-namespace ${Namespace} `}${deployment.ID.slice(0, 8)}`;
+  if (deployment.Status === "paused")
+    return {
+      state: "needs-person",
+      reason: "Its deployment is paused.",
+      hint: `Run \`${command("resume")}\`, then apply again.`,
+    };
+  if (
+    canaries.some((group) => !group.AutoPromote) &&
+    canaries.every((group) => group.HealthyAllocs >= group.DesiredCanaries)
+  ) {
+    const hint = `Promote it with \`${command("promote")}\`, then apply again.`;
+    return { state: "needs-person", reason: `The canary of ${ID} is healthy and waits for manual promotion.`, hint };
+  }
+  const sum = (of: (group: (typeof groups)[number]) => number): number =>
+    groups.reduce((total, group) => total + of(group), 0);
+  return {
+    state: "waiting",
+    reason: `${sum((group) => group.HealthyAllocs)} of ${sum((group) => group.DesiredTotal)} healthy`,
+  };
+}
+
+function judgeBatch(allocations: Allocation[]): Verdict {
+  const done = allocations.filter(({ ClientStatus }) => ClientStatus === "complete").length;
+  return done === allocations.length
+    ? { state: "ready", reason: "finished" }
+    : { state: "waiting", reason: `${done} of ${allocations.length} finished` };
+}
+
+/** For what no deployment covers: `max_parallel = 0`, older system jobs, and deployments already collected. */
+function judgeAllocations(job: Job, allocations: Allocation[], deployment: Deployment | undefined): JobVerdict {
+  const culprit = allocations.find((each) => each.DeploymentStatus?.Healthy === false);
+  if (culprit)
+    return {
+      state: "failed",
+      reason: `Allocation ${culprit.ID.slice(0, 8)} on node ${culprit.NodeName} is unhealthy.`,
+      culprit,
+    };
+  const isJudged = (each: Allocation): boolean => each.DeploymentStatus?.Healthy === true;
+  // The client judges a service's allocations even without a deployment.
+  const up = allocations.filter((each) => each.ClientStatus === "running" && (isJudged(each) || isSystem(job)));
+  const wanted = isSystem(job)
+    ? allocations.length
+    : (job.TaskGroups ?? []).reduce((sum, group) => sum + wantedOf(group), 0);
+  if (up.length < wanted) return { state: "waiting", reason: `${up.length} of ${wanted} healthy` };
+  const confirmMs = deployment || up.every(isJudged) ? 0 : STEADY_MS;
+  return {
+    state: "ready",
+    reason: wanted === 0 ? "count is 0" : `${count(up.length, "allocation")} running`,
+    confirmMs,
+  };
+}

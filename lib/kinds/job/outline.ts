@@ -1,0 +1,217 @@
+import { type Address, kindOf } from "../../core/address.ts";
+import type { Declared, Need } from "../../folder/declared.ts";
+import type { Tree } from "../../hcl/tree.ts";
+import { inNamespace, inPool } from "../shared/common.ts";
+
+/** What hlx itself must know of a job: enough to order it and check it. Nomad reads the rest. */
+export interface Outline {
+  id: string;
+  namespace: string;
+  pool?: string;
+  type: string;
+  groups: GroupOutline[];
+  tasks: TaskOutline[];
+  claims: Claim[];
+  reads: VariableRead[];
+  services: string[];
+  lookups: string[];
+}
+
+export interface GroupOutline {
+  name: string;
+  count: number;
+}
+
+export interface TaskOutline {
+  name: string;
+  group: string;
+  driver?: string;
+  plugin?: { id: string; type: string };
+}
+
+/** A `volume` block. */
+export interface Claim {
+  group: GroupOutline;
+  type: string;
+  source: string;
+  perAlloc: boolean;
+  readOnly: boolean;
+  accessMode?: string;
+  attachmentMode?: string;
+  line: number;
+}
+
+/** A literal `nomadVar` in a template. */
+export interface VariableRead {
+  task: TaskOutline;
+  namespace: string;
+  path: string;
+  /** `value` blocks the task until the variable exists. */
+  how: "value" | "optional" | "list";
+  changeMode: string;
+  /** The template sets environment variables. */
+  env: boolean;
+  line: number;
+}
+
+const READ = /\bnomadVar(Exists|List|ListSafe)?\s+\\?["`]([^"`\\]*)\\?["`]/g;
+const LOOKUP = /\bnomadService\s+(?:\d+\s+(?:\([^)]*\)|\S+)\s+)?["`](?:[^"`.]*\.)?([^"`@|]+)[^"`]*["`]/g;
+
+function text(tree: Tree, name: string): string | undefined {
+  const value = tree.attributes[name];
+  return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
+}
+
+function flag(tree: Tree, name: string): boolean {
+  return String(tree.attributes[name]) === "true";
+}
+
+export function outlineOf(job: Tree, defaultNamespace: string): Outline {
+  const id = text(job, "id") ?? job.labels[0] ?? "";
+  const namespace = text(job, "namespace") || defaultNamespace;
+  const type = text(job, "type") ?? "service";
+  const outline: Outline = {
+    id,
+    namespace,
+    type,
+    pool: text(job, "node_pool"),
+    groups: [],
+    tasks: [],
+    claims: [],
+    reads: [],
+    services: [],
+    lookups: [],
+  };
+  for (const block of job.blocks) {
+    if (block.type !== "group" && block.type !== "task") continue;
+    // A task straight under the job is a group of its own.
+    const group = { name: block.labels[0] ?? "", count: block.type === "task" ? 1 : Number(text(block, "count") ?? 1) };
+    outline.groups.push(group);
+    for (const child of block.type === "task" ? [block] : block.blocks) {
+      if (child.type === "task") addTask(outline, child, group);
+      else if (child.type === "service") addService(outline, child, group.name, "");
+      else if (child.type === "volume") addClaim(outline, child, group);
+    }
+  }
+  return outline;
+}
+
+function addClaim({ claims }: Outline, volume: Tree, group: GroupOutline): void {
+  const source = text(volume, "source");
+  if (source === undefined) return;
+  claims.push({
+    group,
+    source,
+    type: text(volume, "type") || "host",
+    perAlloc: flag(volume, "per_alloc"),
+    readOnly: flag(volume, "read_only"),
+    accessMode: text(volume, "access_mode"),
+    attachmentMode: text(volume, "attachment_mode"),
+    line: volume.line,
+  });
+}
+
+function addService({ id, services }: Outline, service: Tree, group: string, task: string): void {
+  const base = [id, group, task].filter(Boolean).join("-");
+  const values: Record<string, string> = {
+    JOB: id,
+    NOMAD_JOB_NAME: id,
+    NOMAD_JOB_ID: id,
+    TASKGROUP: group,
+    NOMAD_GROUP_NAME: group,
+    TASK: task,
+    NOMAD_TASK_NAME: task,
+    BASE: base,
+  };
+  services.push((text(service, "name") ?? base).replace(/\$\{(\w+)\}/g, (all, name: string) => values[name] ?? all));
+}
+
+function addTask(outline: Outline, tree: Tree, group: GroupOutline): void {
+  const task: TaskOutline = { name: tree.labels[0] ?? "", group: group.name, driver: text(tree, "driver") };
+  outline.tasks.push(task);
+  for (const block of tree.blocks) {
+    if (block.type === "service") addService(outline, block, group.name, task.name);
+    else if (block.type === "csi_plugin")
+      task.plugin = { id: text(block, "id") ?? "", type: text(block, "type") ?? "" };
+    else if (block.type === "template") addTemplate(outline, block, task);
+  }
+}
+
+function addTemplate(outline: Outline, template: Tree, task: TaskOutline): void {
+  const data = text(template, "data")?.replace(/\{\{-?\s*\/\*[\s\S]*?\*\/\s*-?\}\}/g, "");
+  if (!data?.includes("nomad")) return;
+  const about = {
+    task,
+    changeMode: text(template, "change_mode") ?? "restart",
+    env: flag(template, "env"),
+    line: template.lines.data ?? template.line,
+  };
+  for (const [, variant, target = ""] of data.matchAll(READ)) {
+    const [path = "", rest] = target.split("@");
+    const guarded = variant === "Exists" || data.includes(`nomadVarExists "${target}"`);
+    const how = variant?.startsWith("List") ? "list" : guarded ? "optional" : "value";
+    outline.reads.push({
+      ...about,
+      how,
+      path: path.replace(/^\/+|\/+$/g, ""),
+      namespace: rest?.split(".")[0] || outline.namespace,
+    });
+  }
+  for (const [, name = ""] of data.matchAll(LOOKUP)) outline.lookups.push(name);
+}
+
+/** The names of the volumes that a claim needs: `data`, or with `per_alloc` `data[0]`, `data[1]`… */
+export function sourcesOf({ source, perAlloc, group }: Claim): string[] {
+  return perAlloc
+    ? Array.from({ length: Math.min(group.count, 10_000) }, (_, index) => `${source}[${index}]`)
+    : [source];
+}
+
+/** The paths that a task may read with no policy at all. */
+export function implicitPaths(job: string, { group, name }: TaskOutline): string[] {
+  return ["nomad/jobs", `nomad/jobs/${job}`, `nomad/jobs/${job}/${group}`, `nomad/jobs/${job}/${group}/${name}`];
+}
+
+export function needsOf({ id, namespace, pool, tasks, claims, reads, lookups }: Outline): Need[] {
+  const needs: Need[] = [
+    inNamespace(namespace),
+    ...inPool(pool),
+    { key: `grant/${namespace}/${id}` },
+    { key: `grant/${namespace}/` },
+  ];
+  // A task can reach these through a computed path or the Task API, which no template shows.
+  for (const task of tasks)
+    for (const path of implicitPaths(id, task)) needs.push({ key: `variable/${namespace}/${path}` });
+  for (const read of reads)
+    needs.push({ key: `variable/${read.namespace}/${read.path}${read.how === "list" ? "*" : ""}` });
+  for (const claim of claims) {
+    for (const source of sourcesOf(claim)) needs.push({ key: `${claim.type}_volume/${namespace}/${source}` });
+  }
+  for (const name of lookups) needs.push({ key: `service/${namespace}/${name}`, soft: true });
+  return needs;
+}
+
+export function providedBy({ namespace, services, tasks }: Outline): string[] {
+  return [
+    ...services.map((name) => `service/${namespace}/${name}`),
+    ...tasks.flatMap(({ plugin }) => (plugin ? `plugin/${plugin.id}` : [])),
+  ];
+}
+
+/** How a running job's tasks react when a variable that they read changes. */
+export function restartsOnChange(reader: Declared, variable: Address, isRunning: boolean): string[] {
+  const outline =
+    kindOf(reader.address) === "job" && isRunning
+      ? (reader.spec as { outline: Outline } | undefined)?.outline
+      : undefined;
+  const reads = outline?.reads.filter(
+    ({ namespace, path, changeMode }) => changeMode === "restart" && `variable/${namespace}/${path}` === variable,
+  );
+  return [
+    ...new Set(
+      reads?.map(
+        ({ task }) => `Restarts task "${task.name}" of ${reader.address}, if its template comes out differently.`,
+      ),
+    ),
+  ];
+}

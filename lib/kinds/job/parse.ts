@@ -1,0 +1,74 @@
+import { HlxError } from "../../core/error.ts";
+import { throwAll } from "../../core/finding.ts";
+import type { Job } from "../../nomad/api/jobs.ts";
+import type { Cluster } from "../../nomad/cluster.ts";
+import { NomadError } from "../../nomad/failure.ts";
+import type { JobSpec } from "./identify.ts";
+
+/** The job as the cluster's own parser reads it. With `defaults`, Nomad fills in what the file leaves out. */
+export async function parseJob(cluster: Cluster, spec: JobSpec, defaults = false): Promise<Job> {
+  const { id, namespace } = spec.outline;
+  const source = spec.source.reveal();
+  const job =
+    typeof source === "string" ? await parseHclJob(cluster, source, namespace, defaults) : structuredClone(source);
+  // Filling in defaults sets the namespace to "default", whatever was asked.
+  if (job.ID !== id || (job.Namespace && job.Namespace !== namespace && !defaults)) {
+    throw new HlxError(
+      "identity",
+      `Nomad reads this job as ${job.Namespace ?? namespace}/${job.ID}, but hlx as ${namespace}/${id}.`,
+      {
+        hint: "Write the job's name and namespace as plain strings.",
+      },
+    );
+  }
+  await checkRegion(cluster, job.Region);
+  return { ...job, Namespace: namespace };
+}
+
+async function parseHclJob({ client }: Cluster, hcl: string, namespace: string, defaults: boolean): Promise<Job> {
+  try {
+    return await client.ask<Job>("/v1/jobs/parse", { JobHCL: hcl, Canonicalize: defaults }, { namespace });
+  } catch (error) {
+    if (error instanceof NomadError && error.status === 400) throwAll(parseErrors(error.said));
+    throw error;
+  }
+}
+
+/** Splicing keeps line numbers, so Nomad's lines are the user's own. */
+function parseErrors(said: string): HlxError[] {
+  const parts = said.replace(/^Failed to parse job: /, "").split(/\n(?=input\.hcl:|<nil>:)/);
+  return [...new Set(parts)].map((part) => {
+    const [, line, column, text = part] = /^(?:input\.hcl:(\d+),(\d+)[\d,-]*|<nil>): ([\s\S]*)/.exec(part) ?? [];
+    const message = text.replace("; ", ": ").replaceAll("input.hcl:", "line ").trim();
+    return new HlxError("job-invalid", message, line ? { line: Number(line), column: Number(column) } : {});
+  });
+}
+
+/** A job for another region would be forwarded there, out of sight of this region's lists and ledger. */
+async function checkRegion(cluster: Cluster, region: string | null | undefined): Promise<void> {
+  if (!region || region === "global" || region === cluster.client.settings.region) return;
+  const leader = (name?: string): Promise<string> =>
+    cluster.once(`leader ${name}`, () => cluster.client.get<string>("/v1/status/leader", name ? { region: name } : {}));
+  const regions = await cluster.once("regions", () => cluster.client.list<string>("/v1/regions"));
+  if (regions.includes(region) && (await leader(region)) === (await leader())) return;
+  const known = regions.includes(region);
+  throw new HlxError(
+    "other-region",
+    `This job is for region "${region}", ${known ? "but hlx is talking to another" : "which this cluster does not know"}.`,
+    {
+      hint: known
+        ? "A run covers one region. Give each its own env in hlx.hcl, with `region` and `include`."
+        : `Its regions are: ${regions.join(", ")}.`,
+    },
+  );
+}
+
+/** Nomad's reasons for refusing a job, one error each. */
+export function invalidJob(said: string): HlxError[] {
+  const text = said.replace(/^(rpc error: )+/, "").replace(/\s*\d+ errors? occurred:\s*\* /g, " ");
+  return text
+    .split(/\n\s*\* /)
+    .map((reason) => reason.trim().replace(/\s+/g, " "))
+    .filter(Boolean)
+    .map((reason) => new HlxError("job-invalid", `Nomad refuses this job: ${reason}`));
+}

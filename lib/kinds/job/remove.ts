@@ -1,0 +1,86 @@
+import { scopeOf } from "../../core/address.ts";
+import { HlxError } from "../../core/error.ts";
+import { count, listOf } from "../../core/words.ts";
+import type { Owned, Removal, Survey } from "../../engine/kind.ts";
+import type { Verdict } from "../../engine/wait.ts";
+import { isLive, type Job, jobPath, readJob } from "../../nomad/api/jobs.ts";
+import type { CsiVolumeStub } from "../../nomad/api/volumes.ts";
+import { changedSincePlan, objectsOf } from "../shared/common.ts";
+import { lookUp } from "./compare.ts";
+import type { JobSpec } from "./identify.ts";
+import { isBeingScheduled, type Observation, observe } from "./observe.ts";
+import { fingerprint } from "./shape.ts";
+
+export async function removeJob(subject: Owned, survey: Survey): Promise<Removal | undefined> {
+  const { address } = subject;
+  const live = await lookUp(survey, subject);
+  if (!live) return undefined;
+  const where = scopeOf(address);
+  const launches = Boolean(live.Periodic || live.ParameterizedJob);
+  const seen = fingerprint(live);
+  return {
+    action: "purge",
+    seen,
+    diff: [],
+    restarts: launches || live.Status === "dead" ? [] : ["Stops all its allocations."],
+    notes: launches ? ["The jobs that it has launched are left alone."] : [],
+    refusal: await refuseWhileVolumesRemain(live, survey, survey.leaving),
+    async remove({ cluster, wait }) {
+      const { client } = cluster;
+      const deregister = (purge: boolean): Promise<unknown> =>
+        client.write({
+          method: "DELETE",
+          path: jobPath(where),
+          query: { namespace: where.namespace, purge },
+          repeatable: true,
+        });
+      // Nomad has no check-and-set for stopping a job.
+      const current = await readJob(client, where);
+      if (!current) return;
+      if (!current.Stop && fingerprint(current) !== seen) throw changedSincePlan(address);
+      const refusal = await refuseWhileVolumesRemain(current, survey, new Set());
+      if (refusal) throw refusal;
+      if (!current.Stop) await deregister(false);
+      // Purging a job while one of its evaluations is pending can crash a Nomad server.
+      await wait(async () => settled(await observe(cluster, address)));
+      await deregister(true);
+    },
+  };
+}
+
+function settled(seen: Observation): Verdict {
+  const running = seen.allocations.filter(isLive).length;
+  if (seen.job && !seen.job.Stop)
+    return { state: "failed", reason: "Something started the job again while it was being stopped." };
+  if (running > 0) return { state: "waiting", reason: `stopping ${count(running, "allocation")}` };
+  return isBeingScheduled(seen) ? { state: "waiting", reason: "stopping" } : { state: "ready", reason: "stopped" };
+}
+
+/** Without its plugin, a volume's claims never clear and it cannot be deleted. */
+async function refuseWhileVolumesRemain(
+  job: Job,
+  { cluster, objects, options }: Survey,
+  leaving: Survey["leaving"],
+): Promise<HlxError | undefined> {
+  const plugins = (job.TaskGroups ?? [])
+    .flatMap(({ Tasks }) => Tasks ?? [])
+    .flatMap(({ CSIPluginConfig }) => CSIPluginConfig ?? []);
+  if (plugins.length === 0) return undefined;
+  const staying = options.destroy
+    ? []
+    : objectsOf<JobSpec>("job", objects.values()).flatMap(({ spec }) => spec.outline.tasks);
+  for (const { ID, Type } of plugins) {
+    if (staying.some(({ plugin }) => plugin?.id === ID && (plugin.type === Type || plugin.type === "monolith")))
+      continue;
+    const volumes = await cluster.client.list<CsiVolumeStub>("/v1/volumes", { type: "csi", namespace: "*" });
+    const remaining = volumes
+      .filter(({ PluginID }) => PluginID === ID)
+      .map((each) => `csi_volume/${each.Namespace}/${each.ID}`)
+      .filter((each) => !leaving.has(each));
+    if (remaining.length === 0) continue;
+    return new HlxError("in-use", `It runs CSI plugin "${ID}", which still serves ${listOf(remaining)}.`, {
+      hint: "Remove those volumes first, or put the job's file back.",
+    });
+  }
+  return undefined;
+}

@@ -1,0 +1,63 @@
+import { canonical, digestOf, isRecord } from "../../core/digest.ts";
+import type { Group, Job } from "../../nomad/api/jobs.ts";
+
+/** What Nomad sets on a stored job by itself. */
+export const BOOKKEEPING = [
+  "Status",
+  "StatusDescription",
+  "Stable",
+  "Version",
+  "SubmitTime",
+  "CreateIndex",
+  "ModifyIndex",
+  "JobModifyIndex",
+  "NomadTokenID",
+  "VersionTag",
+];
+
+function isScaled({ Scaling }: Group): boolean {
+  return Boolean(Scaling) && Scaling?.Enabled !== false;
+}
+
+/** A batch job that runs once, rather than launching children. */
+export function runsOnce({ Type, Periodic, ParameterizedJob }: Job): boolean {
+  return (Type === "batch" || Type === "sysbatch") && !Periodic && !ParameterizedJob;
+}
+
+/** The job with each autoscaled group at its live count, within the file's bounds. */
+export function keepScaledCounts(job: Job, live: Job | undefined): Job {
+  if (!live || !job.TaskGroups?.some(isScaled)) return job;
+  const keep = (group: Group): Group => {
+    const count = live.TaskGroups?.find(({ Name }) => Name === group.Name)?.Count;
+    if (!isScaled(group) || typeof count !== "number") return group;
+    return { ...group, Count: Math.min(Math.max(count, group.Scaling?.Min ?? 0), group.Scaling?.Max ?? count) };
+  };
+  return { ...job, TaskGroups: job.TaskGroups.map(keep) };
+}
+
+/** Changes when the live job does, except in ways that are not drift. */
+export function fingerprint(live: Job | undefined): string {
+  if (!live) return "absent";
+  const groups = live.TaskGroups?.map((group) =>
+    isScaled(group) ? { ...group, Count: 0, Scaling: { ...group.Scaling, CreateIndex: 0, ModifyIndex: 0 } } : group,
+  );
+  const kept = Object.entries({ ...live, TaskGroups: groups }).filter(([key]) => !BOOKKEEPING.includes(key));
+  return digestOf(canonical(Object.fromEntries(kept)));
+}
+
+/** Every string in a job, with the name of the field or map key that holds it. */
+export function stringsIn(value: unknown, name = ""): [name: string, text: string][] {
+  if (Array.isArray(value)) return value.flatMap((each) => stringsIn(each, name));
+  if (isRecord(value)) return Object.entries(value).flatMap(([key, each]) => stringsIn(each, key));
+  return value === null || value === undefined ? [] : [[name, String(value)]];
+}
+
+/** The names of the fields that hold any of `secrets`. */
+export function fieldsHolding(job: Job, secrets: string[]): string[] {
+  const telling = secrets.filter((secret) => secret.trim() !== "" && secret !== "true" && secret !== "false");
+  const holds = (text: string): boolean =>
+    telling.some((secret) => text === secret || (secret.length >= 4 && text.includes(secret.trim())));
+  return telling.length === 0
+    ? []
+    : [...new Set(stringsIn(job).flatMap(([name, text]) => (holds(text) ? name : [])))].sort();
+}

@@ -1,0 +1,151 @@
+import { nameOf } from "../core/address.ts";
+import { digestOf } from "../core/digest.ts";
+import { HlxError } from "../core/error.ts";
+import { listOf } from "../core/words.ts";
+import type { Kind, Survey } from "../engine/kind.ts";
+import { Fields } from "../folder/fields.ts";
+import type { Source } from "../folder/source.ts";
+import type { JobStub } from "../nomad/api/jobs.ts";
+import type { VariableStub } from "../nomad/api/variables.ts";
+import type { CsiVolumeStub } from "../nomad/api/volumes.ts";
+import { type Client, segment } from "../nomad/client.ts";
+import { unlessDenied } from "../nomad/failure.ts";
+import { checkName } from "./shared/common.ts";
+import { listingOf, plainKind } from "./shared/plain.ts";
+
+interface Access {
+  Default?: string;
+  Allowed?: string[];
+  Denied?: string[];
+}
+
+export interface NamespaceSpec {
+  Name: string;
+  Description?: string;
+  Quota?: string;
+  Meta?: Record<string, string>;
+  Capabilities?: Record<string, string[] | undefined>;
+  NodePoolConfiguration?: Access;
+  VaultConfiguration?: Access;
+  ConsulConfiguration?: Access;
+}
+
+type Stored = NamespaceSpec & { ModifyIndex: number };
+
+function isNamespaceFile(source: Source): boolean {
+  if (/\.namespace\.(hcl|json)$/.test(source.name)) return !source.sealed;
+  return (
+    /\.(hcl|json)$/.test(source.name) &&
+    source.isUnder(/^namespaces$/i) &&
+    source.mentions(/(^|^\s*\{|^ {1,4}|^\t)"?name"?\s*[=:]/im)
+  );
+}
+
+function decode(fields: Fields): NamespaceSpec {
+  const access = (name: string, apiName: string): Access | undefined => {
+    const block = fields.block(fields.has(apiName) ? apiName : name);
+    return (
+      block && { Default: block.string("default"), Allowed: block.strings("allowed"), Denied: block.strings("denied") }
+    );
+  };
+  const capabilities = fields.block("capabilities");
+  return {
+    Name: fields.required("name"),
+    Description: fields.string("description"),
+    Quota: fields.string("quota"),
+    Meta: fields.stringMap("meta"),
+    Capabilities: capabilities && {
+      EnabledTaskDrivers: capabilities.strings("enabled_task_drivers"),
+      DisabledTaskDrivers: capabilities.strings("disabled_task_drivers"),
+      EnabledNetworkModes: capabilities.strings("enabled_network_modes"),
+      DisabledNetworkModes: capabilities.strings("disabled_network_modes"),
+    },
+    NodePoolConfiguration: access("node_pool_config", "NodePoolConfiguration"),
+    VaultConfiguration: access("vault", "VaultConfiguration"),
+    ConsulConfiguration: access("consul", "ConsulConfiguration"),
+  };
+}
+
+function view(of: NamespaceSpec, spec: NamespaceSpec = of): unknown {
+  const { Description, Quota, Meta, Capabilities } = of;
+  // Nomad Enterprise fills in these blocks when a spec has none.
+  const ifSet = (key: `${"NodePool" | "Vault" | "Consul"}Configuration`): object => ({ [key]: spec[key] && of[key] });
+  return {
+    Description,
+    Quota,
+    Meta,
+    Capabilities,
+    ...ifSet("NodePoolConfiguration"),
+    ...ifSet("VaultConfiguration"),
+    ...ifSet("ConsulConfiguration"),
+  };
+}
+
+/** Nomad 1.4 deletes a namespace from over its variables, and any version from over its stopped jobs. */
+async function refuseIfInUse(
+  client: Client,
+  namespace: string,
+  leaving: Survey["leaving"] = new Set(),
+): Promise<HlxError | undefined> {
+  const [jobs = [], variables = [], volumes = []] = await Promise.all([
+    unlessDenied(client.list<JobStub>("/v1/jobs", { namespace })),
+    unlessDenied(client.list<VariableStub>("/v1/vars", { namespace })),
+    unlessDenied(client.list<CsiVolumeStub>("/v1/volumes", { namespace, type: "csi" })),
+  ]);
+  const left = [
+    ...jobs.filter(({ Status }) => Status !== "dead").map(({ ID }) => `job/${namespace}/${ID}`),
+    ...variables.map(({ Path }) => `variable/${namespace}/${Path}`),
+    ...volumes.map(({ ID }) => `csi_volume/${namespace}/${ID}`),
+  ].filter((address) => !leaving.has(address));
+  if (left.length === 0) return undefined;
+  return new HlxError("in-use", `Namespace ${namespace} still holds ${listOf(left)}.`, {
+    hint: `Remove what is in it, or keep it with \`hlx forget namespace/${namespace}\`.`,
+  });
+}
+
+export const namespace: Kind<NamespaceSpec> = plainKind<NamespaceSpec, Stored>({
+  name: "namespace",
+
+  identify(source) {
+    if (!isNamespaceFile(source)) return undefined;
+    const fields = new Fields(source.spec());
+    if (!fields.has("name") && !source.name.includes(".namespace.")) return undefined;
+    const spec = decode(fields);
+    fields.finish("lenient");
+    const line = fields.lineOf("name");
+    checkName("a namespace", spec.Name, line);
+    const findings = fields
+      .unknown()
+      .map(({ code, message, place }) => ({ severity: "warning" as const, code, message, ...place }));
+    return [
+      {
+        address: `namespace/${spec.Name}`,
+        file: source.file,
+        line,
+        digest: digestOf(source.stored),
+        spec,
+        needs: [],
+        findings,
+      },
+    ];
+  },
+
+  imply: (address) => ({ Name: nameOf(address) }),
+  list: async ({ client }) => listingOf("namespace", await client.list<Stored>("/v1/namespaces"), ({ Name }) => Name),
+  read: (client, name) => client.find<Stored>(`/v1/namespace/${segment(name)}`),
+  wanted: (spec) => view(spec),
+  found: view,
+  put: (client, body) =>
+    client.write({ method: "POST", path: `/v1/namespace/${segment(body.Name)}`, body, repeatable: true }),
+
+  async delete(client, { Name }) {
+    const refusal = await refuseIfInUse(client, Name);
+    if (refusal) throw refusal;
+    await client.write({ method: "DELETE", path: `/v1/namespace/${segment(Name)}`, repeatable: true });
+  },
+
+  async removal({ Name }, { cluster, leaving }) {
+    if (Name === "default") return { action: "forget", remove: undefined, notes: ["It is built in, so it stays."] };
+    return { refusal: await refuseIfInUse(cluster.client, Name, leaving) };
+  },
+});

@@ -1,0 +1,92 @@
+import { nameOf } from "../core/address.ts";
+import { digestOf } from "../core/digest.ts";
+import { formatDuration, NANOS_PER_MS, parseDuration } from "../core/duration.ts";
+import type { Kind } from "../engine/kind.ts";
+import { Fields } from "../folder/fields.ts";
+import { segment } from "../nomad/client.ts";
+import { isOutage, unlessDenied } from "../nomad/failure.ts";
+import { listingOf, plainKind } from "./shared/plain.ts";
+
+export interface NodePoolSpec {
+  Name: string;
+  Description?: string;
+  Meta?: Record<string, string>;
+  /** Nanoseconds, or a Go duration. */
+  NodeIdentityTTL?: number | string;
+  SchedulerConfiguration?: { SchedulerAlgorithm?: string; MemoryOversubscriptionEnabled?: boolean };
+}
+
+type Stored = NodePoolSpec & { ModifyIndex: number };
+
+/** What Nomad fills in. */
+const DEFAULT_IDENTITY_TTL_MS = 24 * 3600 * 1000;
+
+function decode(fields: Fields, name: string): NodePoolSpec {
+  if (!/^[\w-]{1,128}$/.test(name)) fields.fault("A node pool's name may hold up to 128 letters, digits, - and _.");
+  if (name === "default" || name === "all")
+    fields.fault(`Node pool "${name}" is built in and cannot be changed.`, "", "Delete this file.");
+  const scheduler = fields.block(fields.has("SchedulerConfiguration") ? "SchedulerConfiguration" : "scheduler_config");
+  const ttl = fields.duration("node_identity_ttl");
+  return {
+    Name: name,
+    Description: fields.string("description"),
+    Meta: fields.stringMap("meta"),
+    NodeIdentityTTL: ttl && `${ttl}ms`,
+    SchedulerConfiguration: scheduler && {
+      SchedulerAlgorithm: scheduler.string("scheduler_algorithm"),
+      MemoryOversubscriptionEnabled: scheduler.boolean("memory_oversubscription_enabled"),
+    },
+  };
+}
+
+function view({ Description, Meta, NodeIdentityTTL: ttl, SchedulerConfiguration }: NodePoolSpec): unknown {
+  const ms = typeof ttl === "string" ? parseDuration(ttl) : ttl && ttl / NANOS_PER_MS;
+  return {
+    Description,
+    Meta,
+    SchedulerConfiguration,
+    NodeIdentityTTL: ms && ms !== DEFAULT_IDENTITY_TTL_MS && formatDuration(ms),
+  };
+}
+
+export const nodePool: Kind<NodePoolSpec> = plainKind<NodePoolSpec, Stored>({
+  name: "node_pool",
+
+  identify(source) {
+    if (
+      !/\.(hcl|json|nomad)$/.test(source.name) ||
+      !source.mentions(/^node_pool\s+["\w][^=\n]*\{|^\s*\{\s*"node_pool"\s*:\s*\{/m)
+    )
+      return undefined;
+    const top = new Fields(source.spec(["node_pool"]));
+    const blocks = top.blocks("node_pool");
+    // ACL rules have blocks of this name too.
+    if (blocks.length === 0 || blocks.some((block) => block.has("policy") || block.has("capabilities")))
+      return undefined;
+    const digest = digestOf(source.stored);
+    const objects = blocks.map((block) => {
+      const spec = decode(block, block.label);
+      return { address: `node_pool/${spec.Name}`, file: source.file, line: block.tree.line, digest, spec, needs: [] };
+    });
+    top.finish();
+    return objects;
+  },
+
+  imply: (address) => ({ Name: nameOf(address) }),
+
+  async list(cluster) {
+    const pools = await unlessDenied(cluster.client.list<Stored>("/v1/node/pools")).catch(async (error: unknown) => {
+      if (!isOutage(error)) await cluster.require("1.6", "Node pools");
+      throw error;
+    });
+    return listingOf("node_pool", pools ?? [], ({ Name }) => Name);
+  },
+
+  read: (client, name) => client.find<Stored>(`/v1/node/pool/${segment(name)}`),
+  wanted: view,
+  found: view,
+  put: (client, body) =>
+    client.write({ method: "POST", path: `/v1/node/pool/${segment(body.Name)}`, body, repeatable: true }),
+  delete: (client, { Name }) =>
+    client.write({ method: "DELETE", path: `/v1/node/pool/${segment(Name)}`, repeatable: true }),
+});

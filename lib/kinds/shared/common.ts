@@ -1,0 +1,37 @@
+import { type Address, kindOf } from "../../core/address.ts";
+import { HlxError } from "../../core/error.ts";
+import type { Declared, Need } from "../../folder/declared.ts";
+
+export function changedSincePlan(address: Address): HlxError {
+  return new HlxError("conflict", `${address} changed in the cluster after the plan was made, so it was left alone.`, {
+    hint: "Run hlx again to plan against its new state.",
+  });
+}
+
+const NAME = /^[A-Za-z0-9-]{1,128}$/;
+
+/** Nomad's rule for the names of namespaces, policies, roles and auth methods. */
+export function checkName(what: string, name: string, line?: number): void {
+  if (NAME.test(name)) return;
+  throw new HlxError("invalid", `"${name}" cannot be the name of ${what}.`, {
+    line,
+    hint: "Nomad allows up to 128 letters, digits and -.",
+  });
+}
+
+/** Every cluster has `default`, so only other namespaces must be looked for. */
+export function inNamespace(namespace: string, line?: number): Need {
+  if (namespace !== "default") checkName("a namespace", namespace, line);
+  return { key: `namespace/${namespace}`, must: namespace !== "default", line };
+}
+
+export function inPool(pool: string | undefined): Need[] {
+  return pool && pool !== "all" && pool !== "default" ? [{ key: `node_pool/${pool}`, must: true }] : [];
+}
+
+/** The objects of one kind whose spec can be seen. */
+export function objectsOf<Spec>(kind: string, objects: Iterable<Declared>): Declared<Spec>[] {
+  return [...objects].filter(
+    (each): each is Declared<Spec> => each.spec !== undefined && kindOf(each.address) === kind,
+  );
+}

@@ -1,0 +1,102 @@
+import { type Address, nameOf } from "../../core/address.ts";
+import { canonical, digestOf } from "../../core/digest.ts";
+import type { HlxError } from "../../core/error.ts";
+import type { Comparison, Kind, Live, Removal, Subject, Survey } from "../../engine/kind.ts";
+import type { DiffEntry } from "../../engine/plan.ts";
+import type { Client } from "../../nomad/client.ts";
+import { isOutage } from "../../nomad/failure.ts";
+import { changedSincePlan } from "./common.ts";
+import { valueDiff, withoutEmpty } from "./diff.ts";
+
+/** A kind that is one record in Nomad, written whole and ready at once. */
+export interface PlainKind<Spec, Stored extends { ModifyIndex: number }, L extends Live = Live>
+  extends Pick<Kind<Spec, L>, "name" | "sharesFiles" | "identify" | "imply" | "list" | "guard"> {
+  /** Reads it directly, which tells "absent" from "hidden from this token". */
+  read(client: Client, name: string, survey: Survey): Promise<Stored | undefined>;
+  /** The two sides in one shape, holding only what matters. */
+  wanted(spec: Spec, stored: Stored | undefined): unknown;
+  found(stored: Stored, spec?: Spec): unknown;
+  diff?(spec: Spec, stored: Stored | undefined, survey: Survey): DiffEntry[];
+  refusal?(spec: Spec, stored: Stored | undefined, survey: Survey): Promise<HlxError | undefined>;
+  put(client: Client, spec: Spec, stored: Stored | undefined, survey: Survey): Promise<unknown>;
+  delete(client: Client, stored: Stored): Promise<unknown>;
+  /** Changes how it is removed, or refuses. */
+  removal?(stored: Stored, survey: Survey): Promise<Partial<Removal>>;
+}
+
+/** Nomad has no check-and-set for these, so each write is guarded by reading just before it. */
+export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extends Live = Live>(
+  plain: PlainKind<Spec, Stored, L>,
+): Kind<Spec, L> {
+  const seenOf = (stored: Stored | undefined): string =>
+    stored ? digestOf(canonical(withoutEmpty(plain.found(stored))) ?? "") : "absent";
+  const matches = (spec: Spec, stored: Stored | undefined): stored is Stored =>
+    stored !== undefined &&
+    canonical(withoutEmpty(plain.wanted(spec, stored))) === canonical(withoutEmpty(plain.found(stored, spec)));
+  const reader = (address: Address, survey: Survey) => (): Promise<Stored | undefined> =>
+    plain.read(survey.cluster.client, nameOf(address), survey);
+
+  async function compare({ address, declared: { spec } }: Subject<Spec, L>, survey: Survey): Promise<Comparison> {
+    const read = reader(address, survey);
+    const stored = await read();
+    const seen = seenOf(stored);
+    if (matches(spec, stored) && !plain.diff?.(spec, stored, survey).length)
+      return { index: (stored as Stored).ModifyIndex, seen };
+    return {
+      action: stored ? "update" : "create",
+      seen,
+      diff:
+        plain.diff?.(spec, stored, survey) ??
+        valueDiff(stored && plain.found(stored, spec), plain.wanted(spec, stored), survey.folder.masker),
+      refusal: await plain.refusal?.(spec, stored, survey),
+      async write({ cluster }) {
+        const current = await read();
+        if (seenOf(current) !== seen && !matches(spec, current)) throw changedSincePlan(address);
+        try {
+          await plain.put(cluster.client, spec, current, survey);
+        } catch (error) {
+          // The write may have landed although its reply did not.
+          if (!isOutage(error) || matches(spec, current) || !matches(spec, await read())) throw error;
+        }
+        const written = await read();
+        return { index: matches(spec, written) ? written.ModifyIndex : 0 };
+      },
+    };
+  }
+
+  return {
+    ...plain,
+    compare,
+    async remove({ address }, survey) {
+      const read = reader(address, survey);
+      const stored = await read();
+      if (!stored) return undefined;
+      const seen = seenOf(stored);
+      return {
+        action: "purge",
+        seen,
+        diff: [],
+        async remove({ cluster }) {
+          const current = await read();
+          if (!current) return;
+          if (seenOf(current) !== seen) throw changedSincePlan(address);
+          try {
+            await plain.delete(cluster.client, current);
+          } catch (error) {
+            // Deleting twice, after a lost reply, is an error too.
+            if (await read()) throw error;
+          }
+        },
+        ...(await plain.removal?.(stored, survey)),
+      };
+    },
+  };
+}
+
+export function listingOf<T extends { ModifyIndex: number }>(
+  kind: string,
+  stubs: T[],
+  name: (stub: T) => string,
+): Map<Address, Live> {
+  return new Map(stubs.map((stub) => [`${kind}/${name(stub)}`, { index: stub.ModifyIndex }]));
+}

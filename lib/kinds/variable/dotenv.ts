@@ -1,0 +1,36 @@
+import { HlxError } from "../../core/error.ts";
+import { lineAt } from "../../folder/text.ts";
+
+const ENTRY =
+  /[ \t]*(?:export[ \t]+)?([^\s=#]+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\[\s\S])*)"[ \t]*(?:#.*)?$|'([^']*)'[ \t]*(?:#.*)?$|(.*))/my;
+const BLANK = /[ \t]*(?:#.*)?(?:\n|$)/y;
+const ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t", '"': '"', "\\": "\\", $: "$" };
+
+/**
+ * Reads `KEY=value` lines. Libraries skip a line that they cannot read and cut an unquoted value at `#`;
+ * either would deploy a wrong secret in silence. Here an unquoted value is the whole rest of its line.
+ */
+export function parseDotenv(text: string): Record<string, string> {
+  const items = new Map<string, string>();
+  for (let at = 0; at < text.length; ) {
+    BLANK.lastIndex = ENTRY.lastIndex = at;
+    if (BLANK.test(text)) {
+      at = BLANK.lastIndex;
+      continue;
+    }
+    const [, key, double, single, bare] = ENTRY.exec(text) ?? [];
+    const fail = (message: string, hint: string): HlxError =>
+      new HlxError("syntax", message, { line: lineAt(text, at), hint });
+    if (key === undefined)
+      throw fail("This line is not KEY=value.", "Start a comment with #, and quote a value of several lines.");
+    if (items.has(key)) throw fail(`${key} is set twice.`, "Remove one of them.");
+    if (bare !== undefined && /^["']/.test(bare))
+      throw fail(`The value of ${key} opens a quote and does not end with it.`, "Close the quote.");
+    items.set(
+      key,
+      double?.replace(/\\([\s\S])/g, (all, sign: string) => ESCAPES[sign] ?? all) ?? single ?? bare?.trimEnd() ?? "",
+    );
+    at = ENTRY.lastIndex;
+  }
+  return Object.fromEntries(items);
+}

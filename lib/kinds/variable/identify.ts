@@ -1,0 +1,98 @@
+import { digestOf, isRecord } from "../../core/digest.ts";
+import { HlxError } from "../../core/error.ts";
+import { parseJson, parseYaml } from "../../folder/data.ts";
+import type { Declared, ReadContext } from "../../folder/declared.ts";
+import type { Source } from "../../folder/source.ts";
+import type { Items } from "../../nomad/api/variables.ts";
+import { Secret } from "../../secrets/secret.ts";
+import { inNamespace } from "../shared/common.ts";
+import {
+  checkItems,
+  checkPath,
+  type Format,
+  formatOf,
+  parseVariableFile,
+  pathByPlace,
+  type VariableFile,
+} from "./file.ts";
+
+export interface VariableSpec {
+  /** Undefined while the file is sealed, and when there is no file. */
+  items?: Secret<Items>;
+  /** Undefined when even the names are encrypted. */
+  keys?: string[];
+  /** No file declares it: only the keys that are fed into it belong to the project. */
+  partial?: boolean;
+  encrypted?: boolean;
+}
+
+export function identifyVariable(source: Source, context: ReadContext): Declared<VariableSpec>[] | undefined {
+  const { file } = source;
+  const format = formatOf(file, source.name) ?? (isItemsHcl(source) ? "hcl" : undefined);
+  if (!format) return undefined;
+  const read = source.sealed ? visiblePart(source, format) : parseVariableFile(format, source.text());
+  const path = read?.path || pathByPlace(file);
+  const namespace = read?.namespace || context.namespace;
+  const line = read?.line;
+  const object = {
+    address: `variable/${namespace}/${path}`,
+    file,
+    line,
+    // The file's place and the default namespace can decide the address, which a run without the key cannot see.
+    digest: source.encryption ? digestOf(source.stored, pathByPlace(file), context.namespace) : digestOf(source.stored),
+    needs: [inNamespace(namespace)],
+  };
+  if (source.sealed || !read) {
+    const guessed = !read || read.path === "" || read.namespace === "";
+    if (!guessed) checkPath(path, line);
+    return [
+      {
+        ...object,
+        spec: { keys: read && Object.keys(read.items), encrypted: true },
+        sealed: { sources: [source], guessed },
+      },
+    ];
+  }
+  checkPath(path, line);
+  checkItems(read.items);
+  const values = Object.values(read.items);
+  if (values.some((value) => /^(ENC\[AES256_GCM,data:|\$ANSIBLE_VAULT;1\.\d;AES256)/.test(value))) {
+    throw new HlxError("ciphertext", "One of its values is still ciphertext, which hlx will not deploy.", {
+      hint: "Decrypt that value, then encrypt the whole file with `hlx secret encrypt`.",
+    });
+  }
+  const spec = {
+    items: new Secret(read.items),
+    keys: Object.keys(read.items),
+    encrypted: source.encryption !== undefined,
+  };
+  return [{ ...object, spec, secrets: new Secret(values) }];
+}
+
+function isItemsHcl(source: Source): boolean {
+  return source.name.endsWith(".hcl") && source.isUnder(/^variables$/i) && source.mentions(/^items\s*=?\s*\{/m);
+}
+
+/** What SOPS and inline vault values leave readable. A path or namespace that is encrypted comes back as "". */
+function visiblePart(source: Source, format: Format): VariableFile | undefined {
+  const { encryption } = source;
+  try {
+    if (encryption?.scheme === "sops" && encryption.format === "dotenv") {
+      const keys = source.text().match(/^(?!sops_)[^\s#=]+(?==)/gm) ?? [];
+      return { items: Object.fromEntries(keys.map((key) => [key, ""])) };
+    }
+    if (encryption?.scheme !== "vault-inline" && (encryption?.scheme !== "sops" || encryption.format === "binary"))
+      return undefined;
+    const data = format === "json" ? parseJson(source.text()) : parseYaml(source.text().replaceAll("!vault", ""), true);
+    if (!isRecord(data)) return undefined;
+    const { sops: _metadata, ...rest } = data;
+    const { path, namespace, items } = parseVariableFile("json", JSON.stringify(rest));
+    const clear = (value: string | undefined): string | undefined =>
+      /^(ENC\[|\$ANSIBLE_VAULT)/.test(value ?? "") ? "" : value || undefined;
+    return { path: clear(path), namespace: clear(namespace), items };
+  } catch (error) {
+    // Decrypting it will say what is wrong.
+    if (error instanceof HlxError) return undefined;
+    throw error;
+  }
+}

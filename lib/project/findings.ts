@@ -1,0 +1,37 @@
+import type { Finding } from "../core/finding.ts";
+import { rulesFor } from "../folder/config.ts";
+import type { Folder } from "../folder/folder.ts";
+
+const RANK: Record<Finding["severity"], number> = { error: 0, warning: 1, note: 2 };
+
+/** Makes findings fit to show: silenced ones dropped, secrets masked, source lines added, worst first. */
+export function presentable(findings: Finding[], folder: Folder): Finding[] {
+  const { config, masker } = folder;
+  const isSilenced = ({ severity, code, address }: Finding): boolean =>
+    severity !== "error" &&
+    [config, ...(address ? rulesFor(config, address) : [])].some(({ silence }) => silence.includes(code));
+  const distinct = new Map(
+    findings.map((finding) => [[finding.code, finding.file, finding.line, finding.message].join(), finding]),
+  );
+  return [...distinct.values()]
+    .filter((finding) => !isSilenced(finding))
+    .map((finding) => {
+      const { file, line, severity, code, message } = finding;
+      const excerpt = severity === "error" && file ? folder.excerpt(file, line) : undefined;
+      // Only text from Nomad can quote a value. hlx's own names and paths must stay readable.
+      const quotesNomad = /^(job-invalid|refused|unplaceable|placeholder)$/.test(code);
+      return {
+        ...finding,
+        message: quotesNomad ? masker.known(message) : message,
+        excerpt: excerpt && masker.text(excerpt),
+      };
+    })
+    .sort(
+      (a, b) =>
+        RANK[a.severity] - RANK[b.severity] || compare(a.file ?? "", b.file ?? "") || (a.line ?? 0) - (b.line ?? 0),
+    );
+}
+
+function compare(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b);
+}

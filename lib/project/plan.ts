@@ -1,0 +1,86 @@
+import { runChecks } from "../checks/index.ts";
+import { early } from "../core/concurrency.ts";
+import { HlxError } from "../core/error.ts";
+import type { Finding } from "../core/finding.ts";
+import { isMassPurge, isRemoval, type PlanOptions } from "../engine/plan.ts";
+import { makePlan } from "../engine/planner.ts";
+import type { ReadyPlan } from "../engine/step.ts";
+import type { Folder } from "../folder/folder.ts";
+import { KINDS } from "../kinds/index.ts";
+import { Ledger } from "../ledger/ledger.ts";
+import { isSameFolder, originOf } from "../ledger/origin.ts";
+import { listJobs } from "../nomad/api/jobs.ts";
+import { listVariables } from "../nomad/api/variables.ts";
+import { Cluster } from "../nomad/cluster.ts";
+import { presentable } from "./findings.ts";
+import { loadFolder, type Session } from "./session.ts";
+
+export interface Planned {
+  plan: ReadyPlan;
+  folder: Folder;
+  cluster: Cluster;
+  ledger: Ledger;
+}
+
+export interface ProjectOptions extends PlanOptions {
+  allowMassPurge?: boolean;
+}
+
+export async function planProject(session: Session, options: ProjectOptions): Promise<Planned> {
+  const cluster = new Cluster(session.client);
+  // Nomad works on these while the folder is being read.
+  const identity = cluster.identity();
+  const opening = early(Ledger.open(session.client, session.ledgerId));
+  void listJobs(cluster);
+  void listVariables(cluster);
+  await new Promise((resolve) => setImmediate(resolve));
+  const folder = loadFolder(session);
+  await identity;
+  const ledger = await opening;
+  checkOrigin(folder, ledger);
+
+  const plan = await makePlan({
+    folder,
+    cluster,
+    ledger,
+    options,
+    kinds: KINDS,
+    review: (graph, survey) => runChecks({ folder, graph, survey }),
+  });
+  const massPurge = !options.destroy && !options.allowMassPurge && isMassPurge(plan) ? [massPurgeFinding(plan)] : [];
+  plan.findings = presentable([...plan.findings, ...massPurge], folder);
+  return { plan, folder, cluster, ledger };
+}
+
+export function massPurgeFinding({ changes, owned, project }: ReadyPlan): Finding {
+  return {
+    severity: "warning",
+    code: "mass-purge",
+    message: `This would remove ${changes.filter(isRemoval).length} of the ${owned} objects that project ${project} owns.`,
+    hint: "Check that this is the right folder. If it is, apply with --allow-mass-purge, or with --no-purge to keep them.",
+  };
+}
+
+/** Two unrelated folders that are both named `cluster` would each purge the other's objects. */
+function checkOrigin(folder: Folder, ledger: Ledger): void {
+  const { dir, repository, named, project } = folder.config;
+  const here = originOf(dir, repository);
+  const stored = ledger.origin;
+  const shared = (): number => {
+    const declared = [...folder.declared.values()].flat();
+    const addresses = new Set(declared.map(({ address }) => address));
+    const isHere = ([address, { file }]: ReturnType<Ledger["entries"]>[number]): boolean =>
+      addresses.has(address) || (folder.declared.get(file)?.some(({ sealed }) => sealed) ?? false);
+    return ledger.entries().filter(isHere).length / ledger.size;
+  };
+  if (!named && ledger.size > 0 && stored && !isSameFolder(stored, here, shared)) {
+    throw new HlxError(
+      "project-taken",
+      `The cluster already has a project named "${project}", from another folder: ${stored.label}.`,
+      {
+        hint: `Give this folder its own name: put name = "…" in hlx.hcl. If it is that same project, put name = "${project}" there.`,
+      },
+    );
+  }
+  ledger.origin = here;
+}

@@ -1,0 +1,42 @@
+import { type Config, type ConfigFlags, readConfig } from "../folder/config.ts";
+import { Folder } from "../folder/folder.ts";
+import type { InputFlags } from "../folder/inputs.ts";
+import { KINDS } from "../kinds/index.ts";
+import type { LedgerId } from "../ledger/storage.ts";
+import type { Client } from "../nomad/client.ts";
+import { type ConnectionFlags, connect } from "../nomad/connect.ts";
+import type { Environment } from "../nomad/settings.ts";
+
+export type SessionFlags = ConfigFlags & InputFlags & ConnectionFlags;
+
+/** A project's folder and its way to the cluster. */
+export interface Session {
+  config: Config;
+  client: Client;
+  ledgerId: LedgerId;
+  flags: SessionFlags;
+  env: Environment;
+}
+
+export async function withSession<T>(
+  dir: string,
+  flags: SessionFlags,
+  env: Environment,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const config = readConfig(dir, flags);
+  const client = await connect(env, flags, config);
+  try {
+    return await work({ config, client, flags, env, ledgerId: ledgerIdOf(config) });
+  } finally {
+    client.close();
+  }
+}
+
+export function ledgerIdOf({ project, env, ledgerNamespace }: Config): LedgerId {
+  return { project, env, namespace: ledgerNamespace };
+}
+
+export function loadFolder({ config, flags, env }: Pick<Session, "config" | "flags" | "env">): Folder {
+  return new Folder(config, KINDS.toReversed(), flags, env);
+}

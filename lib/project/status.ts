@@ -1,0 +1,84 @@
+import { type Address, kindOf } from "../core/address.ts";
+import { mapLimited } from "../core/concurrency.ts";
+import type { Finding } from "../core/finding.ts";
+import type { Change } from "../engine/plan.ts";
+import type { Verdict } from "../engine/wait.ts";
+import { KINDS } from "../kinds/index.ts";
+import { describeHolder, holderIsAlive } from "../ledger/holder.ts";
+import { readLock } from "../ledger/lock.ts";
+import { readSuspensions, type Suspension, suspensionOf } from "../ledger/suspensions.ts";
+import { lockPlace } from "./lock.ts";
+import { type ProjectOptions, planProject } from "./plan.ts";
+import type { Session } from "./session.ts";
+
+export interface ObjectStatus {
+  address: Address;
+  sync: "synced" | "new" | "changed" | "drifted" | "due" | "unowned" | "removed" | "unchecked" | "error";
+  /** Only for kinds that have one. */
+  health?: Verdict["state"];
+  reason?: string;
+  suspended: boolean;
+}
+
+export interface Status {
+  project: string;
+  env?: string;
+  objects: ObjectStatus[];
+  suspensions: Suspension[];
+  /** Who holds the lock, if anyone does. */
+  lock?: string;
+  findings: Finding[];
+}
+
+/** Enough at once that jobs share their list calls. */
+const PROBES = 2000;
+
+export async function projectStatus(session: Session, options: ProjectOptions): Promise<Status> {
+  const { client, ledgerId } = session;
+  const { plan, cluster, folder, ledger } = await planProject(session, { ...options, allowMassPurge: true });
+  const [suspensions, lock] = await Promise.all([
+    readSuspensions(client, ledgerId),
+    readLock(client, lockPlace(session)),
+  ]);
+
+  const syncs = new Map<Address, ObjectStatus["sync"]>([
+    ...(options.targets?.length ? [] : ledger.entries()).map(([address]) => [address, "removed"] as const),
+    ...plan.steps.map(({ address }) => [address, "error"] as const),
+    ...plan.unchanged.map((address) => [address, "synced"] as const),
+    ...plan.unchecked.map((address) => [address, "unchecked"] as const),
+    ...plan.changes.map((change) => [change.address, syncOf(change)] as const),
+  ]);
+  const absent = new Set(plan.changes.filter(({ action }) => action === "create").map(({ address }) => address));
+  const objects = await mapLimited([...syncs].sort(), PROBES, async ([address, sync]): Promise<ObjectStatus> => {
+    const kind = KINDS.find(({ name }) => name === kindOf(address));
+    const verdict =
+      absent.has(address) || sync === "error" ? undefined : await kind?.ready?.(address, cluster, folder)();
+    const reason = verdict && folder.masker.known(verdict.reason);
+    return {
+      address,
+      sync,
+      health: verdict?.state,
+      reason,
+      suspended: suspensionOf(suspensions, address) !== undefined,
+    };
+  });
+  const isHeld =
+    lock &&
+    holderIsAlive(lock.items) !== false &&
+    !(lock.lapsed && !lock.items.beat && (await cluster.identity()).seesAll);
+  return {
+    project: plan.project,
+    env: plan.env,
+    objects,
+    suspensions,
+    lock: isHeld ? describeHolder(lock.items) : undefined,
+    findings: plan.findings,
+  };
+}
+
+function syncOf({ action, cause }: Change): ObjectStatus["sync"] {
+  if (action === "purge" || action === "forget") return "removed";
+  if (action === "adopt") return "unowned";
+  if (cause !== "file") return cause === "drift" ? "drifted" : "due";
+  return action === "create" ? "new" : "changed";
+}

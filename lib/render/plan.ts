@@ -1,0 +1,107 @@
+import { count, listOf } from "../core/words.ts";
+import type { Action, Change, DiffEntry, Plan } from "../engine/plan.ts";
+import { printable, prose, type Style } from "./style.ts";
+
+export const SIGNS: Record<Action, string> = {
+  create: "+",
+  update: "~",
+  adopt: "=",
+  rotate: "↻",
+  purge: "-",
+  forget: "/",
+};
+const OPS: Record<DiffEntry["op"], Action> = { add: "create", change: "update", remove: "purge" };
+
+export function paintFor(action: Action, style: Style): (text: string) => string {
+  return {
+    create: style.green,
+    update: style.yellow,
+    adopt: style.cyan,
+    rotate: style.yellow,
+    purge: style.red,
+    forget: style.cyan,
+  }[action];
+}
+
+/** `2 to create, 1 to purge` */
+export function countChanges(changes: Change[]): string {
+  const groups = Map.groupBy(changes, ({ action }) => action);
+  return (Object.keys(SIGNS) as Action[])
+    .flatMap((action) => (groups.has(action) ? `${groups.get(action)?.length} to ${action}` : []))
+    .join(", ");
+}
+
+export function renderPlan(plan: Plan, style: Style): string[] {
+  const { changes, unchanged, unsettled, unchecked } = plan;
+  const rest = [
+    `${unchanged.length} unchanged`,
+    ...(unchecked.length > 0 ? [`${unchecked.length} not checked`] : []),
+  ].join(", ");
+  const summary =
+    changes.length > 0
+      ? prose(`${countChanges(changes)}; ${rest}.`, `${style.bold("Plan:")} `, style)
+      : [
+          `${style.bold("No changes.")} ${count(unchanged.length, "object")} in sync${unchecked.length > 0 ? `, ${unchecked.length} not checked` : ""}.`,
+        ];
+  const losses = changes.filter(({ destroysData }) => destroysData).map(({ address }) => address);
+  return [
+    ...changes.flatMap((change) => [...renderChange(change, style), ""]),
+    ...summary,
+    ...(losses.length > 0
+      ? prose(`This deletes the data of ${listOf(losses, 20)}, for good.`, "", style).map(style.red)
+      : []),
+    ...(unsettled.length > 0
+      ? prose(`Not yet seen healthy, so apply will retry and wait for: ${listOf(unsettled)}.`, "", style)
+      : []),
+  ];
+}
+
+export function describeCause({ action, cause, file }: Change): string {
+  if (action === "purge" || action === "forget") return `was in ${file}`;
+  return { file, drift: `drift from ${file}`, expiry: "due" }[cause];
+}
+
+export function renderChange(change: Change, style: Style): string[] {
+  const { address, action, diff, notes = [], restarts = [], refusal, destroysData } = change;
+  const paint = paintFor(action, style);
+  const head = `${paint(`${SIGNS[action]} ${action}`)} ${style.bold(printable(address))}`;
+  const cause = (change.cause === "drift" ? style.yellow : style.dim)(`(${printable(describeCause(change))})`);
+  const fits = !style.width || Bun.stringWidth(`${head}  ${cause}`) <= style.width;
+  return [
+    ...(fits ? [`${head}  ${cause}`] : [head, `    ${cause}`]),
+    ...renderDiff(diff, style).map((line) => `    ${line}`),
+    ...(destroysData ? [style.bold(style.red("    ! DELETES ITS DATA"))] : []),
+    ...restarts.flatMap((text) => prose(text, "    ! ", style).map(style.yellow)),
+    ...notes.flatMap((text) => prose(text, "    ", style).map(style.dim)),
+    ...(refusal ? prose(`Cannot be done: ${refusal.message}`, "    ✗ ", style).map(style.red) : []),
+  ];
+}
+
+/** The entries as a tree: each block's name is shown once, above its fields. */
+export function renderDiff(diff: DiffEntry[], style: Style): string[] {
+  const lines: string[] = [];
+  let open: string[] = [];
+  for (const entry of diff) {
+    const blocks = entry.path.slice(0, -1);
+    const shared = blocks.findIndex((name, depth) => open[depth] !== name);
+    for (let depth = shared; shared >= 0 && depth < blocks.length; depth++)
+      lines.push("  ".repeat(depth) + printable(blocks[depth] ?? ""));
+    open = blocks;
+    lines.push(...renderEntry(entry, style).map((line) => "  ".repeat(blocks.length) + line));
+  }
+  return lines;
+}
+
+function renderEntry({ path, op, old, new: now, lines, sensitive }: DiffEntry, style: Style): string[] {
+  const paint = paintFor(OPS[op], style);
+  const name = `${paint(SIGNS[OPS[op]])} ${printable(path.at(-1) ?? "")}:`;
+  if (sensitive)
+    return [`${name} ${style.dim(`(sensitive, ${{ add: "added", change: "changed", remove: "removed" }[op]})`)}`];
+  if (lines) {
+    const paintLine = (line: string): string =>
+      (line.startsWith("+") ? style.green : line.startsWith("-") ? style.red : style.dim)(line);
+    return [name, ...lines.map((line) => `    ${paintLine(printable(line))}`)];
+  }
+  const values = [old, now].flatMap((value) => (value === undefined ? [] : printable(JSON.stringify(value))));
+  return [`${name} ${values.join(" => ")}`];
+}
