@@ -22,6 +22,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
   },
   "Secrets:": {
     secret: () => import("./secret.ts"),
+    token: () => import("./token.ts"),
   },
   "Take over by hand:": {
     forget: () => import("./forget.ts"),

@@ -30,10 +30,17 @@ export function define(program: Command): void {
     .action(run);
 }
 
+/** Only a node can hold a volume. */
+function isVolume(address: string): boolean {
+  return /^(csi|host)_volume\//.test(address);
+}
+
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
   const config = readConfig(dir ?? ".", flags);
   const binary = await findNomad({ onProgress: (message) => stderr.say(message) });
-  stderr.say(`Starting a throwaway Nomad ${flags.run ? "server and client" : "server"}.`);
+  stderr.say(
+    `Starting a throwaway Nomad ${flags.run ? "server and client" : "server. Without --run, no job runs and no volume is made"}.`,
+  );
   const sandbox = await startSandbox({ binary, client: flags.run, acl: flags.acl });
   try {
     // Nothing from the environment or the folder may point this run at a real cluster.
@@ -45,7 +52,7 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
       flags: shared.sessionFlags(flags),
       env: process.env,
     };
-    const options = { ...shared.planOptions(flags), serverOnly: !flags.run };
+    const options = { ...shared.planOptions(flags), serverOnly: !flags.run, skip: flags.run ? undefined : isVolume };
     process.exitCode = await applyAttended(
       session,
       "sandbox",

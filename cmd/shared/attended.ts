@@ -2,6 +2,7 @@ import { isatty } from "node:tty";
 import { type Command, Option } from "commander";
 import { formatDuration } from "../../lib/core/duration.ts";
 import { HlxError } from "../../lib/core/error.ts";
+import type { Change } from "../../lib/engine/plan.ts";
 import { type Applied, type ApplyRequest, applyProject, succeeded } from "../../lib/project/apply.ts";
 import type { Planned, ProjectOptions } from "../../lib/project/plan.ts";
 import type { Session } from "../../lib/project/session.ts";
@@ -44,13 +45,20 @@ export function requestOf(
   };
 }
 
+interface Hooks {
+  /** May cut the plan down, or refuse it, before it is shown. */
+  narrow?(planned: Planned): void;
+  /** A plan with only such changes needs no approval. */
+  isExpected?(change: Change): boolean;
+}
+
 /** An apply that a person watches: it shows the plan, asks, and shows progress. Returns the exit code. */
 export async function applyAttended(
   session: Session,
   command: string,
   flags: RunFlags,
   options: ProjectOptions,
-  narrow?: (planned: Planned) => void,
+  { narrow, isExpected }: Hooks = {},
 ): Promise<number> {
   const progress = new Progress(
     stderr.write,
@@ -70,7 +78,7 @@ export async function applyAttended(
       },
       async approve({ plan }) {
         stderr.lines([""]);
-        if (!flags.yes)
+        if (!flags.yes && !(isExpected && plan.changes.every(isExpected)))
           await confirm(options.destroy === true || plan.changes.some(({ destroysData }) => destroysData));
         started = Date.now();
       },

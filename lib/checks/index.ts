@@ -2,11 +2,33 @@ import type { Finding } from "../core/finding.ts";
 import type { JobSpec } from "../kinds/job/identify.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import type { Check, Review } from "./check.ts";
+import { nfs } from "./nfs.ts";
 import { plaintextSecret } from "./plaintext-secret.ts";
+import { pluginMissing } from "./plugin-missing.ts";
+import { policyBroad } from "./policy-broad.ts";
+import { referenceMisspelt } from "./reference-misspelt.ts";
+import { systemVolume } from "./system-volume.ts";
+import { tokenDelivery } from "./token-delivery.ts";
 import { variableForbidden } from "./variable-forbidden.ts";
 import { variableMissing } from "./variable-missing.ts";
+import { volumeAccessMode } from "./volume-access-mode.ts";
+import { volumeMissing } from "./volume-missing.ts";
+import { volumeSingleWriter } from "./volume-single-writer.ts";
 
-const CHECKS: Check[] = [variableMissing, variableForbidden, plaintextSecret];
+const CHECKS: Check[] = [
+  variableMissing,
+  variableForbidden,
+  plaintextSecret,
+  volumeMissing,
+  pluginMissing,
+  volumeAccessMode,
+  volumeSingleWriter,
+  systemVolume,
+  nfs,
+  referenceMisspelt,
+  tokenDelivery,
+  policyBroad,
+];
 
 export async function runChecks(review: Review): Promise<Finding[]> {
   const jobs = objectsOf<JobSpec>("job", review.graph.objects.values());

@@ -20,6 +20,8 @@ export interface PlainKind<Spec, Stored extends { ModifyIndex: number }, L exten
   refusal?(spec: Spec, stored: Stored | undefined, survey: Survey): Promise<HlxError | undefined>;
   put(client: Client, spec: Spec, stored: Stored | undefined, survey: Survey): Promise<unknown>;
   delete(client: Client, stored: Stored): Promise<unknown>;
+  /** What the ledger must keep to find it again: before it is written, and once it is stored. */
+  memo?(spec: Spec, stored: Stored | undefined): unknown;
   /** Changes how it is removed, or refuses. */
   removal?(stored: Stored, survey: Survey): Promise<Partial<Removal>>;
 }
@@ -41,7 +43,7 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
     const stored = await read();
     const seen = seenOf(stored);
     if (matches(spec, stored) && !plain.diff?.(spec, stored, survey).length)
-      return { index: (stored as Stored).ModifyIndex, seen };
+      return { index: (stored as Stored).ModifyIndex, memo: plain.memo?.(spec, stored), seen };
     return {
       action: stored ? "update" : "create",
       seen,
@@ -49,6 +51,7 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
         plain.diff?.(spec, stored, survey) ??
         valueDiff(stored && plain.found(stored, spec), plain.wanted(spec, stored), survey.folder.masker),
       refusal: await plain.refusal?.(spec, stored, survey),
+      claim: plain.memo?.(spec, stored),
       async write({ cluster }) {
         const current = await read();
         if (seenOf(current) !== seen && !matches(spec, current)) throw changedSincePlan(address);
@@ -59,7 +62,7 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
           if (!isOutage(error) || matches(spec, current) || !matches(spec, await read())) throw error;
         }
         const written = await read();
-        return { index: matches(spec, written) ? written.ModifyIndex : 0 };
+        return { index: matches(spec, written) ? written.ModifyIndex : 0, memo: plain.memo?.(spec, written) };
       },
     };
   }

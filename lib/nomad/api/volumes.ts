@@ -42,6 +42,7 @@ export interface CsiVolumeSpec {
 
 export interface CsiVolume extends CsiVolumeSpec {
   Capacity: number;
+  Schedulable: boolean;
   Topologies: (Topology | null)[] | null;
   /** The modes in use now, not those requested. */
   AccessMode: string;

@@ -1,0 +1,148 @@
+import { join } from "node:path";
+import { Argument, type Command } from "commander";
+import { HlxError } from "../lib/core/error.ts";
+import { hasErrors } from "../lib/core/finding.ts";
+import { listOf } from "../lib/core/words.ts";
+import { Ledger } from "../lib/ledger/ledger.ts";
+import { Cluster } from "../lib/nomad/cluster.ts";
+import { neededRights, policyText } from "../lib/project/needed-rights.ts";
+import { loadFolder } from "../lib/project/session.ts";
+import { declaredTokens, listManagedTokens, managedSecret, unknownToken } from "../lib/project/tokens.ts";
+import { validateFolder } from "../lib/project/validate.ts";
+import { JSON_FORMAT } from "../lib/render/json.ts";
+import { renderTokens } from "../lib/render/tokens.ts";
+import { applyAttended, type RunFlags, runFlags } from "./shared/attended.ts";
+import * as shared from "./shared/flags.ts";
+import { stderr, stdout } from "./shared/output.ts";
+
+const NEWEST_NOMAD = "1.11.3";
+
+export function define(program: Command): void {
+  const token = shared
+    .command(program, "token", "Work with the ACL tokens that the folder declares.", [
+      "hlx token list",
+      "hlx token rotate proxy",
+    ])
+    .helpCommand(false);
+  const withFolder = (to: Command): Command => shared.connectionFlags(shared.folderFlags(to));
+  const withProject = (to: Command): Command => shared.connectionFlags(shared.projectFlags(to));
+
+  withFolder(
+    shared
+      .command(token, "list [dir]", "Show each token's age, expiry and deliveries.", ["hlx token list ./cluster"])
+      .addOption(shared.formatFlag("text", "json")),
+  ).action(list);
+  withProject(
+    shared.command(token, "show <name> [dir]", "Print a token's secret.", [
+      "NOMAD_TOKEN=$(hlx token show drain) nomad node drain -self -enable",
+    ]),
+  ).action(show);
+  withFolder(
+    runFlags(
+      shared
+        .command(token, "rotate <name> [dir]", "Mint and deliver a new secret. A later run revokes the old one.", [
+          "hlx token rotate proxy",
+          "hlx token rotate proxy --now   # after a leak",
+        ])
+        .option("--now", "revoke the old secret at once, without its grace")
+        .option("-y, --yes", "do not ask, even if other changes must be applied with it"),
+    ),
+  ).action(rotate);
+  withProject(
+    shared
+      .command(token, "bootstrap [dir]", "Bootstrap a new cluster's ACLs, and save the token encrypted.", [
+        "hlx token bootstrap",
+        'export "$(hlx secret decrypt bootstrap.sops.env)"',
+      ])
+      .option("-o, --output <file>", "where to save it (default: bootstrap.sops.env in the folder)"),
+  ).action(bootstrap);
+  withFolder(
+    shared
+      .command(token, "policy", "Print the smallest ACL policy that plan or apply needs.", [
+        "hlx token policy plan ./cluster | nomad acl policy apply hlx-plan -",
+      ])
+      .addArgument(new Argument("<command>").choices(["plan", "apply"]))
+      .argument("[dir]")
+      .option("--nomad-version <version>", "write it for this version, and ask no cluster"),
+  ).action(policy);
+}
+
+async function list(dir: string | undefined, flags: shared.SharedFlags & { format: string }): Promise<void> {
+  const tokens = await shared.inSession(dir, flags, listManagedTokens);
+  stdout.lines(
+    flags.format === "json"
+      ? [JSON.stringify({ format: JSON_FORMAT, tokens }, null, 2)]
+      : renderTokens(tokens, stdout.style),
+  );
+}
+
+async function show(name: string, dir: string | undefined, flags: shared.SharedFlags): Promise<void> {
+  stdout.lines([(await shared.inSession(dir, flags, (session) => managedSecret(session, name))).reveal()]);
+}
+
+async function rotate(name: string, dir: string | undefined, flags: RunFlags & { now?: boolean }): Promise<void> {
+  process.exitCode = await shared.inSession(dir, flags, (session) => {
+    const tokens = declaredTokens(session);
+    const token = tokens.find(({ spec }) => spec.name === name);
+    if (!token)
+      throw unknownToken(
+        name,
+        tokens.map(({ spec }) => spec.name),
+      );
+    const targets = [token.address, ...(token.feeds ?? []).map(({ into }) => into)];
+    const options = { targets, noPurge: true, rotate: { addresses: [token.address], now: flags.now === true } };
+    // Naming the token is approval enough for the rotation itself, but not for edits that would ride along.
+    return applyAttended(session, "token rotate", flags, options, {
+      isExpected: ({ address, cause }) => targets.includes(address) && cause === "expiry",
+    });
+  });
+}
+
+async function bootstrap(dir: string | undefined, flags: shared.SharedFlags & { output?: string }): Promise<void> {
+  const { bootstrapAcls } = await import("../lib/project/bootstrap.ts");
+  const file = flags.output ?? join(dir ?? ".", "bootstrap.sops.env");
+  const isNew = await shared.inSession(dir, flags, (session) => bootstrapAcls(session, file));
+  stdout.say(
+    `${isNew ? "Bootstrapped ACLs" : "ACLs are bootstrapped already"}. The management token is in ${file}, encrypted.`,
+  );
+  stderr.say(
+    /\.env$/.test(file)
+      ? `To use it: \`export "$(hlx secret decrypt ${file})"\``
+      : `To read it: \`hlx secret decrypt ${file}\``,
+  );
+}
+
+function policy(
+  command: "plan" | "apply",
+  dir: string | undefined,
+  flags: shared.SharedFlags & { nomadVersion?: string },
+): Promise<void> {
+  return shared.inSession(dir, flags, async (session) => {
+    const { graph, findings } = await validateFolder(loadFolder(session));
+    if (hasErrors(findings)) {
+      stderr.findings(findings.filter(({ severity }) => severity === "error"));
+      throw new HlxError("has-errors", "The folder has errors, so the policy could lack rights that it needs.");
+    }
+    // Without a cluster, or the rights to ask it, the folder alone decides.
+    const unknown = (error: unknown): undefined =>
+      error instanceof HlxError ? undefined : (Promise.reject(error) as never);
+    const asks = flags.nomadVersion === undefined;
+    const version = flags.nomadVersion ?? (await new Cluster(session.client).version().catch(unknown));
+    const ledger = asks ? await Ledger.open(session.client, session.ledgerId).catch(unknown) : undefined;
+    const owned = ledger?.entries().map(([address]) => address) ?? [];
+    const { grants, managementOnly } = neededRights([...graph.objects.values()], owned, {
+      command,
+      ledger: session.ledgerId,
+      version: version ?? NEWEST_NOMAD,
+    });
+    stdout.write(policyText(grants));
+    if (!version)
+      stderr.say(
+        `The cluster's version is unknown, so this is for Nomad ${NEWEST_NOMAD}. For an older one, pass --nomad-version.`,
+      );
+    if (managementOnly.length > 0)
+      stderr.say(
+        `Only a management token can ${command === "plan" ? "check for drift in" : "change"} ${listOf(managementOnly, 3)}.`,
+      );
+  });
+}

@@ -1,0 +1,78 @@
+import { kindOf, scopeOf } from "../core/address.ts";
+import type { Finding } from "../core/finding.ts";
+import type { Declared, Feed } from "../folder/declared.ts";
+import type { TokenSpec } from "../kinds/acl/token/spec.ts";
+import { objectsOf } from "../kinds/shared/common.ts";
+import type { VariableSpec } from "../kinds/variable/identify.ts";
+import { about, type Check, type CheckInput } from "./check.ts";
+
+/** Where a token is delivered to, and who gets it there. */
+export const tokenDelivery: Check = (input) =>
+  objectsOf<TokenSpec>("acl_token", input.graph.objects.values()).flatMap((token) =>
+    (token.feeds ?? []).flatMap((feed) => checkFeed(token, feed, input)),
+  );
+
+function checkFeed(token: Declared<TokenSpec>, feed: Feed, { graph, jobs }: CheckInput): Finding[] {
+  const { into, key, line } = feed;
+  const { namespace, name: path } = scopeOf(into);
+  const findings: Finding[] = [];
+  const add = (severity: Finding["severity"], code: string, message: string, hint: string): void =>
+    void findings.push(about(token, severity, code, { line, message, hint }));
+
+  const variable = graph.objects.get(into) as Declared<VariableSpec | undefined> | undefined;
+  const first = variable?.fed?.find((each) => each.key === key);
+  const rival = variable?.spec?.keys?.includes(key) ? variable.file : first !== feed && first?.from;
+  if (rival)
+    add(
+      "error",
+      "delivery-conflict",
+      `Key "${key}" of ${into} is set both by this delivery and by ${rival}.`,
+      "Remove it from one of them.",
+    );
+
+  const readers = jobs.flatMap((job) =>
+    job.spec.outline.reads
+      .filter((read) => read.namespace === namespace && read.path === path)
+      .map((read) => ({ job, read })),
+  );
+  const reachesJob = readers.length > 0 || /^nomad\/jobs(\/|$)/.test(path);
+  if (token.spec.type === "management" && reachesJob) {
+    add(
+      "warning",
+      "management-token-delivered",
+      `A management token is delivered to ${path}, so a job gets full control of the cluster.`,
+      "Give the token a policy with only what the job needs.",
+    );
+  }
+  if (path === "nomad/jobs") {
+    add(
+      "warning",
+      "token-shared",
+      `Every workload in namespace "${namespace}" can read nomad/jobs, and so this token.`,
+      "Deliver it to nomad/jobs/JOB instead.",
+    );
+  }
+  const deaf = readers.find(({ read }) => read.changeMode === "noop" && read.env);
+  if (deaf && token.spec.rotateAfter > 0) {
+    const message = `Task "${deaf.read.task.name}" of ${deaf.job.address} takes this token from its environment with change_mode = "noop", so it will keep the old one after a rotation.`;
+    add(
+      "warning",
+      "token-not-reloaded",
+      message,
+      'Use change_mode = "restart", or have the task read the token from a file each time.',
+    );
+  }
+  const [only, second] = new Set(readers.map(({ job }) => job));
+  const isOnlyUse = token.feeds?.length === 1 && kindOf(only?.address ?? "") === "job" && !second;
+  if (only && isOnlyUse && token.spec.type === "client" && !token.spec.global) {
+    const { id, namespace: home } = only.spec.outline;
+    const hint = `Add job_acl { namespace = "${home}"  job_id = "${id}" } to the policy, and identity { env = true } to the task.`;
+    add(
+      "note",
+      "workload-identity",
+      `Only ${only.address} reads this token. Its workload identity could have the same rights, with no token at all.`,
+      hint,
+    );
+  }
+  return findings;
+}

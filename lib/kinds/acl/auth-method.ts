@@ -1,0 +1,158 @@
+import { isRecord } from "../../core/digest.ts";
+import { formatDuration, NANOS_PER_MS, parseDuration } from "../../core/duration.ts";
+import type { Kind } from "../../engine/kind.ts";
+import type { Fields } from "../../folder/fields.ts";
+import type { AclAuthMethod } from "../../nomad/api/acl.ts";
+import { segment } from "../../nomad/client.ts";
+import { checkName } from "../shared/common.ts";
+import { hiddenDiff, valueDiff } from "../shared/diff.ts";
+import { listingOf, plainKind } from "../shared/plain.ts";
+import { listAsManager, readBlocks } from "./blocks.ts";
+
+export type AuthMethodSpec = Omit<AclAuthMethod, "ModifyIndex">;
+
+type Schema = {
+  [key: string]: [apiName: string, type: "string" | "strings" | "boolean" | "duration" | "stringMap" | Schema];
+};
+
+const PRIVATE_KEY: Schema = {
+  pem_key: ["PemKey", "string"],
+  pem_key_file: ["PemKeyFile", "string"],
+  pem_cert: ["PemCert", "string"],
+  pem_cert_file: ["PemCertFile", "string"],
+  key_id: ["KeyID", "string"],
+  key_id_header: ["KeyIDHeader", "string"],
+};
+const ASSERTION: Schema = {
+  audience: ["Audience", "strings"],
+  key_source: ["KeySource", "string"],
+  key_algorithm: ["KeyAlgorithm", "string"],
+  extra_headers: ["ExtraHeaders", "stringMap"],
+  private_key: ["PrivateKey", PRIVATE_KEY],
+};
+const CONFIG: Schema = {
+  jwt_validation_pub_keys: ["JWTValidationPubKeys", "strings"],
+  jwks_url: ["JWKSURL", "string"],
+  jwks_ca_cert: ["JWKSCACert", "string"],
+  oidc_discovery_url: ["OIDCDiscoveryURL", "string"],
+  oidc_client_id: ["OIDCClientID", "string"],
+  oidc_client_secret: ["OIDCClientSecret", "string"],
+  oidc_client_assertion: ["OIDCClientAssertion", ASSERTION],
+  oidc_enable_pkce: ["OIDCEnablePKCE", "boolean"],
+  oidc_disable_user_info: ["OIDCDisableUserInfo", "boolean"],
+  oidc_scopes: ["OIDCScopes", "strings"],
+  bound_audiences: ["BoundAudiences", "strings"],
+  bound_issuer: ["BoundIssuer", "strings"],
+  allowed_redirect_uris: ["AllowedRedirectURIs", "strings"],
+  discovery_ca_pem: ["DiscoveryCaPem", "strings"],
+  signing_algs: ["SigningAlgs", "strings"],
+  expiration_leeway: ["ExpirationLeeway", "duration"],
+  not_before_leeway: ["NotBeforeLeeway", "duration"],
+  clock_skew_leeway: ["ClockSkewLeeway", "duration"],
+  claim_mappings: ["ClaimMappings", "stringMap"],
+  list_claim_mappings: ["ListClaimMappings", "stringMap"],
+  verbose_logging: ["VerboseLogging", "boolean"],
+};
+/** Newer versions of Nomad read these back as "redacted". */
+const REDACTED = ["OIDCClientSecret", "PemKey"];
+const DEFAULT_NAME_FORMAT = "${auth_method_type}-${auth_method_name}";
+
+function decode(fields: Fields, schema: Schema): Record<string, unknown> {
+  const read = (key: string, type: Schema[string][1]): unknown => {
+    if (type === "duration") return `${fields.duration(key) ?? 0}ms`;
+    if (typeof type === "string") return fields[type](key);
+    const block = fields.block(key);
+    return block && decode(block, type);
+  };
+  return Object.fromEntries(Object.entries(schema).map(([key, [apiName, type]]) => [apiName, read(key, type)]));
+}
+
+/** `1h` and `1h0m0s` are one duration. */
+function durationText(value: unknown): string | undefined {
+  const ms = typeof value === "number" ? value / NANOS_PER_MS : parseDuration(String(value));
+  return ms ? (ms % 60_000 === 0 && ms < 48 * 3_600_000 ? formatDuration(ms) : `${ms / 1000}s`) : undefined;
+}
+
+function configView(config: unknown, wanted: unknown, schema: Schema): unknown {
+  if (!isRecord(config)) return undefined;
+  const entries = Object.entries(schema).map(([key, [apiName, type]]) => {
+    const [value, asked] = [config[apiName], isRecord(wanted) ? wanted[apiName] : undefined];
+    // Nomad fills in what a client assertion leaves out.
+    if (schema !== CONFIG && asked === undefined) return [key, undefined];
+    if (REDACTED.includes(apiName)) return [key, value && "set"];
+    return [
+      key,
+      type === "duration" ? durationText(value) : typeof type === "string" ? value : configView(value, asked, type),
+    ];
+  });
+  return Object.fromEntries(entries);
+}
+
+function view(method: AuthMethodSpec, spec: AuthMethodSpec = method): unknown {
+  return {
+    type: method.Type,
+    token_locality: method.TokenLocality,
+    token_name_format: method.TokenNameFormat !== DEFAULT_NAME_FORMAT && method.TokenNameFormat,
+    max_token_ttl: durationText(method.MaxTokenTTL),
+    default: method.Default,
+    config: configView(method.Config, spec.Config, CONFIG),
+  };
+}
+
+export const aclAuthMethod: Kind<AuthMethodSpec> = plainKind<AuthMethodSpec, AclAuthMethod>({
+  name: "acl_auth_method",
+  sharesFiles: true,
+
+  identify: (source, context) =>
+    readBlocks("acl_auth_method", source, context, (fields, Name) => {
+      checkName("an auth method", Name, fields.tree.line);
+      for (const key of ["type", "max_token_ttl", "config"]) if (!fields.has(key)) fields.fault(`${key} is required.`);
+      const config = fields.block("config");
+      const spec: AuthMethodSpec = {
+        Name,
+        Type: fields.oneOf("type", ["OIDC", "JWT"]) ?? "",
+        TokenLocality: fields.oneOf("token_locality", ["local", "global"]) ?? "local",
+        // Left empty in an update, the old format would stay.
+        TokenNameFormat: fields.string("token_name_format") ?? DEFAULT_NAME_FORMAT,
+        MaxTokenTTL: `${fields.duration("max_token_ttl") ?? 0}ms`,
+        Default: fields.boolean("default") ?? false,
+        Config: config ? decode(config, CONFIG) : null,
+      };
+      return { spec, needs: [] };
+    }),
+
+  list: (cluster) =>
+    listAsManager(cluster, async () => {
+      await cluster.require("1.5", "Auth methods and binding rules");
+      return listingOf(
+        "acl_auth_method",
+        await cluster.client.list<AclAuthMethod>("/v1/acl/auth-methods"),
+        ({ Name }) => Name,
+      );
+    }),
+
+  read: (client, name) => client.find<AclAuthMethod>(`/v1/acl/auth-method/${segment(name)}`),
+  wanted: (spec) => view(spec),
+  found: view,
+
+  diff(spec, stored, survey) {
+    const address = `acl_auth_method/${spec.Name}`;
+    const diff = valueDiff(stored && view(stored, spec), view(spec), survey.folder.masker);
+    const entry = survey.entry(address);
+    // A secret cannot be read back, so any edit to the block sends it again.
+    const isEdited = stored && entry && entry.digest !== survey.objects.get(address)?.digest;
+    const hasSecret = REDACTED.some((name) => JSON.stringify(spec.Config).includes(`"${name}":`));
+    return diff.length === 0 && isEdited && hasSecret ? [hiddenDiff(["config", "secret"], "", "")] : diff;
+  },
+
+  put: (client, body, stored) =>
+    client.write({
+      method: "POST",
+      path: `/v1/acl/auth-method${stored ? `/${segment(body.Name)}` : ""}`,
+      body,
+      repeatable: true,
+    }),
+  delete: (client, { Name }) =>
+    client.write({ method: "DELETE", path: `/v1/acl/auth-method/${segment(Name)}`, repeatable: true }),
+  removal: async () => ({ notes: ["Nomad deletes its binding rules with it."] }),
+});

@@ -1,0 +1,122 @@
+import { digestOf } from "../../core/digest.ts";
+import type { Kind, Survey } from "../../engine/kind.ts";
+import type { AclBindingRule } from "../../nomad/api/acl.ts";
+import type { Client } from "../../nomad/client.ts";
+import { plainKind } from "../shared/plain.ts";
+import { listAsManager, readBlocks } from "./blocks.ts";
+
+export type BindingRuleSpec = Pick<AclBindingRule, "Description" | "AuthMethod" | "Selector" | "BindType" | "BindName">;
+
+/** A rule has no name in Nomad. It is known by its ID, or before that by what it binds. */
+interface RuleMemo {
+  id?: string;
+  content: string;
+}
+
+function contentOf({ AuthMethod, Selector, BindType, BindName }: BindingRuleSpec): string {
+  return digestOf(AuthMethod, Selector, BindType, BindName);
+}
+
+function view({ Description, AuthMethod, Selector, BindType, BindName }: BindingRuleSpec): unknown {
+  return {
+    description: Description,
+    auth_method: AuthMethod,
+    selector: Selector,
+    bind_type: BindType,
+    bind_name: BindName,
+  };
+}
+
+function readRule(client: Client, id: string): Promise<AclBindingRule | undefined> {
+  return client.find<AclBindingRule>(`/v1/acl/binding-rule/${id}`);
+}
+
+async function findByContent(client: Client, contents: string[]): Promise<AclBindingRule | undefined> {
+  const stubs = await client.list<AclBindingRule>("/v1/acl/binding-rules");
+  const rules = await Promise.all(
+    stubs.sort((a, b) => a.CreateIndex - b.CreateIndex).map(({ ID }) => readRule(client, ID)),
+  );
+  return rules.find((rule) => rule && contents.includes(contentOf(rule)));
+}
+
+async function read(client: Client, name: string, survey: Survey): Promise<AclBindingRule | undefined> {
+  const address = `acl_binding_rule/${name}`;
+  const memo = survey.entry(address)?.memo as RuleMemo | undefined;
+  const spec = survey.objects.get(address)?.spec as BindingRuleSpec | undefined;
+  const known = memo?.id ? await readRule(client, memo.id) : undefined;
+  // Once the rule with the recorded ID is gone, a look-alike is not this project's to purge.
+  return (
+    known ?? findByContent(client, [...(spec ? [contentOf(spec)] : []), ...(memo && !memo.id ? [memo.content] : [])])
+  );
+}
+
+function remove(client: Client, { ID }: AclBindingRule): Promise<unknown> {
+  return client.write({ method: "DELETE", path: `/v1/acl/binding-rule/${ID}`, repeatable: true });
+}
+
+const plain = plainKind<BindingRuleSpec, AclBindingRule>({
+  name: "acl_binding_rule",
+  sharesFiles: true,
+
+  identify: (source, context) =>
+    readBlocks("acl_binding_rule", source, context, (fields) => {
+      if (!fields.has("bind_type")) fields.fault("bind_type is required.");
+      const BindType = fields.oneOf("bind_type", ["role", "policy", "management"]) ?? "";
+      const spec = {
+        Description: fields.string("description") ?? "",
+        AuthMethod: fields.required("auth_method"),
+        Selector: fields.string("selector") ?? "",
+        BindType,
+        BindName: BindType === "management" ? "" : fields.required("bind_name"),
+      };
+      // A name with ${…} in it is filled in at each login.
+      const bound =
+        spec.BindName && !spec.BindName.includes("${")
+          ? [{ key: `acl_${BindType}/${spec.BindName}`, must: true, line: fields.lineOf("bind_name") }]
+          : [];
+      return {
+        spec,
+        needs: [
+          { key: `acl_auth_method/${spec.AuthMethod}`, must: true, line: fields.lineOf("auth_method") },
+          ...bound,
+        ],
+      };
+    }),
+
+  // The list says nothing of addresses, so each rule is read.
+  list: (cluster) =>
+    listAsManager(cluster, () => cluster.require("1.5", "Auth methods and binding rules").then(() => new Map())),
+  read,
+  wanted: view,
+  found: view,
+  memo: (spec, stored): RuleMemo => ({ id: stored?.ID, content: contentOf(spec) }),
+  delete: remove,
+
+  async put(client, spec, stored) {
+    // Nomad can neither move a rule to another method nor clear its bind_name, so such a rule is made anew.
+    if (stored?.AuthMethod === spec.AuthMethod && (spec.BindName || !stored.BindName)) {
+      return client.write({
+        method: "POST",
+        path: `/v1/acl/binding-rule/${stored.ID}`,
+        body: { ...spec, ID: stored.ID },
+        repeatable: true,
+      });
+    }
+    if (!(await findByContent(client, [contentOf(spec)])))
+      await client.write({ method: "POST", path: "/v1/acl/binding-rule", body: spec, repeatable: false });
+    return stored && remove(client, stored);
+  },
+});
+
+export const aclBindingRule: Kind<BindingRuleSpec> = {
+  ...plain,
+  async remove(subject, survey) {
+    const id = (subject.entry.memo as RuleMemo | undefined)?.id;
+    const renamed = [...survey.objects.keys()].find(
+      (address) => id && (survey.entry(address)?.memo as RuleMemo | undefined)?.id === id,
+    );
+    return renamed
+      ? { action: "forget", seen: "", diff: [], notes: [`The same rule is now ${renamed}.`] }
+      : plain.remove(subject, survey);
+  },
+};

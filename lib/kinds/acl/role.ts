@@ -1,0 +1,57 @@
+import { nameOf } from "../../core/address.ts";
+import type { Kind } from "../../engine/kind.ts";
+import type { AclRole } from "../../nomad/api/acl.ts";
+import { segment } from "../../nomad/client.ts";
+import type { Cluster } from "../../nomad/cluster.ts";
+import { checkName } from "../shared/common.ts";
+import { listingOf, plainKind } from "../shared/plain.ts";
+import { listAsManager, readBlocks, refuseOwn } from "./blocks.ts";
+
+export type RoleSpec = Pick<AclRole, "Name" | "Description" | "Policies">;
+
+export function listRoles(cluster: Cluster): Promise<AclRole[]> {
+  return cluster.once("roles", () => cluster.client.list<AclRole>("/v1/acl/roles"));
+}
+
+function view({ Description, Policies }: RoleSpec): unknown {
+  return { description: Description, policies: [...new Set(Policies?.map(({ Name }) => Name))].sort() };
+}
+
+export const aclRole: Kind<RoleSpec> = plainKind<RoleSpec, AclRole>({
+  name: "acl_role",
+  sharesFiles: true,
+
+  identify: (source, context) =>
+    readBlocks("acl_role", source, context, (fields, Name) => {
+      checkName("a role", Name, fields.tree.line);
+      const policies = fields.strings("policies") ?? [];
+      if (policies.length === 0) fields.fault("A role needs at least one policy.", "policies");
+      return {
+        spec: {
+          Name,
+          Description: fields.string("description") ?? "",
+          Policies: policies.map((each) => ({ Name: each })),
+        },
+        needs: policies.map((each) => ({ key: `acl_policy/${each}`, must: true, line: fields.lineOf("policies") })),
+      };
+    }),
+
+  list: (cluster) =>
+    listAsManager(cluster, async () => listingOf("acl_role", await listRoles(cluster), ({ Name }) => Name)),
+  read: (client, name) => client.find<AclRole>(`/v1/acl/role/name/${segment(name)}`),
+  wanted: view,
+  found: view,
+  put: (client, spec, stored) =>
+    client.write({
+      method: "POST",
+      path: `/v1/acl/role${stored ? `/${stored.ID}` : ""}`,
+      body: { ...spec, ID: stored?.ID },
+      repeatable: stored !== undefined,
+    }),
+  delete: (client, { ID }) => client.write({ method: "DELETE", path: `/v1/acl/role/${ID}`, repeatable: true }),
+
+  async guard(address, cluster) {
+    const { token } = await cluster.identity();
+    return token?.Roles?.some(({ Name }) => Name === nameOf(address)) ? refuseOwn(address) : undefined;
+  },
+});

@@ -1,0 +1,59 @@
+import { formatDuration, parseDuration } from "../../../core/duration.ts";
+import { HlxError } from "../../../core/error.ts";
+import type { Config } from "../../../folder/config.ts";
+import type { AclToken, AclTokenStub } from "../../../nomad/api/acl.ts";
+import type { Client } from "../../../nomad/client.ts";
+import { isOutage, nomadSaid } from "../../../nomad/failure.ts";
+import { markedName } from "./family.ts";
+import type { TokenSpec } from "./spec.ts";
+
+function rightsOf({ type, policies, roles }: TokenSpec): object {
+  return { Type: type, Policies: policies, Roles: roles.map((Name) => ({ Name })) };
+}
+
+export function readToken(client: Client, accessor: string): Promise<AclToken | undefined> {
+  return client.find<AclToken>(`/v1/acl/token/${accessor}`);
+}
+
+/** Never sent twice: after a lost reply the token is looked for by its mark. If it lands later still, the next run finds it. */
+export async function mint(client: Client, spec: TokenSpec, config: Config): Promise<AclTokenStub> {
+  const Name = markedName(spec.name, config);
+  const body = { Name, Global: spec.global, ExpirationTTL: spec.ttl ? `${spec.ttl}ms` : undefined, ...rightsOf(spec) };
+  try {
+    return await client.write<AclToken>({ method: "POST", path: "/v1/acl/token", body, repeatable: false });
+  } catch (error) {
+    const [, direction, bound = ""] =
+      (nomadSaid(error, /expiration time/) && /cannot be (more|less) than (\S+) in the future/.exec(error.said)) || [];
+    if (direction) throw ttlRefused(spec.ttl, direction === "more" ? "max" : "min", bound);
+    const landed =
+      isOutage(error) && (await client.list<AclTokenStub>("/v1/acl/tokens")).find((token) => token.Name === Name);
+    if (landed) return landed;
+    throw error;
+  }
+}
+
+function ttlRefused(ttl: number, side: "min" | "max", bound: string): HlxError {
+  const limit = `${side === "max" ? "at most" : "at least"} ${formatDuration(parseDuration(bound) ?? 0)}`;
+  return new HlxError(
+    "token-ttl",
+    `Nomad refuses a ttl of ${formatDuration(ttl)}: on this cluster a token lives ${limit}.`,
+    {
+      hint: `Change ttl, or set token_${side}_expiration_ttl in the acl block of every server. With rotate_after and no ttl, a token rotates but never expires.`,
+    },
+  );
+}
+
+/** Keeps the secret. The expiry must be sent back, or Nomad erases it. */
+export async function grant(client: Client, accessor: string, spec: TokenSpec): Promise<AclTokenStub> {
+  const path = `/v1/acl/token/${accessor}`;
+  const stored = await client.get<AclToken>(path);
+  return client.write<AclToken>({ method: "POST", path, body: { ...stored, ...rightsOf(spec) }, repeatable: true });
+}
+
+export async function revoke(client: Client, accessor: string): Promise<void> {
+  try {
+    await client.write({ method: "DELETE", path: `/v1/acl/token/${accessor}`, repeatable: true });
+  } catch (error) {
+    if (await readToken(client, accessor)) throw error;
+  }
+}

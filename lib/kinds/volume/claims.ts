@@ -1,0 +1,74 @@
+import { type Address, kindOf, scopeOf } from "../../core/address.ts";
+import { HlxError } from "../../core/error.ts";
+import { listOf } from "../../core/words.ts";
+import type { Survey } from "../../engine/kind.ts";
+import type { Verdict } from "../../engine/wait.ts";
+import { type Allocation, type Evaluation, evaluateJob, isLive } from "../../nomad/api/jobs.ts";
+import { isOutage, NomadError, unlessDenied } from "../../nomad/failure.ts";
+
+/** A job that has just dropped the volume takes a moment to stop its old allocations. */
+const HELD_MS = 15_000;
+const STUCK_MS = 3 * 60_000;
+
+/** The jobs whose allocations use a volume and are meant to go on. */
+export function holdersOf(allocations: Allocation[] | null | undefined): Address[] {
+  const running = (allocations ?? []).filter((each) => isLive(each) && each.DesiredStatus === "run");
+  return [...new Set(running.map(({ Namespace, JobID }) => `job/${Namespace}/${JobID}`))];
+}
+
+function inUse(holders: Address[]): HlxError {
+  return new HlxError("in-use", `The volume is still claimed by ${listOf(holders)}.`, {
+    hint: "Remove that job, or its volume block, first. Nothing of the volume was touched.",
+  });
+}
+
+/** Refuses to remove a volume that some job will still claim once the plan has run. */
+export function refuseWhileClaimed(
+  address: Address,
+  allocations: Allocation[] | null | undefined,
+  { objects, leaving }: Survey,
+): HlxError | undefined {
+  const declared = [...objects.values()].filter(({ needs }) => needs.some(({ key, soft }) => key === address && !soft));
+  const foreign = holdersOf(allocations).filter((job) => !leaving.has(job) && !objects.has(job));
+  const holders = [...declared.map((each) => each.address), ...foreign];
+  return holders.length > 0 ? inUse(holders) : undefined;
+}
+
+export function judgeClaims(address: Address, claims: number, allocations: Allocation[] | null | undefined): Verdict {
+  if (claims === 0) return { state: "ready", reason: "unclaimed" };
+  const holders = holdersOf(allocations);
+  const { message, hint } = inUse(holders);
+  if (holders.length > 0) return { state: "failed", reason: message, hint, confirmMs: HELD_MS };
+  const stuck = `Claims clear only while the plugin runs. If it is gone for good, run \`nomad volume deregister -force ${scopeOf(address).name}\`.`;
+  return {
+    state: "failed",
+    reason: "The claims of stopped allocations have not cleared yet.",
+    hint: stuck,
+    confirmMs: STUCK_MS,
+  };
+}
+
+/** Nomad does not look again at a job that it could not place for want of a CSI volume. */
+export async function wakeConsumers(address: Address, survey: Survey): Promise<void> {
+  const { client } = survey.cluster;
+  const { namespace, name } = scopeOf(address);
+  const evaluations = (await unlessDenied(client.list<Evaluation>("/v1/evaluations", { namespace }))) ?? [];
+  const missedIt = ({ FailedTGAllocs }: Evaluation): boolean =>
+    Object.values(FailedTGAllocs ?? {}).some(
+      ({ ConstraintFiltered }) => `missing CSI Volume ${name}` in (ConstraintFiltered ?? {}),
+    );
+  // Old evaluations are collected, but the folder's own consumers are known anyway.
+  const own = survey
+    .dependants(address)
+    .filter((each) => kindOf(each.address) === "job" && survey.planned(each.address)?.action !== "create");
+  const jobs = new Set([
+    ...evaluations.filter(missedIt).map(({ JobID }) => JobID),
+    ...own.map((each) => scopeOf(each.address).name),
+  ]);
+  for (const job of jobs) {
+    await evaluateJob(client, { namespace, name: job }).catch((error: unknown) => {
+      // It may be gone, periodic, or beyond this token's rights.
+      if (!(error instanceof NomadError) || isOutage(error)) throw error;
+    });
+  }
+}

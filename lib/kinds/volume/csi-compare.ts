@@ -1,0 +1,202 @@
+import { type Address, scopeOf } from "../../core/address.ts";
+import { canonical, digestOf } from "../../core/digest.ts";
+import { HlxError } from "../../core/error.ts";
+import type { Finding } from "../../core/finding.ts";
+import type { Comparison, Live, Proposal, Subject, Survey, Written } from "../../engine/kind.ts";
+import type { DiffEntry } from "../../engine/plan.ts";
+import { settingFor } from "../../folder/config.ts";
+import { type CsiVolume, csiVolumePath, readCsiVolume, readPlugin } from "../../nomad/api/volumes.ts";
+import type { Client } from "../../nomad/client.ts";
+import { isOutage } from "../../nomad/failure.ts";
+import { changedSincePlan } from "../shared/common.ts";
+import { fieldDiff, hiddenDiff, valueDiff } from "../shared/diff.ts";
+import { wakeConsumers } from "./claims.ts";
+import { markOf, merged, refusalOf, viewOf } from "./csi-diff.ts";
+import type { CsiSpec } from "./csi-spec.ts";
+import { plannedAbility, pluginCan, pluginProbe } from "./plugin.ts";
+
+export interface CsiMemo {
+  /** The file, not the plugin, decides its external ID and context. */
+  registered?: true;
+  /** Marks of what Nomad does not show. */
+  secrets?: string;
+  flags?: string;
+  /** The live volume's fingerprint. Claims move its index, and must not call for a key. */
+  live?: string;
+}
+
+type CsiSubject = Subject<CsiSpec, Live, CsiMemo>;
+
+/** A plugin may take minutes to make or grow a volume. */
+const PLUGIN_MS = 4 * 60_000;
+
+export function fingerprint(live: CsiVolume | undefined): string {
+  return live ? digestOf(canonical(viewOf(live)), String(hasFlags(live))) : "absent";
+}
+
+function hasFlags({ MountOptions }: CsiSpec["volume"]): boolean {
+  return Boolean(MountOptions?.MountFlags?.length);
+}
+
+export async function compareCsiVolume(subject: CsiSubject, survey: Survey): Promise<Comparison<CsiMemo>> {
+  const { address, declared, entry } = subject;
+  const { volume, secrets } = declared.spec;
+  const { client } = survey.cluster;
+  const live = await readCsiVolume(client, scopeOf(address));
+  const before = entry?.memo;
+  const marks =
+    before && entry.digest === declared.digest
+      ? { secrets: before.secrets, flags: before.flags }
+      : {
+          secrets: await markOf(address, secrets.reveal()),
+          flags: await markOf(address, volume.MountOptions?.MountFlags?.toSorted()),
+        };
+  if (!live) return creation(subject, marks, survey);
+
+  const mode = settingFor(survey.folder.config, address, "mode");
+  const matchesExternal = volume.ExternalID !== "" && volume.ExternalID === live.ExternalID;
+  const registered =
+    mode === "register" ||
+    (before?.live
+      ? before.registered === true
+      : matchesExternal && (await plannedAbility(live.PluginID, "SupportsCreateDelete", survey)) === false);
+  const wanted = merged(volume, live, registered);
+  const seen = fingerprint(live);
+  const memo: CsiMemo = { registered: registered || undefined, ...marks, live: seen };
+  // On adoption there is no telling whether the hidden fields match, and a write could only do harm.
+  const flagsDiffer = hasFlags(volume)
+    ? !hasFlags(live) || (before && before.flags !== marks.flags)
+    : before?.flags !== undefined && hasFlags(live);
+  const diff = [
+    ...visibleDiff(viewOf(live), wanted, declared.spec, survey),
+    ...(flagsDiffer ? [flagsDiff(live, declared.spec, survey)] : []),
+    ...(before && before.secrets !== marks.secrets ? [hiddenDiff(["secrets"], before.secrets, marks.secrets)] : []),
+  ];
+  if (diff.length === 0) {
+    const notes =
+      marks.secrets || marks.flags
+        ? ["Nomad shows neither secrets nor mount flags. They are taken to match the file."]
+        : [];
+    return {
+      index: live.ModifyIndex,
+      memo,
+      seen,
+      notes,
+      findings: !entry && matchesExternal && !registered ? [mayBeRegistered(address)] : [],
+    };
+  }
+  const losesFlags = hasFlags(live) && !hasFlags(volume) && !flagsDiffer;
+  if (losesFlags) diff.push(flagsDiff(live, declared.spec, survey));
+  return {
+    action: "update",
+    seen,
+    diff,
+    notes: [
+      `It is updated in place, and keeps its data.${marks.secrets ? "" : " Any secrets that Nomad holds for it are erased, since the file has none."}`,
+    ],
+    refusal: await refusalOf(diff, wanted, live, survey),
+    async write({ wait }) {
+      await wait(pluginProbe(live.PluginID, survey));
+      // Volumes have no check-and-set.
+      if (fingerprint(await readCsiVolume(client, scopeOf(address))) !== seen) throw changedSincePlan(address);
+      await send(client, address, "", {
+        ...wanted,
+        Topologies: live.Topologies,
+        Capacity: live.Capacity,
+        Secrets: secrets.reveal(),
+      });
+      return readBack(client, address, memo);
+    },
+  };
+}
+
+async function creation({ address, declared }: CsiSubject, marks: CsiMemo, survey: Survey): Promise<Proposal<CsiMemo>> {
+  const { volume, secrets } = declared.spec;
+  const { client } = survey.cluster;
+  const mode = settingFor(survey.folder.config, address, "mode");
+  const creates = mode ? mode === "create" : await plannedAbility(volume.PluginID, "SupportsCreateDelete", survey);
+  const plugin = `CSI plugin "${volume.PluginID}"`;
+  const existing = `the existing storage "${volume.ExternalID || volume.ID}"`;
+  const how =
+    creates === false
+      ? `Registers ${existing}, because ${mode ? "hlx.hcl says so" : `${plugin} cannot create volumes`}.`
+      : `Creates it with ${plugin}${creates ? "" : `, or registers ${existing} if the plugin, once up, cannot create volumes`}.`;
+  const ignored =
+    creates !== false && volume.ExternalID
+      ? ['Creating ignores external_id. To use that storage, set mode = "register" in hlx.hcl.']
+      : [];
+  return {
+    action: "create",
+    seen: "absent",
+    diff: [
+      ...visibleDiff(undefined, volume, declared.spec, survey),
+      ...(marks.flags ? [flagsDiff(undefined, declared.spec, survey)] : []),
+      ...(marks.secrets ? [hiddenDiff(["secrets"], undefined, "")] : []),
+    ],
+    notes: [how, ...ignored],
+    claim: marks,
+    async write({ wait }) {
+      await wait(pluginProbe(volume.PluginID, survey));
+      if (await readCsiVolume(client, scopeOf(address))) throw changedSincePlan(address);
+      const create = creates ?? pluginCan(await readPlugin(client, volume.PluginID), "SupportsCreateDelete") ?? true;
+      // The plugin knows a volume by its name, and gives the same storage for the same name.
+      const body = create ? { ...volume, Name: volume.Name || volume.ID, ExternalID: "" } : volume;
+      await send(client, address, create ? "/create" : "", { ...body, Secrets: secrets.reveal() }).catch(
+        async (error: unknown) => {
+          if (!isOutage(error) || !(await readCsiVolume(client, scopeOf(address)))) throw error;
+        },
+      );
+      await wakeConsumers(address, survey);
+      return readBack(client, address, { ...marks, registered: !create || undefined });
+    },
+  };
+}
+
+function send(client: Client, address: Address, rest: string, volume: object): Promise<unknown> {
+  const where = scopeOf(address);
+  const query = { namespace: where.namespace };
+  // Sent twice, a create would merge into the new volume and could wipe the context that the plugin gave it.
+  return client.write({
+    method: "PUT",
+    path: csiVolumePath(where, rest),
+    query,
+    body: { Volumes: [volume] },
+    repeatable: rest === "",
+    extraMs: PLUGIN_MS,
+  });
+}
+
+async function readBack(client: Client, address: Address, memo: CsiMemo): Promise<Written<CsiMemo>> {
+  const live = await readCsiVolume(client, scopeOf(address));
+  if (!live)
+    throw new HlxError("conflict", `${address} was removed as soon as it was written.`, { hint: "Run hlx again." });
+  return { index: live.ModifyIndex, memo: { ...memo, live: fingerprint(live) } };
+}
+
+function visibleDiff(
+  before: unknown,
+  wanted: CsiSpec["volume"],
+  { encrypted }: CsiSpec,
+  { folder }: Survey,
+): DiffEntry[] {
+  const diff = valueDiff(before, viewOf(wanted), folder.masker);
+  return encrypted ? diff.map(({ path, op }) => ({ path, op, sensitive: true })) : diff;
+}
+
+function flagsDiff(live: CsiVolume | undefined, { volume, encrypted }: CsiSpec, { folder }: Survey): DiffEntry {
+  const before = live && hasFlags(live) ? "(not shown by Nomad)" : undefined;
+  const after = volume.MountOptions?.MountFlags?.join(", ") || undefined;
+  return encrypted
+    ? hiddenDiff(["mount_flags"], before, after)
+    : fieldDiff(["mount_flags"], before, after, folder.masker);
+}
+
+function mayBeRegistered(address: Address): Finding {
+  return {
+    severity: "warning",
+    code: "volume-mode",
+    message:
+      "This volume may have been registered rather than created. If it is ever purged and applied again, hlx would create new storage instead of using its external_id.",
+    hint: `If so, add resource "${address}" { mode = "register" } to hlx.hcl.`,
+  };
+}

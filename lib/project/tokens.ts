@@ -1,0 +1,81 @@
+import { kindOf, nameOf } from "../core/address.ts";
+import { HlxError } from "../core/error.ts";
+import { didYouMean } from "../core/words.ts";
+import { listAsManager } from "../kinds/acl/blocks.ts";
+import { familyOf, hasExpired, listTokens, type TokenMemo } from "../kinds/acl/token/family.ts";
+import { aclToken } from "../kinds/acl/token/index.ts";
+import type { TokenSpec } from "../kinds/acl/token/spec.ts";
+import { objectsOf } from "../kinds/shared/common.ts";
+import type { VariableMemo } from "../kinds/variable/compare.ts";
+import type { Entry } from "../ledger/entry.ts";
+import { Ledger } from "../ledger/ledger.ts";
+import { Cluster } from "../nomad/cluster.ts";
+import type { Secret } from "../secrets/secret.ts";
+import { loadFolder, type Session } from "./session.ts";
+
+export interface ManagedToken {
+  name: string;
+  state: "live" | "due" | "expired" | "missing";
+  accessor?: string;
+  created?: string;
+  expires?: string;
+  /** How many earlier tokens still work. */
+  retiring: number;
+  deliveries: { variable: string; key: string; current: boolean }[];
+}
+
+async function openAsManager({ client, ledgerId }: Session): Promise<{ cluster: Cluster; ledger: Ledger }> {
+  const cluster = new Cluster(client);
+  if (!((await listAsManager(cluster, async () => new Map())) instanceof Map)) {
+    throw new HlxError("permission-denied", "Nomad shows tokens only to a management token.", {
+      hint: "Set NOMAD_TOKEN to one.",
+    });
+  }
+  return { cluster, ledger: await Ledger.open(client, ledgerId) };
+}
+
+export function declaredTokens(session: Session): ReturnType<typeof objectsOf<TokenSpec>> {
+  return objectsOf<TokenSpec>("acl_token", [...loadFolder(session).declared.values()].flat());
+}
+
+export async function listManagedTokens(session: Session): Promise<ManagedToken[]> {
+  const { cluster, ledger } = await openAsManager(session);
+  const all = await listTokens(cluster);
+  const declared = new Map(declaredTokens(session).map((token) => [token.address, token]));
+  const owned = ledger.entries().flatMap(([address]) => (kindOf(address) === "acl_token" ? address : []));
+  return [...new Set([...declared.keys(), ...owned])].sort().map((address): ManagedToken => {
+    const name = nameOf(address);
+    const { current, older } = familyOf(all, name, session.config, ledger.get(address)?.memo as TokenMemo | undefined);
+    const { spec, feeds = [] } = declared.get(address) ?? {};
+    const isDue = current && spec?.rotateAfter && Date.now() - Date.parse(current.CreateTime) >= spec.rotateAfter;
+    const holds = (variable: string, key: string): boolean =>
+      current !== undefined &&
+      (ledger.get(variable)?.memo as VariableMemo | undefined)?.fed?.[key] === current.AccessorID;
+    return {
+      name,
+      state: !current ? "missing" : hasExpired(current) ? "expired" : isDue ? "due" : "live",
+      accessor: current?.AccessorID,
+      created: current?.CreateTime,
+      expires: current?.ExpirationTime ?? undefined,
+      retiring: older.filter((token) => !hasExpired(token)).length,
+      deliveries: feeds.map(({ into, key }) => ({ variable: into, key, current: holds(into, key) })),
+    };
+  });
+}
+
+export async function managedSecret(session: Session, name: string): Promise<Secret> {
+  const { cluster, ledger } = await openAsManager(session);
+  const entry = ledger.get(`acl_token/${name}`) as Entry<TokenMemo> | undefined;
+  const secret = entry && (await aclToken.yields?.value(entry, cluster));
+  if (secret) return secret;
+  throw unknownToken(
+    name,
+    ledger.entries().flatMap(([address]) => (kindOf(address) === "acl_token" ? nameOf(address) : [])),
+  );
+}
+
+export function unknownToken(name: string, known: string[]): HlxError {
+  return new HlxError("token-unknown", `This project manages no token named "${name}".${didYouMean(name, known)}`, {
+    hint: "Declare it in an acl_token block and run `hlx apply`. `hlx token list` shows the others.",
+  });
+}

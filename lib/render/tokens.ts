@@ -1,0 +1,33 @@
+import { scopeOf } from "../core/address.ts";
+import { formatDuration } from "../core/duration.ts";
+import type { ManagedToken } from "../project/tokens.ts";
+import { type Style, table } from "./style.ts";
+
+export function renderTokens(tokens: ManagedToken[], style: Style): string[] {
+  if (tokens.length === 0) return ["This project manages no tokens."];
+  const now = Date.now();
+  const rows = tokens.flatMap(({ name, state, created, expires, retiring, deliveries }) => {
+    const left = expires ? Date.parse(expires) - now : undefined;
+    const [first = "-", ...rest] = deliveries.map(({ variable, key, current }) => {
+      const { namespace, name: path } = scopeOf(variable);
+      return `${path}${namespace === "default" ? "" : `@${namespace}`}: ${key}${current ? "" : style.yellow(" (pending)")}`;
+    });
+    return [
+      [
+        name,
+        (state === "live" ? style.green : style.yellow)(state) + (retiring > 0 ? `, ${retiring} retiring` : ""),
+        created ? formatDuration(now - Date.parse(created)) : "-",
+        left === undefined
+          ? created
+            ? "never"
+            : "-"
+          : left > 0
+            ? `in ${formatDuration(left)}`
+            : `${formatDuration(-left)} ago`,
+        first,
+      ],
+      ...rest.map((delivery) => ["", "", "", "", delivery]),
+    ];
+  });
+  return table([["NAME", "STATE", "AGE", "EXPIRES", "DELIVERED TO"].map(style.dim), ...rows]);
+}
