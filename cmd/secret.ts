@@ -100,7 +100,7 @@ async function edit(path: string): Promise<void> {
 
 async function set(path: string, key: string, { raw = false }: { raw?: boolean }): Promise<void> {
   if (key === "" || key.includes("=")) {
-    throw new HlxError("invalid-key", "The key must be a name alone, without a value", {
+    throw new HlxError("invalid-key", "The key must be a name alone, without a value.", {
       hint: "The value is read from stdin or a prompt, which keeps it out of your shell's history.",
     });
   }
@@ -117,7 +117,7 @@ async function readValue(key: string, raw: boolean): Promise<string> {
   // `echo` ends a password with a newline that is no part of it. A PEM file's last newline is.
   const value = raw ? given : given.replace(/^([^\r\n]*)\r?\n$/, "$1");
   if (value !== "" || raw) return value;
-  throw new HlxError("invalid-value", `The value for ${key} is empty`, { hint: "If you mean that, add --raw." });
+  throw new HlxError("invalid-value", `The value for ${key} is empty.`, { hint: "If you mean that, add --raw." });
 }
 
 async function readStdin(): Promise<string> {
@@ -125,7 +125,7 @@ async function readStdin(): Promise<string> {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw new HlxError("invalid-value", "The value is not UTF-8 text", { hint: "Encode it first, as with base64." });
+    throw new HlxError("invalid-value", "The value is not UTF-8 text.", { hint: "Encode it first, as with base64." });
   }
 }
 

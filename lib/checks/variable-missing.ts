@@ -1,16 +1,23 @@
 import { kindOf, scopeOf } from "../core/address.ts";
 import { didYouMean } from "../core/words.ts";
+import { formatOf } from "../kinds/variable/file.ts";
 import { listVariables } from "../nomad/api/variables.ts";
 import { about, type Check } from "./check.ts";
 
 /** A task whose template reads a variable that does not exist never starts. */
-export const variableMissing: Check = async ({ jobs, graph, survey }) => {
+export const variableMissing: Check = async ({ jobs, graph, survey, folder }) => {
   const unmet = jobs.flatMap((job) =>
     job.spec.outline.reads
       .map((read) => ({ job, read, address: `variable/${read.namespace}/${read.path}` }))
-      .filter(({ read, address }) => read.how === "value" && !graph.objects.has(address)),
+      .filter(({ read, address }) => read.how === "value" && !graph.objects.has(address))
+      .filter(({ address }, at, all) => all.findIndex((each) => each.address === address) === at),
   );
-  if (unmet.length === 0) return [];
+  // A variable file that did not load has its own error, and may well be the one.
+  if (
+    unmet.length === 0 ||
+    folder.findings.some(({ severity, file }) => severity === "error" && file && formatOf(file))
+  )
+    return [];
   const variables = [...graph.objects.values()].filter(({ address }) => kindOf(address) === "variable");
   // An unopened file may be the one, and a narrow token's list may leave it out.
   if (variables.some(({ sealed }) => sealed?.guessed) || survey?.seesAll === false) return [];

@@ -4,6 +4,15 @@ import type { Data, Tree } from "../hcl/tree.ts";
 
 const MAX_DEPTH = 200;
 
+/** The library's codes that say little by themselves. Its messages say more, but quote the source. */
+const YAML_FAULTS: Record<string, string> = {
+  MULTILINE_IMPLICIT_KEY: "a key needs a colon and a plain space after it",
+  BLOCK_AS_IMPLICIT_KEY: "a line holds a second `: `",
+  MISSING_CHAR: "a quote, bracket or colon is missing",
+  TAB_AS_INDENT: "it is indented with a tab",
+  BAD_DQ_ESCAPE: "a backslash inside double quotes must be doubled",
+};
+
 type Yaml = typeof import("yaml");
 
 /** Loaded on first use: most runs read no YAML. */
@@ -16,7 +25,8 @@ export function parseJson(text: string, reviver?: Parameters<typeof JSON.parse>[
   let value: Data;
   try {
     value = JSON.parse(text, reviver) as Data;
-  } catch {
+  } catch (error) {
+    if (error instanceof RangeError) throw tooDeep();
     throw new HlxError("syntax", "This is not valid JSON.", {
       line: faultyJsonLine(text),
       hint: "Look for a missing or extra comma, quote or bracket.",
@@ -60,11 +70,18 @@ export function parseYaml(text: string, spelling: boolean): Data {
       logLevel: "silent",
     });
   } catch {
-    throw fail("it is nested too deeply");
+    throw tooDeep();
   }
   const [document, second] = documents;
   const [error] = document?.errors ?? [];
-  if (error) throw fail(error.code.toLowerCase().replaceAll("_", " "), error.linePos?.[0].line);
+  if (error?.code === "RESOURCE_EXHAUSTION") throw tooDeep();
+  if (error?.code === "DUPLICATE_KEY")
+    throw new HlxError("syntax", "This key is set twice.", {
+      line: error.linePos?.[0].line,
+      hint: "Remove one of them.",
+    });
+  if (error)
+    throw fail(YAML_FAULTS[error.code] ?? error.code.toLowerCase().replaceAll("_", " "), error.linePos?.[0].line);
   if (second?.contents && second.toJS() !== "") throw fail("it holds more than one document");
   // A tag such as `!secret` or `!vault` means that the text is not the value.
   const tag = document?.warnings.find(({ code, pos }) => code === "TAG_RESOLVE_FAILED" && text[pos[0] + 1] !== "!");
@@ -76,9 +93,14 @@ export function parseYaml(text: string, spelling: boolean): Data {
   }
 }
 
+function tooDeep(): HlxError {
+  return new HlxError("too-deep", `This file nests deeper than the limit of ${MAX_DEPTH} levels.`, {
+    hint: "If it is not for Nomad, list it in .hlxignore.",
+  });
+}
+
 function checkDepth(value: Data, depth = 0): Data {
-  if (depth > MAX_DEPTH)
-    throw new HlxError("too-deep", `This file nests deeper than the limit of ${MAX_DEPTH} levels.`);
+  if (depth > MAX_DEPTH) throw tooDeep();
   if (typeof value === "object" && value) for (const each of Object.values(value)) checkDepth(each, depth + 1);
   return value;
 }

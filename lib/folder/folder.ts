@@ -2,13 +2,14 @@ import { sep } from "node:path";
 import { digestOf } from "../core/digest.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { type Finding, findingsOf } from "../core/finding.ts";
+import { detectEncryption } from "../secrets/detect.ts";
 import type { Keyring } from "../secrets/keyring.ts";
 import { Masker } from "../secrets/mask.ts";
 import type { Config } from "./config.ts";
 import type { Declared, ReadContext, Reader } from "./declared.ts";
 import { Disk } from "./disk.ts";
 import { Includes } from "./includes.ts";
-import { INPUTS_FILE, type InputFlags, Inputs } from "./inputs.ts";
+import { type InputFlags, Inputs } from "./inputs.ts";
 import { selectFiles } from "./select.ts";
 import type { Source } from "./source.ts";
 
@@ -38,9 +39,9 @@ export class Folder {
     flags: InputFlags,
     private readonly env: Record<string, string | undefined>,
   ) {
-    const { files, skipped, findings } = selectFiles(config);
+    const { files, inputs: inputFiles, skipped, findings } = selectFiles(config);
     const disk = new Disk(config.dir, config.boundary);
-    const inputs = new Inputs(disk, files, config, flags, env);
+    const inputs = new Inputs(disk, inputFiles, config, flags, env);
     const namespace = env.NOMAD_NAMESPACE && env.NOMAD_NAMESPACE !== "*" ? env.NOMAD_NAMESPACE : config.namespace;
     this.#disk = disk;
     this.#context = {
@@ -58,7 +59,7 @@ export class Folder {
         if (objects) this.declared.set(file, objects);
         else this.#skip(file, "not a kind of file that hlx knows");
       } catch (error) {
-        if (codeOf(error) === "too-large" && /\.json$/i.test(file)) this.#skip(file, "too large to be a Nomad file");
+        if (codeOf(error) === "too-large" && isAnyJson(file)) this.#skip(file, "too large to be a Nomad file");
         else failed.set(file, findingsOf(error, { file }));
       }
     }
@@ -119,7 +120,9 @@ export class Folder {
       this.#keyring ??= import("../secrets/keyring.ts").then(({ openKeyring }) => openKeyring(this.env));
       const { decrypt } = await import("../secrets/decrypt.ts");
       try {
-        source.unseal(await decrypt(source.stored, source.file, await this.#keyring));
+        const plain = await decrypt(source.stored, source.file, await this.#keyring);
+        if (detectEncryption(plain, source.file) && !isSopsTree(source)) throw encryptedTwice();
+        source.unseal(plain);
       } catch (error) {
         if (error instanceof HlxError) error.place.file ??= source.file;
         throw error;
@@ -131,7 +134,6 @@ export class Folder {
   }
 
   #identify(source: Source): Declared[] | undefined {
-    if (INPUTS_FILE.test(source.name)) return undefined;
     let objects: Declared[] | undefined;
     for (const reader of this.readers) {
       if (objects && !reader.sharesFiles) continue;
@@ -150,6 +152,22 @@ export class Folder {
     this.unrecognised.add(file);
     this.skipped.set(file, reason);
   }
+}
+
+/** Such a file is decrypted value by value, so what looks like ciphertext in it afterwards is one of its values. */
+function isSopsTree({ encryption }: Source): boolean {
+  return encryption?.scheme === "sops" && encryption.format !== "binary";
+}
+
+function encryptedTwice(): HlxError {
+  return new HlxError("ciphertext", "This file is still ciphertext once decrypted, which hlx will not deploy.", {
+    hint: "It was encrypted twice. Take one layer off with `hlx secret decrypt`.",
+  });
+}
+
+/** Repositories hold large JSON of every sort. Only its name or place can mark such a file as meant for Nomad. */
+function isAnyJson(file: string): boolean {
+  return /\.json$/i.test(file) && !/\.(nv|nomad|namespace)\.|(^|\/)variables\//i.test(file);
 }
 
 /** SOPS leaves a JSON file's keys readable, and every spec has one of these. */

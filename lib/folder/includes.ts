@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, posix, resolve } from "node:path";
 import { HlxError } from "../core/error.ts";
 import type { FileHost } from "../hcl/files.ts";
 import type { Disk } from "./disk.ts";
@@ -41,15 +41,23 @@ export class Includes implements FileHost {
     throw new HlxError("evaluation", `"${path}" is not a regular file.`);
   }
 
-  list(dir: string): string[] {
+  list(dir: string, depth = Infinity): string[] {
     const found = this.#locate(dir);
-    const onFault = (_file: string, error: HlxError): void => {
-      throw error;
+    // A bad link matters only if the pattern takes it, and then reading it says what is wrong.
+    const badLinks: string[] = [];
+    const onFault = (file: string, error: HlxError, isDirectory: boolean): void => {
+      if (!isDirectory) badLinks.push(file);
+      else
+        throw new HlxError(error.code, `fileset() cannot look in "${posix.join(dir, file)}". ${error.message}`, {
+          hint: error.code === "outside-folder" ? error.hint : "Fix it, or narrow the pattern.",
+        });
     };
-    const accept = (file: string): boolean => !/(^|\/)\.git$/.test(file);
+    const accept = (file: string, isDirectory: boolean): boolean =>
+      !/(^|\/)\.git$/.test(file) && (!isDirectory || file.split("/").length < depth);
     const { boundary } = this.disk;
-    const files =
+    const walked =
       found && statSync(found).isDirectory() ? walk(boundary.check(found, dir), { boundary, accept, onFault }) : [];
+    const files = [...walked, ...badLinks.sort()];
     this.answers.push("list", dir, files.join("\0"));
     return files;
   }

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { isRecord } from "../core/digest.ts";
 import { HlxError } from "../core/error.ts";
@@ -8,9 +9,10 @@ import { describeInput, type Input, inputValue, readInputsFile } from "../jobspe
 import type { Config } from "./config.ts";
 import { parseYaml } from "./data.ts";
 import type { Disk } from "./disk.ts";
+import { parseDotenv } from "./dotenv.ts";
 import { plainName, type Source } from "./source.ts";
 
-export const INPUTS_FILE = /\.vars\.(hcl|json|ya?ml)$/i;
+export const INPUTS_FILE = /\.vars\.(hcl|json|ya?ml|env)$/i;
 
 export interface InputFlags {
   /** `NAME=VALUE` */
@@ -40,7 +42,7 @@ export class Inputs {
   readonly #above: Layer[];
   readonly #config: Layer;
   readonly #own = new Map<string, Layer>();
-  readonly #files = new Map<string, string>();
+  readonly #files: Map<string, string[]>;
 
   constructor(
     private readonly disk: Disk,
@@ -49,21 +51,23 @@ export class Inputs {
     flags: InputFlags,
     env: Record<string, string | undefined>,
   ) {
-    for (const file of files) if (INPUTS_FILE.test(plainName(file))) this.#files.set(stemOf(file).toLowerCase(), file);
+    const inputFiles = files.filter((file) => INPUTS_FILE.test(plainName(file)));
+    this.#files = Map.groupBy(inputFiles, (file) => stemOf(file).toLowerCase());
     const fromEnv = Object.entries(env).flatMap(([key, text]) =>
       key.startsWith("NOMAD_VAR_") ? `${key.slice(10)}=${text}` : [],
     );
-    const fromFiles = (flags.varFiles ?? []).map((path) => this.#fileLayer(resolve(path))).reverse();
+    const fromFiles = (flags.varFiles ?? []).map((path) => this.#fileLayer(varFilePath(path))).reverse();
     this.#above = [textLayer("--var", flags.vars ?? []), ...fromFiles, textLayer("NOMAD_VAR_*", fromEnv)];
     this.#config = { origin: "hlx.hcl", values: dataInputs(config.vars, "hlx.hcl", false), asked: new Set() };
   }
 
   for(job: Source): JobInputs {
     const stem = stemOf(job.file);
-    const file = this.#files.get(stem.toLowerCase());
-    if (file && !this.#own.has(file)) this.#own.set(file, this.#fileLayer(resolve(this.disk.top, file)));
-    const own = file ? this.#own.get(file) : undefined;
-    const layers = [...this.#above, ...(own ? [own] : []), this.#config];
+    const files = this.#files.get(stem.toLowerCase()) ?? [];
+    const own = files.map((file) => this.#ownLayer(file));
+    // A job often has a plain file and an encrypted one. The plain one may hold stand-ins for the secrets.
+    const isPlain = ({ source }: Layer): number => Number(!source?.encryption);
+    const layers = [...this.#above, ...own.sort((a, b) => isPlain(a) - isPlain(b)), this.#config];
     const answers: JobInputs["answers"] = [];
     const sealed = new Set<Source>();
     const get = (name: string): Input | undefined => {
@@ -84,7 +88,7 @@ export class Inputs {
       }
       return unknown;
     };
-    return { get, answers, sealed, ownFile: file ?? `${stem}.vars.hcl` };
+    return { get, answers, sealed, ownFile: files[0] ?? `${stem}.vars.hcl` };
   }
 
   /** Inputs that no job declares. */
@@ -102,6 +106,12 @@ export class Inputs {
     );
   }
 
+  #ownLayer(file: string): Layer {
+    const layer = this.#own.get(file) ?? this.#fileLayer(resolve(this.disk.top, file));
+    this.#own.set(file, layer);
+    return layer;
+  }
+
   #fileLayer(path: string): Layer {
     const file = this.disk.nameOf(path);
     this.disk.used.add(file);
@@ -109,6 +119,13 @@ export class Inputs {
     if (!layer.source?.sealed) valuesOf(layer);
     return layer;
   }
+}
+
+function varFilePath(path: string): string {
+  if (existsSync(path)) return resolve(path);
+  throw new HlxError("bad-flag", `--var-file names ${path}, which does not exist.`, {
+    hint: "Its path is relative to where you run hlx.",
+  });
 }
 
 /** `jobs/web` for `jobs/web.nomad.hcl` and for `jobs/web.vars.hcl`. */
@@ -138,14 +155,34 @@ function valuesOf(layer: Layer): Map<string, Input> {
   if (layer.values || !source) return layer.values ?? new Map();
   const secret = source.encryption !== undefined;
   layer.values = inFile(origin, () => {
+    if (source.name.endsWith(".env")) {
+      return new Map(
+        Object.entries(parseDotenv(source.text())).map(([name, text]): [string, Input] => [
+          name,
+          { origin, secret, text },
+        ]),
+      );
+    }
     if (!/\.ya?ml$/.test(source.name)) {
       return new Map([...readInputsFile(source.text())].map(([name, value]) => [name, { origin, secret, value }]));
     }
-    const data = parseYaml(source.text(), false) ?? {};
+    const data = keepingSpelling(parseYaml(source.text(), false), parseYaml(source.text(), true)) ?? {};
     if (isRecord(data)) return dataInputs(data, origin, secret);
-    throw new HlxError("invalid", "An inputs file must be a map of names to values.");
+    throw new HlxError("invalid", "An inputs file must be a map of names to values.", {
+      line: 1,
+      hint: "Write each input as name: value.",
+    });
   });
   return layer.values;
+}
+
+/** YAML reads `1.10` as 1.1 and `007` as 7. As text they still fit a number, and reach a string unharmed. */
+function keepingSpelling(typed: Data, spelt: Data | undefined): Data {
+  if (typeof typed === "number") return typeof spelt === "string" && spelt !== String(typed) ? spelt : typed;
+  if (Array.isArray(typed))
+    return typed.map((each, at) => keepingSpelling(each, Array.isArray(spelt) ? spelt[at] : undefined));
+  if (!isRecord(typed) || !isRecord(spelt)) return typed;
+  return Object.fromEntries(Object.entries(typed).map(([key, each]) => [key, keepingSpelling(each, spelt[key])]));
 }
 
 function inFile<T>(file: string, read: () => T): T {

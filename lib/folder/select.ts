@@ -4,32 +4,40 @@ import type { Ignore } from "ignore";
 import { HlxError } from "../core/error.ts";
 import { type Finding, findingOf } from "../core/finding.ts";
 import { CONFIG_FILE, type Config } from "./config.ts";
+import { INPUTS_FILE } from "./inputs.ts";
 import { plainName, Source } from "./source.ts";
 import { walk } from "./walk.ts";
 
 export interface Selection {
   /** Files that may declare something. */
   files: string[];
+  /** Inputs files. A job that `include` names brings its own along. */
+  inputs: string[];
   /** Why each of the others was passed over. */
   skipped: Map<string, string>;
   findings: Finding[];
 }
 
-const CANDIDATE = /\.(nomad|hcl|job|json|volume)$|\.vars\.ya?ml$/i;
+const CANDIDATE = /\.(nomad|hcl|job|json|volume)$|\.vars\.(ya?ml|env)$/i;
+
+const OUTSIDE_HINT = "List it in .hlxignore, or pass --allow-path with the folder that it leads to.";
 const VARIABLE_ENDING = /\.(ya?ml|env|dotenv)$/i;
 
 /** Chooses the files to look at, by `include`, `exclude`, .hlxignore and ending. */
 export function selectFiles(config: Config): Selection {
-  const selection: Selection = { files: [], skipped: new Map(), findings: [] };
+  const selection: Selection = { files: [], inputs: [], skipped: new Map(), findings: [] };
   const ignored = readIgnoreFile(config);
   const includes = config.include?.map(pathPattern);
   const excludes = config.exclude.map(pathPattern);
 
+  const isIncluded = (file: string, isDirectory: boolean): boolean =>
+    includes?.some((each) => each.matches(file) || (isDirectory && each.mayHold(file))) ?? true;
+  const isInputs = (file: string): boolean => INPUTS_FILE.test(plainName(file));
+
   const whySkip = (file: string, isDirectory: boolean): string | undefined => {
     const name = file.slice(file.lastIndexOf("/") + 1);
     if (name.startsWith(".") || name === "node_modules") return "hidden";
-    if (includes && !includes.some((each) => each.matches(file) || (isDirectory && each.mayHold(file))))
-      return "not in `include`";
+    if (!isIncluded(file, isDirectory) && (isDirectory || !isInputs(file))) return "not in `include`";
     if (excludes.some((each) => each.matches(file))) return "in `exclude`";
     if (ignored?.ignores(isDirectory ? `${file}/` : file)) return "in .hlxignore";
     if (isDirectory) return undefined;
@@ -39,19 +47,25 @@ export function selectFiles(config: Config): Selection {
     return "its ending is not one of a Nomad file";
   };
 
-  selection.files = walk(config.dir, {
+  const found = walk(config.dir, {
     boundary: config.boundary,
     accept(file, isDirectory) {
       const reason = whySkip(file, isDirectory);
       if (reason) selection.skipped.set(isDirectory ? `${file}/` : file, reason);
       return reason === undefined;
     },
-    onFault: (file, error) => selection.findings.push(findingOf(error, { file })),
+    onFault(file, error) {
+      const hint = error.code === "outside-folder" ? OUTSIDE_HINT : error.hint;
+      selection.findings.push({ ...findingOf(error, { file }), hint });
+    },
   });
+  selection.inputs = found.filter(isInputs);
+  selection.files = found.filter((file) => !isInputs(file));
+  for (const file of selection.inputs) selection.skipped.set(file, "inputs for no job beside it");
 
   // A misspelt path would otherwise turn all that it was meant to hold into purges.
   for (const { text, base, matches } of includes ?? []) {
-    if (text === base ? existsSync(join(config.dir, base)) : selection.files.some(matches)) continue;
+    if (text === base ? existsSync(join(config.dir, base)) : found.some(matches)) continue;
     const error = new HlxError("include-unmatched", `include lists "${text}", which matches nothing.`, {
       hint: "Correct it or remove it.",
     });
@@ -64,7 +78,12 @@ function readIgnoreFile({ dir, boundary }: Config): Ignore | undefined {
   const path = join(dir, ".hlxignore");
   if (!existsSync(path)) return undefined;
   const ignore = require("ignore") as () => Ignore;
-  return ignore().add(Source.read(".hlxignore", boundary.check(path, ".hlxignore")).text());
+  try {
+    return ignore().add(Source.read(".hlxignore", boundary.check(path, ".hlxignore")).text());
+  } catch (error) {
+    if (error instanceof HlxError) error.place.file ??= ".hlxignore";
+    throw error;
+  }
 }
 
 interface PathPattern {

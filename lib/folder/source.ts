@@ -6,7 +6,7 @@ import { parseHcl } from "../hcl/parse.ts";
 import type { Data, Tree } from "../hcl/tree.ts";
 import { detectEncryption, type Encryption } from "../secrets/detect.ts";
 import { parseJson, treeOf } from "./data.ts";
-import { decodeText } from "./text.ts";
+import { decodeHcl, decodeText } from "./text.ts";
 import { unreadable } from "./walk.ts";
 
 /** Nomad's parse endpoint takes about this much. */
@@ -82,7 +82,7 @@ export class Source {
 
   text(): string {
     if (this.#text === undefined) {
-      const text = decodeText(this.bytes);
+      const text = /\.(nomad|hcl|job|volume)$/.test(this.name) ? decodeHcl(this.bytes) : decodeText(this.bytes);
       this.hadCrlf = text.includes("\r\n");
       this.#text = this.hadCrlf ? text.replaceAll("\r\n", "\n") : text;
     }
@@ -117,7 +117,7 @@ export class Source {
   /** A line to show beside an error, unless the file is one that holds secrets. */
   excerpt(line: number | undefined): string | undefined {
     if (!line || this.encryption || this.#text === undefined) return undefined;
-    if (/\.(nv|vars)\./.test(this.name) || this.isUnder(/^variables$/i)) return undefined;
+    if (/\.(nv|vars)\.|\.env$/.test(this.name) || this.isUnder(/^variables$/i)) return undefined;
     return this.#text.split("\n")[line - 1]?.slice(0, 240);
   }
 }

@@ -11,7 +11,7 @@ export interface Walk {
   /** Whether to take a file or enter a folder, by its path below the top. */
   accept(file: string, isDirectory: boolean): boolean;
   /** For what cannot be read. It may be a file or a folder. */
-  onFault(file: string, error: HlxError): void;
+  onFault(file: string, error: HlxError, isDirectory: boolean): void;
 }
 
 /** The regular files under `top`, as sorted relative paths. It follows symlinks that stay inside the boundary. */
@@ -25,7 +25,7 @@ export function walk(top: string, { boundary, accept, onFault }: Walk): string[]
     try {
       entries = readdirSync(dir, { withFileTypes: true });
     } catch (cause) {
-      onFault(prefix.slice(0, -1) || ".", unreadable(cause));
+      onFault(prefix.slice(0, -1) || ".", unreadable(cause), true);
       return;
     }
     for (const entry of entries) {
@@ -38,7 +38,10 @@ export function walk(top: string, { boundary, accept, onFault }: Walk): string[]
           type = statSync(path);
           if (accept(file, type.isDirectory())) path = boundary.check(path, "This symlink");
         } catch (cause) {
-          if (accept(file, type.isDirectory())) onFault(file, cause instanceof HlxError ? cause : unreadable(cause));
+          // A dangling link with no ending may have been a folder of jobs, which must not pass for removed.
+          const mayBeFolder = type === entry ? !entry.name.includes(".") : type.isDirectory();
+          const error = cause instanceof HlxError ? cause : unreadable(cause);
+          if (accept(file, mayBeFolder)) onFault(file, error, type.isDirectory());
           continue;
         }
       }

@@ -1,12 +1,15 @@
 import { HlxError } from "../core/error.ts";
+import { throwAll } from "../core/finding.ts";
 import type { Call, Span } from "./ast.ts";
 import { type Failure, Fault } from "./fault.ts";
 import type { FileHost } from "./files.ts";
 import { positionOf } from "./position.ts";
+import { sentences, withFullStop } from "./sentence.ts";
 import { Unknown, type Value } from "./value.ts";
 
 /** Roughly a count of the expressions and elements visited. A large real job needs a thousandth of it. */
 export const MAX_WORK = 10_000_000;
+const MAX_REPORTED = 20;
 const FAILURE_COST = 200;
 const SLOW_MATCH_MS = 1;
 const WORK_PER_MS = 5_000;
@@ -121,12 +124,21 @@ export class Evaluation {
     return result;
   }
 
-  /** Throws the first failure that matters: any when strict, else only one that cost a filesystem call. */
+  /**
+   * Throws the first failure that matters: any when strict, else only one that cost a filesystem call.
+   * Other files that could not be read come with it, since they are faults of their own.
+   */
   finish(): void {
-    for (const failure of this.failures) if (this.settings.strict || failure.kind !== "plain") throw toError(failure);
+    const first = this.failures.find(({ kind }) => this.settings.strict || kind !== "plain");
+    if (!first) return;
+    const unread = this.failures.filter(({ code, kind }) => code && kind !== "blocked");
+    const distinct = new Map([first, ...unread].map((failure) => [`${failure.offset} ${failure.message}`, failure]));
+    if (distinct.size > 1) throwAll([...distinct.values()].slice(0, MAX_REPORTED).map(toError));
+    throw toError(first);
   }
 }
 
 export function toError({ code = "evaluation", message, hint, source, offset }: Failure): HlxError {
-  return new HlxError(code, message, { hint, ...positionOf(source, offset) });
+  const worded = hint ? { message: withFullStop(message), hint } : sentences(message);
+  return new HlxError(code, worded.message, { hint: worded.hint, ...positionOf(source, offset) });
 }

@@ -3,8 +3,8 @@ export interface FileHost {
   /** Throws an HlxError if the file cannot be read. "sealed" is an encrypted file that is not open yet. */
   read(path: string): { bytes: Uint8Array; secret: boolean } | "sealed";
   exists(path: string): boolean;
-  /** Every regular file under `dir`, at any depth, relative to it and with `/`. Empty if there is no such folder. */
-  list(dir: string): string[];
+  /** The files under `dir`, relative to it and with `/`; past `depth` levels none are needed. Empty if it is no folder. */
+  list(dir: string, depth?: number): string[];
   absolute(path: string): string;
   home(): string;
 }

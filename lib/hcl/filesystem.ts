@@ -52,7 +52,7 @@ function block(run: Evaluation, call: Call, argument: Unknown): Unknown {
   const { cause } = argument;
   if (cause === "sealed" && !run.untaken && READERS.has(call.name)) run.incomplete = true;
   if (typeof cause !== "string") {
-    const message = `${cause.message}, and ${call.name}() needs the result`;
+    const message = `${cause.message.replace(/\.$|; .*/s, "")}, and ${call.name}() needs the result`;
     run.failures.push({ ...cause, kind: "blocked", message, cause });
   }
   return argument;

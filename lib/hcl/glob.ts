@@ -37,8 +37,9 @@ export function glob(run: Evaluation, files: FileHost, base: string, pattern: st
     const rest = segments.splice(firstWild);
     if (rest.join("") === "") continue;
     const dir = segments.length === 0 ? "." : segments.join("/") || "/";
-    const listing = listings.get(dir) ?? files.list(dir);
-    listings.set(dir, listing);
+    const depth = rest.includes("**") ? Infinity : rest.length;
+    const listing = listings.get(`${depth} ${dir}`) ?? files.list(dir, depth);
+    listings.set(`${depth} ${dir}`, listing);
     run.charge(COMPILE_COST + listing.length);
     const matcher = picomatch.makeRe(rest.map(translate).join("/"), LIKE_DOUBLESTAR);
     for (const name of listing) {

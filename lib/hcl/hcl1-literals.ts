@@ -44,7 +44,11 @@ export function readString(scanner: Scanner): string {
   let value = "";
   let from = scanner.at;
   for (let code = text.charCodeAt(from); code !== Char.Quote; code = text.charCodeAt(scanner.at)) {
-    if (code === Char.Newline || scanner.at >= text.length) scanner.fail("This string is not closed on its line", open);
+    if (code === Char.Newline || scanner.at >= text.length)
+      scanner.fail(
+        "This string is not closed on its line; add the closing quote, or use a heredoc for several lines",
+        open,
+      );
     if (code === Char.Backslash) {
       value += text.slice(from, scanner.at) + readEscape(scanner);
       from = scanner.at;
@@ -82,14 +86,15 @@ function readEscape(scanner: Scanner): string {
     return Buffer.from(bytes.map((byte) => Number(byte.startsWith("x") ? `0${byte}` : `0o${byte}`))).toString();
   const [, short, long] = takeMatch(scanner, UNICODE_ESCAPE) ?? [];
   const point = Number.parseInt(short ?? long ?? "", 16);
-  if (!(point <= 0x10ffff)) scanner.fail("This escape is not valid; write a backslash as \\\\", start);
+  if (!(point <= 0x10ffff)) scanner.fail("This escape is not valid; double a backslash that stands for itself", start);
   return String.fromCodePoint(point).toWellFormed();
 }
 
 export function readHeredoc(scanner: Scanner): string {
   const open = scanner.at;
   const [, dash, marker = ""] =
-    takeMatch(scanner, HEREDOC_START) ?? scanner.fail("A heredoc starts with <<NAME and then a new line");
+    takeMatch(scanner, HEREDOC_START) ??
+    scanner.fail("A heredoc starts with <<NAME and then a new line; remove all that follows the name, spaces too");
   const lines: string[] = [];
   for (;;) {
     scanner.line++;

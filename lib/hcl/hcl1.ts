@@ -82,14 +82,18 @@ function readValue(scanner: Scanner): Node {
   const start = scanner.at;
   const word = readWord(scanner);
   if (word === "true" || word === "false") return word === "true";
-  return scanner.fail("Expected a string, number, bool, list or object; this file cannot use expressions", start);
+  return scanner.fail(
+    "Expected a string, number, bool, list or object; put text in quotes, as this file cannot use expressions",
+    start,
+  );
 }
 
 function readObject(scanner: Scanner, tree: Tree): Tree {
   scanner.enter();
   const open = scanner.at++;
   while (!scanner.take(Char.CloseBrace)) {
-    if (scanner.peek() === Char.End) scanner.fail("This block is never closed", open);
+    if (scanner.peek() === Char.End)
+      scanner.fail("This block is never closed; add the missing } to it or to a block inside it", open);
     readItem(scanner, tree);
   }
   scanner.leave();

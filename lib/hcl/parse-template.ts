@@ -46,7 +46,10 @@ export function readHeredoc(scanner: Scanner, readExpression: ReadExpression): E
   const marker = scanner.name();
   if (text.charCodeAt(scanner.at) === Char.Return) scanner.at++;
   if (marker === "" || text.charCodeAt(scanner.at++) !== Char.Newline) {
-    scanner.fail("A heredoc starts with <<NAME and then a new line", start);
+    scanner.fail(
+      "A heredoc starts with <<NAME and then a new line; remove all that follows the name, spaces too",
+      start,
+    );
   }
   scanner.line++;
 
@@ -116,7 +119,10 @@ function readQuotedText(scanner: Scanner, open: number): TextPiece {
     const code = text.charCodeAt(scanner.at);
     if (code === Char.Quote || code === Char.Dollar || code === Char.Percent) break;
     if (code === Char.Newline || code === Char.Return || scanner.at >= text.length) {
-      scanner.fail("This string is not closed on its line", open);
+      scanner.fail(
+        "This string is not closed on its line; add the closing quote, or use a heredoc for several lines",
+        open,
+      );
     }
     if (code === Char.Backslash) {
       value += text.slice(from, scanner.at) + readEscape(scanner);
@@ -136,7 +142,7 @@ function readEscape(scanner: Scanner): string {
     return simple;
   }
   UNICODE_ESCAPE.lastIndex = start + 1;
-  if (!UNICODE_ESCAPE.test(text)) scanner.fail("This escape is not valid; write a backslash as \\\\");
+  if (!UNICODE_ESCAPE.test(text)) scanner.fail("This escape is not valid; double a backslash that stands for itself");
   const point = Number.parseInt(text.slice(start + 2, UNICODE_ESCAPE.lastIndex), 16);
   if (point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff)) scanner.fail("This escape is not a Unicode character");
   scanner.at = UNICODE_ESCAPE.lastIndex;
@@ -182,7 +188,7 @@ function readSequence(scanner: Scanner, pieces: Piece[], readExpression: ReadExp
       : readDirective(scanner, start, readExpression);
   piece.stripsNext = scanner.takeText("~}");
   if (!piece.stripsNext) {
-    scanner.expect(Char.CloseBrace, "Expected } to close the interpolation; write a literal ${ as $${");
+    scanner.expect(Char.CloseBrace, "Expected } to close the interpolation; write $${ for a literal ${ in text");
   }
   scanner.multiline = outer;
   pieces.push(piece);
@@ -201,6 +207,6 @@ function readDirective(scanner: Scanner, start: number, readExpression: ReadExpr
     case "endfor":
       return { kind, start, stripsNext: false };
     default:
-      return scanner.fail("Expected if, else, endif, for or endfor; write a literal %{ as %%{", start);
+      return scanner.fail("Expected if, else, endif, for or endfor; write %%{ for a literal %{ in text", start);
   }
 }

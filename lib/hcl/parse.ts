@@ -30,7 +30,8 @@ function readBody(scanner: Scanner, open: number | undefined): Body {
   for (;;) {
     const code = scanner.peekPastLines();
     if (code === Char.End) {
-      if (open !== undefined) scanner.fail("This block is never closed", open);
+      if (open !== undefined)
+        scanner.fail("This block is never closed; add the missing } to it or to a block inside it", open);
       return { attributes, blocks };
     }
     if (code === Char.CloseBrace && open !== undefined) return { attributes, blocks };
@@ -39,18 +40,23 @@ function readBody(scanner: Scanner, open: number | undefined): Body {
     const line = scanner.line;
     const name = scanner.name();
     if (name === "") {
-      scanner.fail(code === Char.Quote ? "An argument's name cannot be quoted" : "Expected an argument or a block");
+      scanner.fail(
+        code === Char.Quote
+          ? "An argument's name cannot be quoted; remove the quotes, or make the block a map with an = before its brace"
+          : "Expected an argument or a block",
+      );
     }
     if (scanner.take(Char.Equals)) {
       if (attributes.length === FEW_ATTRIBUTES) names = new Set(attributes.map((attribute) => attribute.name));
-      if (names ? names.has(name) : isSet(attributes, name)) scanner.fail("This argument is already set", start);
+      if (names ? names.has(name) : isSet(attributes, name))
+        scanner.fail("This argument is already set; remove one of the two", start);
       names?.add(name);
       attributes.push({ name, line, expression: readExpression(scanner), source: scanner.text });
     } else {
       blocks.push(readBlock(scanner, name, start, line));
     }
     const next = scanner.peek();
-    if (next === Char.Comma) scanner.fail("Arguments are separated by new lines, not commas");
+    if (next === Char.Comma) scanner.fail("Arguments are separated by new lines, not commas; remove the comma");
     if (next !== Char.Newline && next !== Char.End) scanner.fail("Expected a new line after the argument or block");
   }
 }

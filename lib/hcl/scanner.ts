@@ -1,5 +1,6 @@
 import { HlxError } from "../core/error.ts";
 import { positionOf } from "./position.ts";
+import { sentences } from "./sentence.ts";
 
 /** How deep blocks and expressions may nest. Real files stay under 20. */
 export const MAX_NESTING = 256;
@@ -146,7 +147,7 @@ export class Scanner {
   }
 
   enter(): void {
-    if (++this.depth > MAX_NESTING) this.fail(`Nested more than ${MAX_NESTING} levels deep`);
+    if (++this.depth > MAX_NESTING) this.fail(`This nests deeper than the limit of ${MAX_NESTING} levels; flatten it`);
   }
 
   leave(): void {
@@ -154,13 +155,14 @@ export class Scanner {
   }
 
   /** The message never holds source text: the file may be a secret. */
-  fail(message: string, offset: number = this.at): never {
-    throw new HlxError("syntax", message, positionOf(this.text, offset));
+  fail(fault: string, offset: number = this.at): never {
+    const { message, hint = "Correct the HCL on this line, or just before it." } = sentences(fault);
+    throw new HlxError("syntax", message, { hint, ...positionOf(this.text, offset) });
   }
 
   private skipComment(start: number): number {
     const close = this.text.indexOf("*/", start + 2);
-    if (close === -1) this.fail("This comment is never closed", start);
+    if (close === -1) this.fail("This comment is never closed; end it with */", start);
     for (let at = start; at < close; at++) if (this.text.charCodeAt(at) === Char.Newline) this.line++;
     return close + 2;
   }

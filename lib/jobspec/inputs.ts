@@ -4,6 +4,7 @@ import { Fault } from "../hcl/fault.ts";
 import { decodeJson } from "../hcl/json.ts";
 import { writeLiteral } from "../hcl/literal.ts";
 import { parseExpression, parseHcl } from "../hcl/parse.ts";
+import { withFullStop } from "../hcl/sentence.ts";
 import type { Data } from "../hcl/tree.ts";
 import { fromData, Mapping, type Value } from "../hcl/value.ts";
 
@@ -20,7 +21,7 @@ export function readInputsFile(text: string): Map<string, Value> {
   if (/^\s*\{/.test(text)) return readJsonInputs(text.replace(/^\ufeff/, ""));
   const { attributes, blocks } = parseHcl(text);
   if (blocks[0]) {
-    throw new HlxError("syntax", "An inputs file cannot hold blocks", {
+    throw new HlxError("syntax", "An inputs file cannot hold blocks.", {
       line: blocks[0].line,
       hint: "Write each input as name = value. Variables are declared in the job.",
     });
@@ -37,7 +38,10 @@ function readJsonInputs(text: string): Map<string, Value> {
     return inputs;
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
-    throw new HlxError("syntax", error.message, locateJsonFault(text));
+    throw new HlxError("syntax", withFullStop(error.message), {
+      ...locateJsonFault(text),
+      hint: "Look for a missing or extra comma, quote or bracket.",
+    });
   }
 }
 

@@ -38,7 +38,7 @@ export function prepareJob(
   files: FileHost,
 ): PreparedJob {
   const block = body.blocks.find(({ type }) => type === "job");
-  if (!block) throw new HlxError("syntax", "The file has no job block", { line: 1, column: 1 });
+  if (!block) throw new HlxError("syntax", "The file has no job block.", { line: 1, column: 1 });
 
   const run = new Evaluation({ strict: false, functions: true, files });
   const globals = new JobGlobals(run, text);

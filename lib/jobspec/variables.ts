@@ -6,6 +6,7 @@ import { Fault } from "../hcl/fault.ts";
 import { writeLiteral } from "../hcl/literal.ts";
 import { parseExpression } from "../hcl/parse.ts";
 import { positionOf } from "../hcl/position.ts";
+import { withFullStop } from "../hcl/sentence.ts";
 import { normalize } from "../hcl/text.ts";
 import { readType, typeOf } from "../hcl/types.ts";
 import { SEALED, type Type, type Value } from "../hcl/value.ts";
@@ -53,9 +54,13 @@ export function suppliedValue(declaration: Declaration, input: Input): Value {
     return convert("value" in input ? input.value : readText(input.text, type), type ?? "any");
   } catch (error) {
     if (!(error instanceof Fault || error instanceof HlxError)) throw error;
-    throw new HlxError("evaluation", `The value of "${name}" from ${input.origin} does not fit: ${error.message}`, {
+    const message = withFullStop(`The value of "${name}" from ${input.origin} does not fit: ${error.message}`);
+    throw new HlxError("evaluation", message, {
       line,
-      hint: declaration.type || !initial ? undefined : "A variable with no type takes the exact type of its default.",
+      hint:
+        declaration.type || !initial
+          ? "Change the value, or the variable's type."
+          : "A variable with no type takes the exact type of its default.",
     });
   }
 }
@@ -74,7 +79,7 @@ function placed<Result>({ source, expression }: Attribute, run: () => Result): R
     return run();
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
-    throw new HlxError("evaluation", error.message, positionOf(source, expression.start));
+    throw new HlxError("evaluation", withFullStop(error.message), positionOf(source, expression.start));
   }
 }
 

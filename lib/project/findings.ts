@@ -18,8 +18,8 @@ export function presentable(findings: Finding[], folder: Folder): Finding[] {
     .map((finding) => {
       const { file, line, severity, code, message } = finding;
       const excerpt = severity === "error" && file ? folder.excerpt(file, line) : undefined;
-      // Only text from Nomad can quote a value. hlx's own names and paths must stay readable.
-      const quotesNomad = /^(job-invalid|refused|unplaceable|placeholder)$/.test(code);
+      // Only text from Nomad or from a parsed job can quote a value. hlx's own names and paths must stay readable.
+      const quotesNomad = /^(job-invalid|refused|unplaceable|placeholder|other-region)$/.test(code);
       return {
         ...finding,
         message: quotesNomad ? masker.known(message) : message,

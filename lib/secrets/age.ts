@@ -51,7 +51,7 @@ export async function encryptAge(plaintext: Uint8Array, recipients: string[], ar
     try {
       encrypter.addRecipient(recipient);
     } catch {
-      throw new HlxError("invalid-recipient", `${recipient} is not a valid age public key`, {
+      throw new HlxError("invalid-recipient", `${recipient} is not a valid age public key.`, {
         hint: "Check it for a typo. Its owner can print it with `hlx secret keygen`.",
       });
     }

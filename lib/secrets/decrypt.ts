@@ -32,7 +32,7 @@ export async function decrypt(bytes: Uint8Array, name: string, keyring: Keyring)
 }
 
 export function notEncrypted(name: string): HlxError {
-  return new HlxError("not-encrypted", `${name} is not encrypted`, {
+  return new HlxError("not-encrypted", `${name} is not encrypted.`, {
     file: name,
     hint: `Encrypt it with \`hlx secret encrypt ${name}\`.`,
   });

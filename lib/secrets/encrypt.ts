@@ -14,7 +14,7 @@ export async function encryptAndReport(plaintext: Uint8Array, name: string, rule
   const sealed = await sealSops(plaintext, name, formatFor(name, plaintext), rule);
   const selective = Object.keys(rule.scope).find((setting) => setting.startsWith("encrypted_"));
   if (selective && sealed.encrypted === 0 && sealed.clear.length > 0) {
-    throw new HlxError("nothing-encrypted", `The ${selective} in ${rule.origin} matches nothing in ${name}`, {
+    throw new HlxError("nothing-encrypted", `The ${selective} in ${rule.origin} matches nothing in ${name}.`, {
       file: name,
       hint: "Every value would stay in the clear. Change the rule, or add one for this file above it.",
     });

@@ -21,7 +21,7 @@ export async function ensureKey(keyring: Keyring, file?: string): Promise<OwnKey
   if (!file && env.SOPS_AGE_KEY) return existingKey(env.SOPS_AGE_KEY, "SOPS_AGE_KEY");
   const location = file ?? (env.SOPS_AGE_KEY_FILE || defaultKeyFile(env));
   if (location.includes("AGE-SECRET-KEY-")) {
-    throw new HlxError("no-key", "A private key was given where the path of a key file belongs", {
+    throw new HlxError("no-key", "A private key was given where the path of a key file belongs.", {
       hint: "Put the key itself in SOPS_AGE_KEY.",
     });
   }
@@ -51,7 +51,7 @@ async function existingKey(text: string, location: string): Promise<OwnKey> {
 }
 
 function unusable(location: string, reason: string): HlxError {
-  return new HlxError("no-key", `${location} ${reason}`, {
+  return new HlxError("no-key", `${location} ${reason}.`, {
     hint: "hlx leaves it alone. Make a key elsewhere with `hlx secret keygen --output FILE`.",
   });
 }

@@ -30,7 +30,7 @@ export async function ruleFor(path: string, keyring: Keyring): Promise<Rule> {
   const { identities, problems } = await keyring.ageKeys();
   const [own] = await recipientsOf(identities);
   if (own) return { recipients: [own], scope: rule.scope, origin: "your own key" };
-  throw new HlxError("no-recipients", [`There is no key to encrypt ${path} to`, ...problems].join(". "), {
+  throw new HlxError("no-recipients", [`There is no key to encrypt ${path} to`, ...problems, ""].join(". ").trim(), {
     file: path,
     hint: "Run `hlx secret keygen`, or list age recipients in .sops.yaml.",
   });
@@ -44,7 +44,7 @@ export async function statedRule(path: string, keyring: Keyring): Promise<Rule> 
   const origin = found && listed.length > 0 ? found.config : "SOPS_AGE_RECIPIENTS";
   const recipients = [...new Set(listed.length > 0 ? listed : listOf(keyring.env().SOPS_AGE_RECIPIENTS))];
   if (recipients.some((recipient) => /AGE-SECRET-KEY/i.test(recipient))) {
-    throw new HlxError("invalid-recipient", `${origin} holds a private key where a public key belongs`, {
+    throw new HlxError("invalid-recipient", `${origin} holds a private key where a public key belongs.`, {
       hint: "Use the age1… key that `hlx secret keygen` prints.",
     });
   }

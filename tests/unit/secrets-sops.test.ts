@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { generateX25519Identity, identityToRecipient } from "age-encryption";
 import { parse, parseAllDocuments } from "yaml";
-import { parseDotenv } from "../../lib/kinds/variable/dotenv.ts";
+import { parseDotenv } from "../../lib/folder/dotenv.ts";
 import { decrypt } from "../../lib/secrets/decrypt.ts";
 import { encryptSops } from "../../lib/secrets/encrypt.ts";
 import { openKeyring } from "../../lib/secrets/keyring.ts";

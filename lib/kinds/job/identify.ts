@@ -25,6 +25,7 @@ export interface JobSpec {
 }
 
 const JOB_BLOCK = /^[ \t]*job[ \t]+(?:"|[\w-]+[ \t]*\{)|^job\b/m;
+const AGENT_CONFIG = /^(?:(?:server|client)[ \t]*\{|data_dir[ \t]*=)/m;
 
 export function identifyJob(source: Source, context: ReadContext): Declared<JobSpec>[] | undefined {
   const { name } = source;
@@ -40,7 +41,8 @@ export function identifyJob(source: Source, context: ReadContext): Declared<JobS
     };
     return [{ ...placed(source, outline, 1), digest: digestOf(source.stored), spec }];
   }
-  const byName = /\.nomad(\.hcl)?$/.test(name);
+  // Agent configuration goes by such names too, and is in HCL1, which need not parse as a job's HCL2.
+  const byName = /\.nomad(\.hcl)?$/.test(name) && !source.mentions(AGENT_CONFIG);
   if (!/\.(nomad|hcl|job)$/.test(name) || (!byName && !source.mentions(JOB_BLOCK))) return undefined;
   try {
     return readHclJob(source, context);

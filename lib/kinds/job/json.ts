@@ -9,7 +9,8 @@ type Json = Record<string, Data>;
 
 /** `api` is absent for the JSON form of HCL, which Nomad must parse. */
 export function readJsonJob(source: Source): { tree: Tree; api?: Job } | undefined {
-  if (!source.mentions(/"TaskGroups"\s*:|^\s*\{\s*"Job"\s*:|"job"\s*:[\s\S]*"task"\s*:/i)) return undefined;
+  const mayBeHcl = (): boolean => source.mentions(/"job"\s*:\s*[[{]/) && source.mentions(/"task"\s*:\s*[[{]/);
+  if (!source.mentions(/"TaskGroups"\s*:|^\s*\{\s*"Job"\s*:/i) && !mayBeHcl()) return undefined;
   const top = source.json();
   if (!isRecord(top)) return undefined;
   const nested = field(top, "Job");

@@ -1,5 +1,6 @@
 import { HlxError } from "../../core/error.ts";
 import { throwAll } from "../../core/finding.ts";
+import { withFullStop } from "../../hcl/sentence.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { NomadError } from "../../nomad/failure.ts";
@@ -39,7 +40,12 @@ function parseErrors(said: string): HlxError[] {
   const parts = said.replace(/^Failed to parse job: /, "").split(/\n(?=input\.hcl:|<nil>:)/);
   return [...new Set(parts)].map((part) => {
     const [, line, column, text = part] = /^(?:input\.hcl:(\d+),(\d+)[\d,-]*|<nil>): ([\s\S]*)/.exec(part) ?? [];
-    const message = text.replace("; ", ": ").replaceAll("input.hcl:", "line ").trim();
+    const message = withFullStop(
+      text
+        .replace("; ", ": ")
+        .replace(/input\.hcl:(\d+)(?:,\d+(?:-\d+(?:,\d+)?)?)?/g, "line $1")
+        .trim(),
+    );
     return new HlxError("job-invalid", message, line ? { line: Number(line), column: Number(column) } : {});
   });
 }
@@ -70,5 +76,5 @@ export function invalidJob(said: string): HlxError[] {
     .split(/\n\s*\* /)
     .map((reason) => reason.trim().replace(/\s+/g, " "))
     .filter(Boolean)
-    .map((reason) => new HlxError("job-invalid", `Nomad refuses this job: ${reason}`));
+    .map((reason) => new HlxError("job-invalid", withFullStop(`Nomad refuses this job: ${reason}`)));
 }

@@ -1,13 +1,13 @@
 import { isRecord } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import { parseJson, parseYaml } from "../../folder/data.ts";
+import { parseDotenv } from "../../folder/dotenv.ts";
 import { Fields } from "../../folder/fields.ts";
 import { plainName } from "../../folder/source.ts";
 import { parseHcl1 } from "../../hcl/hcl1.ts";
 import type { Data } from "../../hcl/tree.ts";
 import { LEDGER_ROOT } from "../../ledger/storage.ts";
 import type { Items } from "../../nomad/api/variables.ts";
-import { parseDotenv } from "./dotenv.ts";
 
 export type Format = "hcl" | "json" | "yaml" | "dotenv";
 
@@ -70,12 +70,18 @@ function fromHcl(text: string): VariableFile {
     namespace: fields.string("namespace"),
     items: fields.stringMap("items") ?? {},
   };
-  fields.finish("lenient");
+  for (const key of ["create_index", "modify_index", "create_time", "modify_time"]) fields.raw(key);
+  // As in `nomad var put`: a misspelt `namespace` must not send the secret to another.
+  fields.finish();
   return { ...read, line: fields.lineOf("path") };
 }
 
 function fromData(data: Data, text: string): VariableFile {
-  if (!isRecord(data)) throw new HlxError("invalid", "A variable file must be a map of keys to values.", { line: 1 });
+  if (!isRecord(data))
+    throw new HlxError("invalid", "A variable file must be a map of keys to values.", {
+      line: 1,
+      hint: "If it is not for Nomad, list it in .hlxignore.",
+    });
   const lineOf = (key: string): number | undefined =>
     text.split("\n").findIndex((line) => line.replace(/^[\s{]*["']?/, "").replace(/["']?\s*:.*/, "") === key) + 1 ||
     undefined;

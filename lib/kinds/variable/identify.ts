@@ -26,6 +26,8 @@ export interface VariableSpec {
   encrypted?: boolean;
 }
 
+const CIPHERTEXT = /^\s*(ENC\[AES256_GCM,data:|\$ANSIBLE_VAULT;1\.\d;AES256|-----BEGIN AGE ENCRYPTED FILE-----)/;
+
 export function identifyVariable(source: Source, context: ReadContext): Declared<VariableSpec>[] | undefined {
   const { file } = source;
   const format = formatOf(file, source.name) ?? (isItemsHcl(source) ? "hcl" : undefined);
@@ -56,7 +58,7 @@ export function identifyVariable(source: Source, context: ReadContext): Declared
   checkPath(path, line);
   checkItems(read.items);
   const values = Object.values(read.items);
-  if (values.some((value) => /^(ENC\[AES256_GCM,data:|\$ANSIBLE_VAULT;1\.\d;AES256)/.test(value))) {
+  if (values.some((value) => CIPHERTEXT.test(value))) {
     throw new HlxError("ciphertext", "One of its values is still ciphertext, which hlx will not deploy.", {
       hint: "Decrypt that value, then encrypt the whole file with `hlx secret encrypt`.",
     });

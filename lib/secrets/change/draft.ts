@@ -107,7 +107,7 @@ async function openSopsFile(bytes: Buffer, path: string, format: SopsFormat, key
   if (!key) {
     // Throws the usual explanation, unless `sops` has a key that hlx lacks.
     await decryptWithProgram(file, keyring);
-    throw new HlxError("no-key", `Only the \`sops\` program can use your key for ${path}`, {
+    throw new HlxError("no-key", `Only the \`sops\` program can use your key for ${path}.`, {
       file: path,
       hint: `Change it with \`sops edit ${path}\`.`,
     });
@@ -128,7 +128,7 @@ async function ageRecipients(bytes: Buffer, path: string, keyring: Keyring): Pro
   if (own.length === count) return own;
   const { recipients } = await statedRule(path, keyring);
   if (recipients.length === count && own.every((recipient) => recipients.includes(recipient))) return recipients;
-  throw new HlxError("unknown-recipients", `${path} has ${count} age recipients, and does not say who they are`, {
+  throw new HlxError("unknown-recipients", `${path} has ${count} age recipients, and does not say who they are.`, {
     file: path,
     hint: `List all ${count} in .sops.yaml, so that saving locks nobody out.`,
   });

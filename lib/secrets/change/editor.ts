@@ -95,7 +95,7 @@ function readEdited(file: string, path: string): Buffer {
 }
 
 function editorFailed(path: string, reason: string): HlxError {
-  return new HlxError("editor-failed", `The editor ${reason}, so ${path} is unchanged`, {
+  return new HlxError("editor-failed", `The editor ${reason}, so ${path} is unchanged.`, {
     file: path,
     hint: "To choose an editor, set EDITOR, as in EDITOR='code --wait'.",
   });

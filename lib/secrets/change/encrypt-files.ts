@@ -34,7 +34,7 @@ async function refuseLockout(path: string, content: Buffer, keyring: Keyring): P
   const isKeyFile =
     /^AGE-SECRET-KEY-/m.test(content.toString("latin1")) && identities.some((key) => content.includes(key.reveal()));
   if (!isKeyFile && basename(path) !== ".sops.yaml") return;
-  throw new HlxError("cannot-encrypt", `${path} ${isKeyFile ? "holds your own key" : "is SOPS's configuration"}`, {
+  throw new HlxError("cannot-encrypt", `${path} ${isKeyFile ? "holds your own key" : "is SOPS's configuration"}.`, {
     file: path,
     hint: "It must stay readable. Leave it out.",
   });

@@ -9,14 +9,14 @@ export async function readIfPresent(path: string): Promise<Buffer | undefined> {
   } catch (cause) {
     if (codeOf(cause) === "ENOENT") return undefined;
     const reason = codeOf(cause) === "EISDIR" ? "is a folder" : `cannot be read (${codeOf(cause)})`;
-    throw new HlxError("unreadable-file", `${path} ${reason}`, { file: path, hint: "Name a readable file.", cause });
+    throw new HlxError("unreadable-file", `${path} ${reason}.`, { file: path, hint: "Name a readable file.", cause });
   }
 }
 
 export async function readExisting(path: string): Promise<Buffer> {
   const bytes = await readIfPresent(path);
   if (bytes) return bytes;
-  throw new HlxError("unreadable-file", `${path} does not exist`, {
+  throw new HlxError("unreadable-file", `${path} does not exist.`, {
     file: path,
     hint: "Check the path. `hlx secret edit` and `hlx secret set` create files.",
   });
@@ -26,7 +26,7 @@ export async function readExisting(path: string): Promise<Buffer> {
 export async function replaceIfUnchanged(path: string, before: Buffer | undefined, after: Uint8Array): Promise<void> {
   const now = await readIfPresent(path);
   if (now && before ? !now.equals(before) : now !== before) {
-    throw new HlxError("file-changed", `${path} was changed by something else meanwhile, so it was not written`, {
+    throw new HlxError("file-changed", `${path} was changed by something else meanwhile, so it was not written.`, {
       file: path,
       hint: "Run the command again.",
     });

@@ -91,5 +91,5 @@ async function filesIn(folder: string): Promise<string[]> {
 }
 
 function cannotRekey(path: string, reason: string, hint: string): HlxError {
-  return new HlxError("cannot-rekey", `Cannot rekey ${path}: ${reason}`, { file: path, hint });
+  return new HlxError("cannot-rekey", `Cannot rekey ${path}: ${reason}.`, { file: path, hint });
 }

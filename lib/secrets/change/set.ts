@@ -83,7 +83,7 @@ function setInJson(text: string, path: string, key: string, value: string): stri
 function setInDotenv(text: string, path: string, key: string, value: string): string {
   if (!/^[\w.-]+$/.test(key)) throw cannotSet(path, "a dotenv key may hold only letters, digits, `_`, `.` and `-`");
   const name = key.replaceAll(".", "\\.");
-  // Only a quoted value can have a comment after it. Without quotes, `#` is part of the value.
+  // Only a quoted value can have a comment after it.
   const quoted = String.raw`(?:"(?:[^"\\]|\\.)*"|'[^']*')([ \t]*#.*)`;
   const line = new RegExp(String.raw`^([ \t]*(?:export[ \t]+)?${name}[ \t]*=[ \t]*)(?:${quoted}|.*)$`, "gm");
   if (text.search(line) < 0) return `${text}${key}=${spellDotenv(value, false)}\n`;
@@ -100,7 +100,7 @@ function spellDotenv(value: string, mustQuote: boolean): string {
 }
 
 function cannotSet(path: string, reason: string): HlxError {
-  return new HlxError("cannot-set", `Cannot set a value in ${path}: ${reason}`, {
+  return new HlxError("cannot-set", `Cannot set a value in ${path}: ${reason}.`, {
     file: path,
     hint: `Use \`hlx secret edit ${path}\`.`,
   });

@@ -39,7 +39,7 @@ export async function decryptSops(
 export async function readSops(bytes: Uint8Array, name: string, format: SopsFormat): Promise<SopsFile> {
   const text = textOf(bytes);
   if (format === "dotenv" && /^\[sops\]\r?$/m.test(text)) {
-    throw new HlxError("unsupported-encryption", `${name} is in SOPS's INI format, which hlx does not read`, {
+    throw new HlxError("unsupported-encryption", `${name} is in SOPS's INI format, which hlx does not read.`, {
       file: name,
       hint: "Decrypt it with `sops decrypt --in-place`, then run `hlx secret encrypt`, which encrypts it whole.",
     });

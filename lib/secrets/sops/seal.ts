@@ -117,7 +117,7 @@ async function verify(bytes: Uint8Array, { name, format, key }: Sealing): Promis
   try {
     openSops(await readSops(bytes, name, format), key);
   } catch (cause) {
-    throw new HlxError("cannot-encrypt", `${name} would not decrypt again, so it was not written`, {
+    throw new HlxError("cannot-encrypt", `${name} would not decrypt again, so it was not written.`, {
       file: name,
       hint: "Write it as plain keys and values, with no leftover ENC[…] text.",
       cause,
