@@ -15,6 +15,8 @@ export interface JobOptions {
   job?: string;
   group?: string;
   task?: string;
+  /** More HCL for the task's resources. */
+  resources?: string;
 }
 
 const FAST_UPDATE = { min_healthy_time: "1s", healthy_deadline: "2m", progress_deadline: "3m" };
@@ -41,7 +43,7 @@ function jobFile(type: string, name: string, options: JobOptions) {
   const task = lines(
     'driver = "raw_exec"',
     block("config", `command = "/bin/sh"\nargs = ["-c", ${JSON.stringify(script)}]`),
-    block("resources", attributes({ cpu: 10, memory })),
+    block("resources", lines(attributes({ cpu: 10, memory }), options.resources)),
     block("logs", attributes({ max_files: 1, max_file_size: 1 })),
     env && block("env", attributes(env)),
     template !== undefined && block("template", `destination = "local/config"\ndata = <<EOT\n${template}\nEOT`),

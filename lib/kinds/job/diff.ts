@@ -1,3 +1,4 @@
+import { NANOS_PER_MS } from "../../core/duration.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import type { DiffNode, FieldDiff, Job } from "../../nomad/api/jobs.ts";
 import { looksSecret, type Masker } from "../../secrets/mask.ts";
@@ -12,6 +13,8 @@ export interface FieldChange {
   secret?: boolean;
 }
 
+const DURATION_FIELD = /^([A-Z]\w*)?(Time|Timeout|Deadline|Delay|Interval|Splay|Stagger|Grace|TTL|After)$/;
+const UNITS = Object.entries({ h: 3_600_000, m: 60_000, s: 1000 });
 const IDENTITIES = ["DestPath", "Name", "Label", "Volume"];
 
 /** The fields that really change in Nomad's diff. Nomad also marks jobs as edited in which none does. */
@@ -88,8 +91,18 @@ export function maskChanges(changes: FieldChange[], hidden: string[], masker: Ma
     const name = path.at(-1) ?? "";
     const isHidden = secret || hidden.some((each) => name === each || name.split(/[[\]]/).includes(each));
     const shown = path.map((part) => (part.includes('"') && !/^(group|task) /.test(part) ? masker.known(part) : part));
-    return isHidden ? hiddenDiff(shown, before, after) : fieldDiff(shown, before, after, masker);
+    return isHidden
+      ? hiddenDiff(shown, before, after)
+      : fieldDiff(shown, readable(name, before), readable(name, after), masker);
   });
+}
+
+/** Nomad gives durations in nanoseconds. They are shown as a job file would write them, without rounding. */
+function readable(name: string, value: string | undefined): string | undefined {
+  if (!DURATION_FIELD.test(name) || !/^[1-9]\d*0{6}$/.test(value ?? "")) return value;
+  const ms = Number(value) / NANOS_PER_MS;
+  const [unit, size] = UNITS.find(([, each]) => ms % each === 0) ?? ["ms", 1];
+  return `${ms / size}${unit}`;
 }
 
 /** What a new job will run. Its every field would be noise, and the file says the rest. */

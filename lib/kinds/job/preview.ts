@@ -12,6 +12,7 @@ import type { JobSpec } from "./identify.ts";
 import { localChanges } from "./local-diff.ts";
 import { invalidJob, parseJob } from "./parse.ts";
 import { keepScaledCounts } from "./shape.ts";
+import { unlistedChanges } from "./unlisted.ts";
 
 /** What submitting a job would do. */
 export interface Preview {
@@ -29,6 +30,12 @@ export function askPlan({ client }: Cluster, job: Job, diff: boolean): Promise<J
   return client.ask<JobPlan>(jobPath(where, "/plan"), { Job: job, Diff: diff }, { namespace: where.namespace });
 }
 
+/** All that differs between the live job and the one that `plan` was made for. */
+export function changesOf(plan: JobPlan, live: Job, job: Job): FieldChange[] {
+  const reported = changesIn(plan.Diff);
+  return [...reported, ...unlistedChanges(live, job, reported)];
+}
+
 /** Asks Nomad's planner, or compares locally where it cannot be asked. */
 export async function preview(
   declared: Declared<JobSpec>,
@@ -39,7 +46,7 @@ export async function preview(
   const { cluster } = survey;
   let why: string;
   try {
-    return fromPlan(await askPlan(cluster, job, live !== undefined), declared, live, survey);
+    return fromPlan(await askPlan(cluster, job, live !== undefined), declared, job, live, survey);
   } catch (error) {
     const awaitsHome = declared.needs.some(({ key, must }) => must && survey.planned(key)?.action === "create");
     if (awaitsHome && nomadSaid(error, MISSING_HOME)) why = "this plan creates its namespace or node pool";
@@ -65,7 +72,7 @@ export async function preview(
   };
 }
 
-function fromPlan(plan: JobPlan, { needs }: Declared, live: Job | undefined, survey: Survey): Preview {
+function fromPlan(plan: JobPlan, { needs }: Declared, job: Job, live: Job | undefined, survey: Survey): Preview {
   const restarts: string[] = [];
   const notes: string[] = [];
   for (const [name, updates] of Object.entries((live && plan.Annotations?.DesiredTGUpdates) ?? {})) {
@@ -84,5 +91,5 @@ function fromPlan(plan: JobPlan, { needs }: Declared, live: Job | undefined, sur
     const reason = explainPlacement(group, metric)?.reason;
     return reason === undefined || (awaitsVolume && /volume|CSI plugin/i.test(reason)) ? [] : reason;
   });
-  return { changes: changesIn(plan.Diff), restarts, notes, unplaceable };
+  return { changes: live ? changesOf(plan, live, job) : [], restarts, notes, unplaceable };
 }

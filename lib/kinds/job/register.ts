@@ -4,9 +4,8 @@ import { type Job, jobPath, readJob } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { nomadSaid } from "../../nomad/failure.ts";
 import { changedSincePlan } from "../shared/common.ts";
-import { changesIn } from "./diff.ts";
 import type { JobSpec } from "./identify.ts";
-import { askPlan } from "./preview.ts";
+import { askPlan, changesOf } from "./preview.ts";
 import { fingerprint, keepScaledCounts, stringsIn } from "./shape.ts";
 
 /** Nomad drops a larger source, and then shows that of version 0 in its place. */
@@ -50,10 +49,14 @@ export async function register(
     // An autoscaler may have moved the index, which changes nothing that the plan showed.
     if (fingerprint(live) === fingerprint(planned) && attempt < 3) continue;
     // So does this very write, when its reply is lost and it is sent again.
-    const plan = live && (await askPlan(cluster, keepScaledCounts(parsed, live), true));
-    if (live && plan?.JobModifyIndex === live.JobModifyIndex && changesIn(plan?.Diff).length === 0) return live;
+    if (live && (await isRegistered(cluster, keepScaledCounts(parsed, live), live))) return live;
     throw changedSincePlan(address);
   }
+}
+
+async function isRegistered(cluster: Cluster, job: Job, live: Job): Promise<boolean> {
+  const plan = await askPlan(cluster, job, true);
+  return plan.JobModifyIndex === live.JobModifyIndex && changesOf(plan, live, job).length === 0;
 }
 
 /**
