@@ -17,8 +17,8 @@ export type Result = About &
     | { type: "failed"; code: string; message: string; hint?: string }
     /** It waits for a person, such as for a canary's promotion. */
     | { type: "paused"; message: string; hint?: string }
-    /** It was not started. */
-    | { type: "held"; message: string }
+    /** It was not started, or with `written`, the run stopped while waiting for it. */
+    | { type: "held"; message: string; written?: true }
   );
 
 export type Event = Result | (About & ({ type: "started" } | { type: "waiting"; message: string }));

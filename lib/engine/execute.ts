@@ -4,7 +4,7 @@ import { codeOf, HlxError, messageOf } from "../core/error.ts";
 import type { Entry } from "../ledger/entry.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Cluster } from "../nomad/cluster.ts";
-import { isOutage } from "../nomad/failure.ts";
+import { isDenied, isOutage, NomadError } from "../nomad/failure.ts";
 import type { Masker } from "../secrets/mask.ts";
 import { claim } from "./claim.ts";
 import type { Event, Outcome, Result } from "./events.ts";
@@ -51,11 +51,18 @@ export async function execute(plan: ReadyPlan, options: ExecuteOptions): Promise
   return { results, stopped, ok: !stopped && results.every(({ type }) => type === "done" || type === "paused") };
 }
 
+/** Whether a write surely left nothing behind. One with a `claim` takes several requests, and some may have landed. */
+function wasTurnedAway(step: Step, error: unknown): boolean {
+  if (step.type !== "write" || step.proposal.claim !== undefined) return false;
+  return isDenied(error) || (error instanceof NomadError && error.status === 400);
+}
+
 class Execution {
   readonly results = new Map<Address, Promise<Result>>();
   readonly signal: AbortSignal;
   readonly #abort = new AbortController();
   readonly #slots: Slots;
+  readonly #written = new Set<Address>();
   #outages = 0;
 
   constructor(
@@ -119,11 +126,18 @@ class Execution {
         this.#outages = 0;
         return { ...about, type: "done", tookMs: Date.now() - started };
       } catch (error) {
-        if (error === this.signal.reason)
-          return { ...about, type: "held", message: "the run was stopped before it was done" };
+        if (error === this.signal.reason) {
+          const written = this.#written.has(address) || undefined;
+          return {
+            ...about,
+            type: "held",
+            written,
+            message: `the run was stopped before it was ${written ? "ready" : "done"}`,
+          };
+        }
         const code = codeOf(error) ?? "internal";
         if (!(error instanceof HlxError) || (isOutage(error) && ++this.#outages >= OUTAGES)) this.stop(error);
-        if (code === "conflict") this.unclaim(address);
+        if (code === "conflict" || wasTurnedAway(step, error)) this.unclaim(address);
         const [message, hint] = [masker.known(messageOf(error)), error instanceof HlxError ? error.hint : undefined];
         return code === "needs-person"
           ? { ...about, type: "paused", message, hint }
@@ -147,6 +161,7 @@ class Execution {
         return detach ? undefined : this.#settle(address, await step.resume(run), run);
       case "write": {
         const written = await step.proposal.write(run);
+        this.#written.add(address);
         const ready = detach && !written.essential ? undefined : written.ready;
         if (step.intent) ledger.set(address, entryOf(step.intent, written, ready && "pending"));
         if (written.urgent) await ledger.save();

@@ -57,6 +57,8 @@ export interface Plan {
   unchanged: Address[];
   /** How many objects the ledger holds. */
   owned: number;
+  /** It was made as if the folder were empty. */
+  destroy?: boolean;
 }
 
 export interface PlanOptions {

@@ -141,7 +141,18 @@ export async function makePlan({ folder, cluster, ledger, kinds, options, review
   const { project, env } = folder.config;
   const { findings, refresh, unchanged, unchecked } = draft;
   const ordered = sequence(draft, graph, entries, orphans.broken, kinds);
-  return { project, env, findings, refresh, unchanged, unchecked, lacks, owned: entries.size, ...ordered };
+  return {
+    project,
+    env,
+    findings,
+    refresh,
+    unchanged,
+    unchecked,
+    lacks,
+    owned: entries.size,
+    destroy: options.destroy,
+    ...ordered,
+  };
 }
 
 async function compareAll(

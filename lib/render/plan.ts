@@ -33,6 +33,10 @@ export function countChanges(changes: Change[]): string {
 
 export function renderPlan(plan: Plan, style: Style): string[] {
   const { changes, unchanged, unsettled, unchecked } = plan;
+  if (plan.destroy && changes.length === 0) {
+    const owned = plan.owned > 0 ? `still owns ${count(plan.owned, "object")}` : "owns nothing";
+    return [`${style.bold("Nothing to destroy.")} Project ${printable(plan.project)} ${owned}.`];
+  }
   const rest = [
     `${unchanged.length} unchanged`,
     ...(unchecked.length > 0 ? [`${unchecked.length} not checked`] : []),
@@ -72,6 +76,7 @@ export function renderChange(change: Change, style: Style): string[] {
     ...renderDiff(diff, style).map((line) => `    ${line}`),
     ...(destroysData ? [style.bold(style.red("    ! DELETES ITS DATA"))] : []),
     ...restarts.flatMap((text) => prose(text, "    ! ", style).map(style.yellow)),
+    ...(change.failedBefore ? [style.yellow("    ! This version failed when it was last applied.")] : []),
     ...notes.flatMap((text) => prose(text, "    ", style).map(style.dim)),
     ...(refusal ? prose(`Cannot be done: ${refusal.message}`, "    ✗ ", style).map(style.red) : []),
   ];

@@ -25,7 +25,11 @@ export function renderResult(result: Result, style: Style): string[] {
         `${style.green("✓")} ${address} ${PAST[result.verb]}${result.tookMs >= 1000 ? style.dim(` (${formatDuration(result.tookMs)})`) : ""}`,
       ];
     case "held":
-      return prose(`${address} held back: ${result.message}`, "· ", style).map(style.dim);
+      return prose(
+        `${address} ${result.written ? "was written, but" : "held back:"} ${result.message}`,
+        "· ",
+        style,
+      ).map(style.dim);
     case "paused":
     case "failed": {
       const head = result.type === "failed" ? style.red(`✗ ${address} failed`) : style.yellow(`‖ ${address} needs you`);
@@ -40,8 +44,10 @@ export function renderResult(result: Result, style: Style): string[] {
 
 /** `3 created, 1 failed` */
 export function countResults({ results }: Outcome): string {
-  const word = ({ type, verb }: Result): string =>
-    ({ done: PAST[verb], failed: "failed", held: "held back", paused: "waiting for you" })[type];
+  const word = (result: Result): string =>
+    result.type === "held" && result.written
+      ? "not yet ready"
+      : { done: PAST[result.verb], failed: "failed", held: "held back", paused: "waiting for you" }[result.type];
   return [...Map.groupBy(results, word)].map(([what, { length }]) => `${length} ${what}`).join(", ");
 }
 

@@ -71,7 +71,8 @@ export async function compareJob(subject: JobSubject, survey: Survey): Promise<C
 
   const result = await preview(declared, job, live, survey);
   const isNoise = ({ path, before = "", after = "" }: FieldChange): boolean =>
-    (ranAlready && path.join() === "Stop") ||
+    // Stopping a batch job tidies it away, unless it had not been seen to finish.
+    (ranAlready && !entry.health && path.join() === "Stop") ||
     // Nomad's CLI keeps Windows line endings in heredocs. Taking over such a job must not restart it.
     (spec.hadCrlf === true && before !== after && before.replaceAll("\r\n", "\n") === after) ||
     (spec.volatile === true &&

@@ -1,4 +1,5 @@
 import { type Address, scopeOf } from "../../core/address.ts";
+import { pause } from "../../core/concurrency.ts";
 import type { Explanation, Probe } from "../../engine/wait.ts";
 import { explainMount, isMountFailure } from "../../explain/mount.ts";
 import type { Folder } from "../../folder/folder.ts";
@@ -12,6 +13,8 @@ import { observe } from "./observe.ts";
 const LOG_BYTES = 16_384;
 const LOG_LINES = 10;
 const EVENTS = 4;
+/** Nomad buffers a task's output, so its last words can reach the log after the news of its failure. */
+const LOG_FLUSH_MS = 500;
 
 /** Watches the version of a job that was just written, or with no `written`, whichever is live. */
 export function healthProbe(cluster: Cluster, folder: Folder, address: Address, written?: Job): Probe {
@@ -22,6 +25,11 @@ export function healthProbe(cluster: Cluster, folder: Folder, address: Address, 
     if (!job || (seen.job && seen.job.JobModifyIndex < (job.JobModifyIndex ?? 0)))
       job = await readJob(cluster.client, scopeOf(address));
     if (!job) return { state: "ready", reason: "finished" };
+    if (!seen.job) {
+      // Only a direct read tells a job that is gone from one that the token may not list.
+      const live = await readJob(cluster.client, scopeOf(address));
+      seen.job = live && { Stop: Boolean(live.Stop), JobModifyIndex: live.JobModifyIndex ?? 0 };
+    }
     const { culprit, ...verdict } = judge(job, seen);
     const current = job;
     return verdict.state === "failed" && culprit
@@ -57,6 +65,7 @@ async function explain(cluster: Cluster, folder: Folder, job: Job, allocation: A
 
   const failed = tasks.filter(([, task]) => task.Failed || task.Restarts > 0);
   const details: string[] = [];
+  await pause(LOG_FLUSH_MS);
   for (const [name, { Events }] of (failed.length > 0 ? failed : tasks).slice(0, 2)) {
     const events = (Events ?? []).slice(-EVENTS).map(({ Type, DisplayMessage }) => `${Type}: ${DisplayMessage}`);
     details.push(`Last events of task "${name}":`, ...indented(events.join("\n")));

@@ -27,7 +27,7 @@ export function judge(job: Job, seen: Observation): JobVerdict {
 
   if (
     deployment?.Status === "failed" &&
-    (culprit || seen.job?.JobModifyIndex !== index || !isFullyUp(job, allocations))
+    (culprit || seen.job?.JobModifyIndex !== index || !areAll("running", job, allocations))
   ) {
     const reverted = /rolling back to job version (\d+)/.exec(deployment.StatusDescription)?.[1];
     const reason = reverted
@@ -36,9 +36,11 @@ export function judge(job: Job, seen: Observation): JobVerdict {
     return { state: "failed", reason, culprit: culprit ?? allocations[0] };
   }
   if (!seen.job || seen.job.Stop) {
-    return isBatch
-      ? { state: "ready", reason: "finished" }
-      : { state: "failed", reason: "The job has been stopped.", hint: "Apply again to start it." };
+    const wasCollected = !seen.job && seen.allocations.length === 0;
+    if (isBatch && (job.Stop || wasCollected || areAll("complete", job, allocations)))
+      return { state: "ready", reason: "finished" };
+    const reason = `The job has been stopped${isBatch ? " before it finished" : ""}.`;
+    return { state: "failed", reason, hint: "Apply again to start it." };
   }
   if (seen.job.JobModifyIndex > index && deployment?.Status !== "successful") {
     return {
@@ -91,11 +93,12 @@ function latestAllocations(job: Job, all: Allocation[]): Allocation[] {
   );
 }
 
-function isFullyUp(job: Job, allocations: Allocation[]): boolean {
+/** Whether every allocation that the job wants is there, with this status. */
+function areAll(status: string, job: Job, allocations: Allocation[]): boolean {
   const wanted = isSystem(job)
     ? Math.max(1, allocations.length)
     : (job.TaskGroups ?? []).reduce((sum, group) => sum + wantedOf(group), 0);
-  return allocations.filter(({ ClientStatus }) => ClientStatus === "running").length >= wanted;
+  return allocations.filter(({ ClientStatus }) => ClientStatus === status).length >= wanted;
 }
 
 function unplaced(job: Job, { evaluations }: Observation, allocations: Allocation[]): Placement | undefined {
@@ -112,7 +115,9 @@ function unplaced(job: Job, { evaluations }: Observation, allocations: Allocatio
       return placement;
   }
   const idleGroup = job.TaskGroups?.find((group) => wantedOf(group) > 0);
-  if (job.Type !== "system" || allocations.length > 0 || !idleGroup) return undefined;
+  // With no node to try, the scheduler reports nothing. A sysbatch job's allocations go with their evaluation.
+  const shouldHaveSome = job.Type === "system" || (job.Type === "sysbatch" && latest !== undefined);
+  if (!shouldHaveSome || allocations.length > 0 || !idleGroup) return undefined;
   return explainPlacement(idleGroup.Name, { NodesEvaluated: 0, NodesExhausted: 0 });
 }
 

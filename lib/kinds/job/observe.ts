@@ -3,10 +3,12 @@ import { pause } from "../../core/concurrency.ts";
 import { type Allocation, type Deployment, type Evaluation, type JobStub, jobPath } from "../../nomad/api/jobs.ts";
 import type { Client } from "../../nomad/client.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
+import { unlessDenied } from "../../nomad/failure.ts";
 
 /** All that Nomad knows about how one job is doing. */
 export interface Observation {
-  job: JobStub | undefined;
+  /** Missing too when the token may read jobs but not list them. */
+  job: Pick<JobStub, "Stop" | "JobModifyIndex"> | undefined;
   evaluations: Evaluation[];
   deployments: Deployment[];
   allocations: Allocation[];
@@ -58,8 +60,8 @@ class Observer {
     const where = scopeOf(address);
     const { namespace, name } = where;
     const evaluations = await this.client.list<Evaluation>(jobPath(where, "/evaluations"), { namespace });
-    const [jobs, deployments, allocations] = await Promise.all([
-      this.client.list<JobStub>("/v1/jobs", { namespace, prefix: name, per_page: 1 }),
+    const [jobs = [], deployments, allocations] = await Promise.all([
+      unlessDenied(this.client.list<JobStub>("/v1/jobs", { namespace, prefix: name, per_page: 1 })),
       this.client.list<Deployment>(jobPath(where, "/deployments"), { namespace }),
       this.client.list<Allocation>(jobPath(where, "/allocations"), { namespace, all: true }),
     ]);
@@ -77,12 +79,12 @@ class Observer {
     };
     const evaluations = await byJob<Evaluation>("/v1/evaluations");
     const [jobs, deployments, allocations] = await Promise.all([
-      byJob<JobStub>("/v1/jobs"),
+      unlessDenied(byJob<JobStub>("/v1/jobs")),
       byJob<Deployment>("/v1/deployments"),
       byJob<Allocation>("/v1/allocations"),
     ]);
     return (address) => ({
-      job: jobs.get(address)?.[0],
+      job: jobs?.get(address)?.[0],
       evaluations: evaluations.get(address) ?? [],
       deployments: deployments.get(address) ?? [],
       allocations: allocations.get(address) ?? [],
