@@ -5,7 +5,7 @@ import { listOf } from "../core/words.ts";
 import type { Kind, Survey } from "../engine/kind.ts";
 import { Fields } from "../folder/fields.ts";
 import type { Source } from "../folder/source.ts";
-import type { JobStub } from "../nomad/api/jobs.ts";
+import { isWanted, type JobStub } from "../nomad/api/jobs.ts";
 import type { VariableStub } from "../nomad/api/variables.ts";
 import type { CsiVolumeStub } from "../nomad/api/volumes.ts";
 import { type Client, segment } from "../nomad/client.ts";
@@ -81,7 +81,7 @@ function view(of: NamespaceSpec, spec: NamespaceSpec = of): unknown {
   };
 }
 
-/** Nomad 1.4 deletes a namespace from over its variables, and any version from over its stopped jobs. */
+/** Nomad 1.4 deletes a namespace from over its variables, and any version from over its dead jobs. */
 async function refuseIfInUse(
   client: Client,
   namespace: string,
@@ -93,7 +93,7 @@ async function refuseIfInUse(
     unlessDenied(client.list<CsiVolumeStub>("/v1/volumes", { namespace, type: "csi" })),
   ]);
   const left = [
-    ...jobs.filter(({ Status }) => Status !== "dead").map(({ ID }) => `job/${namespace}/${ID}`),
+    ...jobs.filter(isWanted).map(({ ID }) => `job/${namespace}/${ID}`),
     ...variables.map(({ Path }) => `variable/${namespace}/${Path}`),
     ...volumes.map(({ ID }) => `csi_volume/${namespace}/${ID}`),
   ].filter((address) => !leaving.has(address));

@@ -1,8 +1,11 @@
 import { nameOf } from "../core/address.ts";
 import { digestOf } from "../core/digest.ts";
 import { formatDuration, NANOS_PER_MS, parseDuration } from "../core/duration.ts";
-import type { Kind } from "../engine/kind.ts";
+import { HlxError } from "../core/error.ts";
+import { count, listOf } from "../core/words.ts";
+import type { Kind, Removal, Survey } from "../engine/kind.ts";
 import { Fields } from "../folder/fields.ts";
+import { isWanted, type JobStub } from "../nomad/api/jobs.ts";
 import { segment } from "../nomad/client.ts";
 import { isOutage, unlessDenied } from "../nomad/failure.ts";
 import { listingOf, plainKind } from "./shared/plain.ts";
@@ -49,6 +52,27 @@ function view({ Description, Meta, NodeIdentityTTL: ttl, SchedulerConfiguration 
   };
 }
 
+/** Nomad deletes only an empty pool. Its nodes are set in their own configuration, which no apply can change. */
+async function removal({ Name }: Stored, { cluster: { client }, leaving, planned }: Survey): Promise<Partial<Removal>> {
+  const path = `/v1/node/pool/${segment(Name)}`;
+  const [nodes = [], jobs = []] = await Promise.all([
+    unlessDenied(client.list<unknown>(`${path}/nodes`)),
+    unlessDenied(client.list<JobStub>(`${path}/jobs`, { namespace: "*" })),
+  ]);
+  if (nodes.length > 0) {
+    const notes = [`It stays in the cluster, because it has ${count(nodes.length, "node")}.`];
+    return { action: "forget", remove: undefined, notes };
+  }
+  // A job that this plan updates is on its way to another pool, or this one would not be leaving.
+  const left = jobs
+    .filter(isWanted)
+    .map(({ Namespace, ID }) => `job/${Namespace}/${ID}`)
+    .filter((address) => !leaving.has(address) && !planned(address));
+  if (left.length === 0) return {};
+  const hint = `Move those jobs, or keep the pool with \`hlx forget node_pool/${Name}\`.`;
+  return { refusal: new HlxError("in-use", `Node pool ${Name} is still used by ${listOf(left)}.`, { hint }) };
+}
+
 export const nodePool: Kind<NodePoolSpec> = plainKind<NodePoolSpec, Stored>({
   name: "node_pool",
 
@@ -89,4 +113,5 @@ export const nodePool: Kind<NodePoolSpec> = plainKind<NodePoolSpec, Stored>({
     client.write({ method: "POST", path: `/v1/node/pool/${segment(body.Name)}`, body, repeatable: true }),
   delete: (client, { Name }) =>
     client.write({ method: "DELETE", path: `/v1/node/pool/${segment(Name)}`, repeatable: true }),
+  removal,
 });

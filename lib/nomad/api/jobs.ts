@@ -161,6 +161,11 @@ export async function evaluateJob(client: Client, where: Scoped, reschedule = fa
   });
 }
 
+/** Whether a job is still meant to run. Nomad also calls a service at count 0 dead. */
+export function isWanted({ Status, Stop, Type }: JobStub): boolean {
+  return Status !== "dead" || (!Stop && !Type.endsWith("batch"));
+}
+
 export function isLive(allocation: Allocation): boolean {
   return allocation.ClientStatus === "running" || allocation.ClientStatus === "pending";
 }
