@@ -12,6 +12,7 @@ import * as storage from "./storage.ts";
 
 /** Leaves a shard room for its entries to grow, so that it seldom has to split. */
 const ENTRIES_PER_SHARD = 150;
+const REREADS = 5;
 
 interface Shard {
   number: number;
@@ -42,7 +43,10 @@ export class Ledger {
   }
 
   static async open(client: Client, id: storage.LedgerId): Promise<Ledger> {
-    const ledger = await Ledger.salvage(client, id);
+    let ledger = await Ledger.salvage(client, id);
+    // Its parts are read one by one, so a reader without the lock can catch another run between two writes.
+    for (let left = REREADS; left > 0 && ledger.damage.length > 0 && !(await ledger.isCurrent()); left--)
+      ledger = await Ledger.salvage(client, id);
     if (ledger.damage.length === 0) return ledger;
     throw new HlxError("ledger-damaged", `The ledger is damaged: ${listOf(ledger.damage)}. Nothing was changed.`, {
       hint: "Run `hlx repair-ledger` to drop the damaged parts, then `hlx apply` to adopt their objects again.",

@@ -109,6 +109,7 @@ export class Lock {
     const lock = new Lock(client, where, options.command);
     let announced = false;
     for (let round = 0; ; round++) {
+      options.signal?.throwIfAborted();
       let state = await readLock(client, where);
       if (state && holderIsAlive(state.items) === false) {
         await breakLock(client, where, state);
@@ -119,7 +120,7 @@ export class Lock {
       if (!state && round < 3) continue;
       const holder = describeHolder(state?.items ?? {});
       const patience = options.timeoutMs ?? (state && holderIsAlive(state.items) ? 0 : DEFAULT_WAIT_MS);
-      if (Date.now() - started >= patience || options.signal?.aborted) {
+      if (Date.now() - started >= patience) {
         throw new HlxError("locked", `Another run holds the lock: ${holder}.`, {
           hint: "Wait for it, or pass --lock-timeout. A dead run's lock frees itself within 30s; `hlx unlock` breaks it now.",
         });

@@ -168,7 +168,8 @@ export class Client {
       const took = Math.round(performance.now() - started);
       this.options.trace?.(`${name}${queryString(request.query ?? {})} ${response?.status ?? "failed"} ${took}ms`);
     }
-    this.#reached = true;
+    // A web page in Nomad's place is a wrong address too.
+    if (!response.ok || !body.trimStart().startsWith("<")) this.#reached = true;
     if (!response.ok) throw refusal(name, response.status, body);
     const { headers } = response;
     if (request.text || (body === "" && request.method !== "GET")) return { value: body as T, headers };

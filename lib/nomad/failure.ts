@@ -64,6 +64,10 @@ export function refusal(request: string, status: number, body: string): NomadErr
   if (/HTTP request to an HTTPS server/.test(said)) {
     return fail("tls", "Nomad expects TLS at this address.", "no", "Start NOMAD_ADDR with https://.");
   }
+  if (/No path to region/.test(said)) {
+    const hint = "Check NOMAD_REGION, and `region` in hlx.hcl. `nomad server members` lists the regions.";
+    return fail("unknown-region", "The cluster cannot reach the region that was asked for.", "no", hint);
+  }
   if (status === 500 && (NO_LEADER.test(said) || CUT_OFF.test(said))) {
     const hint = "Check the servers with `nomad server members`, then run hlx again.";
     return fail(

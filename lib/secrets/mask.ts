@@ -5,7 +5,8 @@ const SHORTEST = 4;
 const SECRET_WORD =
   /passw(?:or)?d|passphrase|secret|token|credential|(?:api|access|private|master|license|encrypt(?:ion)?)[_.-]?key|(?:^|[^a-z])(?:pass|pwd|pw|auth|salt|dsn)(?:$|[^a-z])|[_.-]key(?:$|\])/i;
 const URL_PASSWORD = /(:\/\/[^\s/:@]{0,200}:)([^\s/]{1,500})@/g;
-const ASSIGNMENT = /(?<![\w.-])([\w.-]{2,80})(["']?[ \t]*[:=][ \t]*)("[^"\n]*"|'[^'\n]*'|(?=\S))/g;
+const ASSIGNMENT = /(?<![\w.-])([\w.-]{2,80})(["']?[ \t]*[:=][ \t]*)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?=\S))/g;
+const FLAG = /(?<!\S)(--?[a-z][\w.-]{1,80})([ \t]+)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s-]\S*)/gi;
 const AUTHORIZATION = /\b(Bearer|Basic) +[\w.~+/=-]{8,}/g;
 /** A value that is looked up at run time names a secret without holding it. */
 const REFERENCE = /^["']?(?:\{\{.*\}\}|\$\{[^}]*\}|\$\w+)["']?,?\s*$/;
@@ -95,7 +96,10 @@ function maskAssignments(line: string): string {
     .replace(URL_PASSWORD, (all, head: string, password: string) =>
       REFERENCE.test(password) ? all : `${head}${HIDDEN}@`,
     )
-    .replace(AUTHORIZATION, `$1 ${HIDDEN}`);
+    .replace(AUTHORIZATION, `$1 ${HIDDEN}`)
+    .replace(FLAG, (all, flag: string, gap: string, value: string) =>
+      looksSecret(flag) && !REFERENCE.test(value) ? flag + gap + HIDDEN : all,
+    );
   let result = "";
   let from = 0;
   for (const match of text.matchAll(ASSIGNMENT)) {
