@@ -2,19 +2,31 @@ import type { Command } from "commander";
 import { applyAttended, type RunFlags, runFlags, yesFlag } from "./shared/attended.ts";
 import * as shared from "./shared/flags.ts";
 
+interface Flags extends RunFlags {
+  plan?: string;
+}
+
 export function define(program: Command): void {
   const apply = shared.command(
     program,
     "apply [dir]",
     "Make the cluster match the folder, and wait until it is healthy.",
-    ["hlx apply ./cluster", "hlx apply --yes --env staging", "hlx apply --target job/default/web --detach"],
+    ["hlx apply ./cluster", "hlx apply --yes --env staging", "hlx apply ./cluster --plan reviewed.plan"],
   );
-  runFlags(yesFlag(apply).option("--detach", "do not wait for jobs to become healthy"));
-  shared.connectionFlags(shared.folderFlags(shared.deleteVolumesFlag(shared.scopeFlags(apply)))).action(run);
+  yesFlag(apply)
+    .option("--plan <file>", "do exactly what `hlx plan --out` saved, without asking")
+    .option("--detach", "do not wait for jobs to become healthy");
+  shared.connectionFlags(shared.folderFlags(shared.deleteVolumesFlag(shared.scopeFlags(runFlags(apply))))).action(run);
 }
 
-async function run(dir: string | undefined, flags: RunFlags): Promise<void> {
-  process.exitCode = await shared.inSession(dir, flags, (session) =>
-    applyAttended(session, "apply", flags, shared.planOptions(flags)),
-  );
+async function run(dir: string | undefined, flags: Flags): Promise<void> {
+  const options = shared.planOptions(flags);
+  process.exitCode = await shared.inSession(dir, flags, async (session) => {
+    if (!flags.plan) return applyAttended(session, "apply", flags, options);
+    const { readSavedPlan, optionsOf, holdToSaved } = await import("../lib/project/saved-plan.ts");
+    const saved = readSavedPlan(flags.plan);
+    return applyAttended(session, "apply", { ...flags, yes: true }, optionsOf(saved, options), {
+      narrow: (planned) => holdToSaved(saved, planned),
+    });
+  });
 }

@@ -1,14 +1,19 @@
+import { resolve } from "node:path";
 import type { Command } from "commander";
 import { hasErrors } from "../lib/core/finding.ts";
+import type { Plan } from "../lib/engine/plan.ts";
 import { planProject } from "../lib/project/plan.ts";
 import { planJson } from "../lib/render/json.ts";
+import { planMarkdown } from "../lib/render/markdown.ts";
 import * as shared from "./shared/flags.ts";
-import { EXIT, stdout } from "./shared/output.ts";
-import { isShown, reportingFailure, showPlan, showSkipped } from "./shared/show.ts";
+import { EXIT, report, stderr, stdout } from "./shared/output.ts";
+import { failedPlan, isShown, showPlan, showSkipped } from "./shared/show.ts";
 
 interface Flags extends shared.SharedFlags {
-  format: "text" | "json";
+  format: "text" | "json" | "markdown";
   detailedExitcode?: boolean;
+  out?: string;
+  github?: boolean;
 }
 
 export function define(program: Command): void {
@@ -16,25 +21,40 @@ export function define(program: Command): void {
     .command(program, "plan [dir]", "Show what apply would change. It writes nothing.", [
       "hlx plan ./cluster",
       "hlx plan --target 'job/default/web*' --full",
-      "hlx plan --format json --detailed-exitcode",
+      "hlx plan --format markdown --out reviewed.plan",
     ])
-    .addOption(shared.formatFlag("text", "json"))
-    .option("--detailed-exitcode", "exit 2 when there are changes");
-  shared
-    .connectionFlags(shared.folderFlags(shared.deleteVolumesFlag(shared.scopeFlags(plan))))
-    .action((dir: string | undefined, flags: Flags) =>
-      reportingFailure(dir, flags, { changes: [] }, () => run(dir, flags)),
-    );
+    .addOption(shared.formatFlag("text", "json", "markdown"))
+    .option("--detailed-exitcode", "exit 2 when there are changes")
+    .option("--out <file>", "save the plan for `hlx apply --plan`")
+    .option("--github", "in GitHub Actions: comment, write the job summary, annotate");
+  shared.connectionFlags(shared.folderFlags(shared.deleteVolumesFlag(shared.scopeFlags(plan)))).action(run);
 }
 
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
-  const planned = await shared.inSession(dir, flags, (session) => planProject(session, shared.planOptions(flags)));
-  const plan = isShown(planned, flags) ? planned.plan : { ...planned.plan, changes: [] };
-  if (flags.format === "text") showPlan(planned, flags);
-  else {
-    showSkipped(planned.folder, flags);
-    stdout.lines([planJson(plan)]);
-  }
+  const github = flags.github ? await import("../lib/github/workflow.ts") : undefined;
+  const [off, on] = github?.commandFence() ?? [];
+  if (off) stdout.lines([off]);
+  // A run that fails outright still gives its report, with the failure as findings.
+  const plan = await makeAndShow(dir, flags).catch((error: unknown) => {
+    report(error);
+    return failedPlan(dir, flags, error);
+  });
+  if (flags.format !== "text") stdout.lines([flags.format === "json" ? planJson(plan) : planMarkdown(plan)]);
+  if (github && on) stdout.lines([on, ...(await github.reportToGitHub(plan, resolve(dir ?? "."), process.env))]);
   if (hasErrors(plan.findings)) process.exitCode = EXIT.failed;
   else if (flags.detailedExitcode && plan.changes.length > 0) process.exitCode = EXIT.pending;
+}
+
+async function makeAndShow(dir: string | undefined, flags: Flags): Promise<Plan> {
+  const options = shared.planOptions(flags);
+  const planned = await shared.inSession(dir, flags, (session) => planProject(session, options));
+  if (flags.format === "text") showPlan(planned, flags);
+  else showSkipped(planned.folder, flags);
+  if (flags.out && hasErrors(planned.plan.findings))
+    stderr.say(`${flags.out} was not written, because the plan has errors.`);
+  else if (flags.out) {
+    await (await import("../lib/project/saved-plan.ts")).savePlan(flags.out, planned, options);
+    stderr.say(`Saved. To do exactly this: \`hlx apply ${dir ?? "."} --plan ${flags.out}\``);
+  }
+  return isShown(planned, flags) ? planned.plan : { ...planned.plan, changes: [] };
 }

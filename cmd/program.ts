@@ -10,12 +10,14 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
   "Deploy:": {
     plan: () => import("./plan.ts"),
     apply: () => import("./apply.ts"),
+    reconcile: () => import("./reconcile.ts"),
     destroy: () => import("./destroy.ts"),
   },
   "Look:": {
     validate: () => import("./validate.ts"),
     status: () => import("./status.ts"),
     graph: () => import("./graph.ts"),
+    history: () => import("./history.ts"),
   },
   "Start:": {
     sandbox: () => import("./sandbox.ts"),
@@ -25,6 +27,8 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
     token: () => import("./token.ts"),
   },
   "Take over by hand:": {
+    suspend: () => import("./suspend.ts"),
+    resume: () => import("./resume.ts"),
     forget: () => import("./forget.ts"),
     unlock: () => import("./unlock.ts"),
     "repair-ledger": () => import("./repair-ledger.ts"),

@@ -16,6 +16,9 @@ export interface SharedFlags {
   allowPath?: string[];
   verbose?: boolean;
   debug?: boolean;
+  ssh?: string;
+  sshKey?: string[];
+  sshKnownHosts?: string;
   target?: string[];
   full?: boolean;
   keepGoing?: boolean;
@@ -71,6 +74,9 @@ export function folderFlags(to: Command): Command {
 export function connectionFlags(to: Command): Command {
   return to
     .optionsGroup("Connection (with NOMAD_ADDR, NOMAD_TOKEN and the rest):")
+    .option("--ssh <hop[,hop]>", "reach Nomad through these SSH hosts, or `none`")
+    .option("--ssh-key <file>", "a private key for them; repeats", repeated)
+    .option("--ssh-known-hosts <file>", "their host keys (default: ~/.ssh/known_hosts)")
     .option("--debug", "trace each request, without secrets");
 }
 

@@ -1,5 +1,6 @@
 import { basename, resolve } from "node:path";
 import { hasErrors } from "../../lib/core/finding.ts";
+import type { Plan } from "../../lib/engine/plan.ts";
 import type { Folder } from "../../lib/folder/folder.ts";
 import { labelOf } from "../../lib/ledger/storage.ts";
 import type { Planned } from "../../lib/project/plan.ts";
@@ -35,7 +36,7 @@ export function showPlan(planned: Planned, flags: SharedFlags): void {
   stdout.lines([...(plan.changes.length > 0 ? [title, ""] : []), ...renderPlan(plan, style)]);
 }
 
-/** Under `--format json`, a run that fails outright still prints its one object, with the failure as findings. */
+/** Under `--format json`, a run that fails outright still prints its one object. */
 export async function reportingFailure(
   dir: string | undefined,
   flags: SharedFlags & { format: string },
@@ -45,9 +46,21 @@ export async function reportingFailure(
   try {
     await run();
   } catch (error) {
-    const project = flags.project ?? basename(resolve(dir ?? "."));
-    if (flags.format === "json")
-      stdout.lines([reportJson({ project, env: flags.env, findings: failureFindings(error) }, more)]);
+    if (flags.format === "json") stdout.lines([reportJson(failedPlan(dir, flags, error), more)]);
     throw error;
   }
+}
+
+export function failedPlan(dir: string | undefined, flags: SharedFlags, error: unknown): Plan {
+  const project = flags.project ?? basename(resolve(dir ?? "."));
+  return {
+    project,
+    env: flags.env,
+    findings: failureFindings(error),
+    changes: [],
+    unchanged: [],
+    unchecked: [],
+    unsettled: [],
+    owned: 0,
+  };
 }

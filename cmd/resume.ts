@@ -1,0 +1,33 @@
+import type { Command } from "commander";
+import { matchesGlob } from "../lib/core/address.ts";
+import { changeSuspensions, type Suspension } from "../lib/ledger/suspensions.ts";
+import { describeSuspension } from "../lib/render/status.ts";
+import * as shared from "./shared/flags.ts";
+import { stdout } from "./shared/output.ts";
+import { addressAndDir } from "./suspend.ts";
+
+export function define(program: Command): void {
+  const resume = shared.command(program, "resume [address] [dir]", "End one suspension, or all of them.", [
+    "hlx resume job/default/db",
+    "hlx resume ./cluster",
+  ]);
+  shared.connectionFlags(shared.projectFlags(resume)).action(run);
+}
+
+function run(first: string | undefined, second: string | undefined, flags: shared.SharedFlags): Promise<void> {
+  const [glob = "*", dir] = addressAndDir(first, second);
+  return shared.inSession(dir, flags, async ({ client, ledgerId }) => {
+    let before: Suspension[] = [];
+    const stays = (suspension: Suspension): boolean => !matchesGlob(glob, suspension.glob);
+    await changeSuspensions(client, ledgerId, (active) => {
+      before = active;
+      return active.filter(stays);
+    });
+    if (before.every(stays))
+      stdout.say(glob === "*" ? "Nothing was suspended." : `There was no suspension of ${glob} itself.`);
+    for (const each of before)
+      stdout.say(
+        stays(each) ? describeSuspension(each) : `Resumed ${each.glob === "*" ? "the whole project" : each.glob}.`,
+      );
+  });
+}

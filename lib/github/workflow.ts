@@ -1,0 +1,46 @@
+import { appendFileSync, realpathSync } from "node:fs";
+import { relative, resolve, sep } from "node:path";
+import { digestOf } from "../core/digest.ts";
+import { type Finding, findingOf } from "../core/finding.ts";
+import type { Environment } from "../nomad/settings.ts";
+import { planMarkdown } from "../render/markdown.ts";
+import { upsertComment } from "./comment.ts";
+
+function escaped(text: string, also: RegExp = /$^/g): string {
+  return text.replace(/[%\r\n]/g, encodeURIComponent).replace(also, encodeURIComponent);
+}
+
+function annotation(
+  { severity, code, file, line, message, hint }: Finding,
+  inWorkspace: (file: string) => string,
+): string {
+  const properties = Object.entries({ title: `hlx ${code}`, file: file && inWorkspace(file), line }).filter(
+    ([, value]) => value,
+  );
+  const head = properties.map(([name, value]) => `${name}=${escaped(String(value), /[:,]/g)}`).join(",");
+  return `::${severity === "note" ? "notice" : severity} ${head}::${escaped(hint ? `${message}\n${hint}` : message)}`;
+}
+
+/** Lines that switch the runner's commands off and on again, so that text from the branch cannot give any. */
+export function commandFence(): [off: string, on: string] {
+  const token = crypto.randomUUID();
+  return [`::stop-commands::${token}`, `::${token}::`];
+}
+
+/** Writes the job summary, the step's outputs and the comment. Returns the annotations to print. */
+export async function reportToGitHub(
+  plan: Parameters<typeof planMarkdown>[0],
+  dir: string,
+  env: Environment,
+): Promise<string[]> {
+  const workspace = realpathSync(env.GITHUB_WORKSPACE ?? ".");
+  const inWorkspace = (file: string): string => relative(workspace, resolve(dir, file)).replaceAll(sep, "/");
+  const text = planMarkdown(plan);
+  if (env.GITHUB_STEP_SUMMARY) appendFileSync(env.GITHUB_STEP_SUMMARY, text);
+  if (env.GITHUB_OUTPUT) appendFileSync(env.GITHUB_OUTPUT, `changes=${plan.changes.length}\n`);
+  const trouble = await upsertComment(env, digestOf(inWorkspace("."), plan.env ?? ""), text).then(
+    () => [],
+    (error: unknown): Finding[] => [{ ...findingOf(error), severity: "warning" }],
+  );
+  return [...plan.findings, ...trouble].map((finding) => annotation(finding, inWorkspace));
+}

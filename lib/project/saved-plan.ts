@@ -1,0 +1,120 @@
+import { readFileSync } from "node:fs";
+import * as v from "valibot";
+import { writeAtomically } from "../core/atomic-write.ts";
+import { codeOf, HlxError } from "../core/error.ts";
+import { listOf } from "../core/words.ts";
+import type { Change } from "../engine/plan.ts";
+import { labelOf } from "../ledger/storage.ts";
+import { changeJson } from "../render/json.ts";
+import { dropChanges } from "./narrow.ts";
+import type { Planned, ProjectOptions } from "./plan.ts";
+
+const FORMAT = 1;
+
+const SCHEMA = v.object({
+  hlx_plan: v.literal(FORMAT),
+  project: v.string(),
+  env: v.optional(v.string()),
+  /** A digest of every input. */
+  folder: v.string(),
+  options: v.object({
+    targets: v.optional(v.array(v.string())),
+    full: v.optional(v.boolean()),
+    noPurge: v.optional(v.boolean()),
+    allowMassPurge: v.optional(v.boolean()),
+    deleteVolumes: v.optional(v.boolean()),
+  }),
+  /** `seen` is the live object's state when it was reviewed; empty if the token could not see it. */
+  changes: v.array(v.object({ address: v.string(), action: v.string(), seen: v.string(), destroys_data: v.boolean() })),
+});
+
+export type SavedPlan = v.InferOutput<typeof SCHEMA>;
+
+/** It holds what was shown, which is masked, and digests. What to write comes from the folder again. */
+export async function savePlan(file: string, { plan, folder }: Planned, options: ProjectOptions): Promise<void> {
+  const { targets, full, noPurge, allowMassPurge, deleteVolumes } = options;
+  const saved = {
+    hlx_plan: FORMAT,
+    project: plan.project,
+    env: plan.env,
+    folder: folder.digest(),
+    options: { targets, full, noPurge, allowMassPurge, deleteVolumes },
+    changes: plan.changes.map((change) => ({ ...changeJson(change), seen: change.seen })),
+  };
+  await writeAtomically(file, `${JSON.stringify(saved, null, 2)}\n`);
+}
+
+export function readSavedPlan(file: string): SavedPlan {
+  const hint = "Make one with `hlx plan --out FILE`.";
+  let data: unknown;
+  try {
+    data = JSON.parse(readFileSync(file, "utf8").replace(/^\uFEFF/, ""));
+  } catch (cause) {
+    const why = cause instanceof SyntaxError ? "it is damaged, or not a saved plan" : codeOf(cause);
+    throw new HlxError("plan-unreadable", `Cannot read the plan ${file}: ${why}.`, { hint, cause });
+  }
+  const result = v.safeParse(SCHEMA, data);
+  if (result.success) return result.output;
+  if (v.is(v.object({ hlx_plan: v.pipe(v.number(), v.gtValue(FORMAT)) }), data)) {
+    throw new HlxError("plan-newer", `A newer hlx wrote ${file}.`, {
+      hint: "Upgrade hlx, or plan again with this one.",
+    });
+  }
+  throw new HlxError("plan-unreadable", `${file} is not a saved plan.`, { hint });
+}
+
+/** The options to plan again with. Data is destroyed only if the flag is given now, too. */
+export function optionsOf(saved: SavedPlan, now: ProjectOptions): ProjectOptions {
+  if (now.targets || now.noPurge || now.keepGoing) {
+    throw new HlxError("bad-flag", "A saved plan has its scope already.", {
+      hint: "Give --target and --no-purge to `hlx plan --out` instead.",
+    });
+  }
+  const losses = saved.changes.filter((change) => change.destroys_data).map(({ address }) => address);
+  if (losses.length > 0 && !now.deleteVolumes) {
+    throw new HlxError("needs-flag", `This plan deletes the data of ${listOf(losses)}.`, {
+      hint: "Pass --delete-volumes to apply it.",
+    });
+  }
+  return {
+    ...saved.options,
+    deleteVolumes: losses.length > 0,
+    allowMassPurge: saved.options.allowMassPurge || now.allowMassPurge,
+  };
+}
+
+function stale(why: string): HlxError {
+  return new HlxError("plan-stale", `The saved plan is out of date: ${why}. Nothing was changed.`, {
+    hint: "Plan again, and review the new plan.",
+  });
+}
+
+/** Cuts a fresh plan down to the reviewed one, or refuses if the two no longer agree. */
+export function holdToSaved(saved: SavedPlan, { plan, folder }: Planned): void {
+  if (labelOf(saved) !== labelOf(plan)) {
+    throw new HlxError("plan-foreign", `The saved plan is for project ${labelOf(saved)}, not ${labelOf(plan)}.`, {
+      hint: "Give apply the same folder, --project and --env.",
+    });
+  }
+  if (saved.folder !== folder.digest()) throw stale("the folder or its inputs have changed since");
+  const fresh = new Map(plan.changes.map((change) => [change.address, change]));
+  for (const { address, action, seen } of saved.changes) {
+    const change = fresh.get(address);
+    const isAsSeen = seen === "" || (change ? seen === change.seen : plan.refresh.has(address));
+    // What was reviewed without a key, or without read rights, may turn out to need no write.
+    const doesLess =
+      (action === "update" || (action === "create" && seen === "")) && (change?.action ?? "adopt") === "adopt";
+    if (!isAsSeen || (change?.action !== action && !doesLess))
+      throw stale(`${address} has changed in the cluster since`);
+  }
+
+  const reviewed = new Set(saved.changes.map(({ address }) => address));
+  const isNew = ({ address }: Change): boolean => !reviewed.has(address);
+  const needed = new Set(plan.changes.flatMap((change) => (isNew(change) ? [] : change.dependsOn)));
+  const surprise = plan.changes.find(
+    (change) => isNew(change) && (change.cause === "file" || needed.has(change.address)),
+  );
+  if (surprise) throw stale(`it would now also have to ${surprise.action} ${surprise.address}`);
+  // Drift elsewhere is left for the next run.
+  dropChanges(plan, isNew);
+}

@@ -1,0 +1,94 @@
+import { mkdirSync, readFileSync, rmSync } from "node:fs";
+import { dirname } from "node:path";
+import { writeAtomically } from "../core/atomic-write.ts";
+import { digestOf } from "../core/digest.ts";
+import { codeOf, HlxError } from "../core/error.ts";
+import { type LedgerId, labelOf, prefixOf } from "../ledger/storage.ts";
+import { deleteVariable, putVariable, readVariable } from "../nomad/api/variables.ts";
+import type { Session } from "../project/session.ts";
+import { passSummary } from "../render/reconcile.ts";
+import { cachePath } from "../sandbox/cache.ts";
+import { failureKeys, type Pass } from "./pass.ts";
+
+const MOST_FAILURES_KEPT = 500;
+
+export function checkWebhook(url: string): void {
+  if (/^https?:$/.test(URL.parse(url)?.protocol ?? "")) return;
+  throw new HlxError("bad-flag", "--notify needs an http:// or https:// URL.");
+}
+
+export type Project = Omit<LedgerId, "namespace">;
+
+/**
+ * Posts a summary when a pass changed something or failed in a new way. The URL is a secret, and is never shown.
+ * What has been told is kept beside the ledger; on this machine when there is no `session` to write it with.
+ */
+export async function notify(url: string, project: Project, pass: Pass, session: Session | undefined): Promise<void> {
+  const keys = [...failureKeys(pass), ...pass.pending.map(({ address }) => `pending ${address}`)];
+  const failing = keys.map((key) => digestOf(key).slice(0, 8)).slice(0, MOST_FAILURES_KEPT);
+  const local = localMemory(url, project);
+  const shared = session && !pass.transient ? await clusterMemory(session).catch(() => undefined) : undefined;
+  const told = [...local.told, ...(shared?.told ?? [])];
+  const isNews =
+    failing.some((key) => !told.includes(key)) || pass.results.some(({ type }) => type === "done" || type === "paused");
+  if (isNews) await post(url, passSummary(labelOf(project), pass));
+  const isShared = await shared?.keep(failing).then(
+    () => true,
+    () => false,
+  );
+  await local.keep(isShared ? [] : failing);
+}
+
+async function post(url: string, text: string): Promise<void> {
+  const request = {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify({ text }),
+    signal: AbortSignal.timeout(10_000),
+  };
+  const outcome = await fetch(url, request).then(
+    ({ ok, status }) => (ok ? undefined : `it answered ${status}`),
+    (error: unknown) => `it could not be reached (${codeOf(error) ?? "no answer"})`,
+  );
+  if (outcome)
+    throw new HlxError("notify", `The notification to ${new URL(url).host} was not sent: ${outcome}.`, {
+      hint: "Check the webhook's URL.",
+    });
+}
+
+/** The failures that have been told of already. */
+interface Memory {
+  told: string[];
+  keep(failing: string[]): Promise<unknown>;
+}
+
+async function clusterMemory({ client, ledgerId }: Session): Promise<Memory> {
+  const where = { namespace: ledgerId.namespace, name: `${prefixOf(ledgerId)}notified` };
+  const stored = await readVariable(client, where);
+  const index = stored?.ModifyIndex ?? 0;
+  return {
+    told: stored?.Items.failing?.split(",") ?? [],
+    async keep(failing) {
+      if (failing.join() === (stored?.Items.failing ?? "")) return;
+      await (failing.length > 0
+        ? putVariable(client, where, { failing: failing.join() }, index)
+        : deleteVariable(client, where, index));
+    },
+  };
+}
+
+function localMemory(url: string, project: Project): Memory {
+  const file = cachePath("notified", digestOf(url, prefixOf(project)));
+  let told: string[] = [];
+  try {
+    told = readFileSync(file, "utf8").split(",");
+  } catch {}
+  return {
+    told,
+    async keep(failing) {
+      if (failing.length === 0) return rmSync(file, { force: true });
+      mkdirSync(dirname(file), { recursive: true });
+      return writeAtomically(file, failing.join());
+    },
+  };
+}

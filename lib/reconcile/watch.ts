@@ -1,0 +1,70 @@
+import type { Address } from "../core/address.ts";
+import { pause } from "../core/concurrency.ts";
+import { HlxError } from "../core/error.ts";
+import { prefixOf } from "../ledger/storage.ts";
+import type { Planned } from "../project/plan.ts";
+import type { Session } from "../project/session.ts";
+import type { Pass } from "./pass.ts";
+import { watchCluster, watchFolder } from "./triggers.ts";
+
+export interface WatchOptions {
+  intervalMs: number;
+  signal: AbortSignal;
+  /** Undefined when the folder comes from git. */
+  dir: string | undefined;
+  metricsFile?: string;
+  /** Runs and reports one pass. `cutShort` aborts when it should make way for the next. */
+  pass(cutShort: AbortSignal, onPlanned: (planned: Planned) => void): Promise<Pass>;
+}
+
+const MAX_BACKOFF_MS = 60_000;
+/** More repairs than this within a minute mean that something else is fighting hlx. */
+const REPAIRS_PER_MINUTE = 10;
+
+/** Reconciles at once, then whenever the cluster or the folder changes, and on an interval, until `signal` aborts. */
+export async function keepReconciling({ client, ledgerId }: Session, options: WatchOptions): Promise<void> {
+  const { signal, intervalMs } = options;
+  const suspensions = `variable/${ledgerId.namespace}/${prefixOf(ledgerId)}suspended`;
+  let wake = new AbortController();
+  let cutShort = new AbortController();
+  let latest: Planned | undefined;
+  let underWay: Set<Address> | undefined;
+
+  const hurry = (): void => cutShort.abort(new HlxError("interrupted", "A newer change came in."));
+  await watchCluster(client, signal, (addresses) => {
+    const own = addresses?.filter((address) => address === suspensions || !latest || latest.ledger.get(address));
+    if (own?.length === 0) return;
+    wake.abort();
+    // A wait for one job's health can take minutes. The next pass takes it up again, after the new drift.
+    if (own?.some((address) => underWay && !underWay.has(address))) hurry();
+  });
+  if (options.dir) {
+    watchFolder(options.dir, options.metricsFile, signal, () => {
+      wake.abort();
+      if (underWay) hurry();
+    });
+  }
+
+  let setbacks = 0;
+  let repairs: number[] = [];
+  while (!signal.aborted) {
+    [wake, cutShort] = [new AbortController(), new AbortController()];
+    const pass = await options.pass(AbortSignal.any([signal, cutShort.signal]), (planned) => {
+      latest = planned;
+      underWay = new Set(planned.plan.changes.map(({ address }) => address));
+    });
+    underWay = undefined;
+    const now = Date.now();
+    repairs = [
+      ...repairs.filter((at) => now - at < 60_000),
+      ...(pass.results.some(({ cause, type }) => cause === "drift" && type === "done") ? [now] : []),
+    ];
+    setbacks = pass.transient ? setbacks + 1 : 0;
+    const backoff = (steps: number): number => Math.min(500 * 2 ** steps, MAX_BACKOFF_MS);
+    if (repairs.length > REPAIRS_PER_MINUTE) await pause(backoff(repairs.length - REPAIRS_PER_MINUTE), signal);
+    await pause(
+      setbacks > 0 ? Math.min(backoff(setbacks), intervalMs) : intervalMs,
+      AbortSignal.any([signal, wake.signal]),
+    );
+  }
+}
