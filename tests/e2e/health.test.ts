@@ -4,7 +4,8 @@ import { batch, dependsOn, parameterized, periodic, service, sysbatch, system, v
 import { project, runningAllocations } from "../support/project.ts";
 import { startProxy } from "../support/proxy.ts";
 
-const cluster = useCluster({ client: true });
+// So many runs at once, all from one address, would use up Nomad's connections.
+const cluster = useCluster({ client: true, serverConfig: "limits { http_max_conns_per_client = 0 }" });
 
 const APPLY = ["apply", "--yes"];
 const FAILS = "echo out of $((6 * 7)) ideas >&2; exit 3";
@@ -127,6 +128,18 @@ test.concurrent("a failed task shows its last events and the end of its stderr, 
   // Nothing has changed, and it is still broken.
   expect((await leaky.run(APPLY)).code).toBe(1);
   expect((await leaky.must(["status"])).stdout).toMatch(/job\/default\/leaky +synced +failed/);
+});
+
+test.concurrent("a failed task's stderr is shown even if the first request for it is lost", async () => {
+  const proxy = await startProxy(cluster);
+  proxy.fault = ({ path }) => {
+    if (!path.includes("/fs/logs/")) return;
+    proxy.fault = undefined;
+    return "drop";
+  };
+  const { stderr } = await project(proxy, { "a.nomad.hcl": batch("lost-log", { script: FAILS }) }).run(APPLY);
+  await proxy.stop();
+  expect(stderr).toContain("out of 42 ideas");
 });
 
 test.concurrent("a batch job that is stopped half way has not finished", async () => {

@@ -4,7 +4,8 @@ import { dependsOn, periodic, service, variable } from "../support/jobs.ts";
 import { project } from "../support/project.ts";
 import { startProxy } from "../support/proxy.ts";
 
-const cluster = useCluster();
+// So many runs at once, all from one address, would use up Nomad's connections.
+const cluster = useCluster({ serverConfig: "limits { http_max_conns_per_client = 0 }" });
 const proxies: Awaited<ReturnType<typeof startProxy>>[] = [];
 afterAll(() => Promise.all(proxies.map((proxy) => proxy.stop())));
 

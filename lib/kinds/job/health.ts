@@ -14,7 +14,7 @@ const LOG_BYTES = 16_384;
 const LOG_LINES = 10;
 const EVENTS = 4;
 /** Nomad buffers a task's output, so its last words can reach the log after the news of its failure. */
-const LOG_FLUSH_MS = 500;
+const LOG_FLUSH_MS = 200;
 
 /** Watches the version of a job that was just written, or with no `written`, whichever is live. */
 export function healthProbe(cluster: Cluster, folder: Folder, address: Address, written?: Job): Probe {
@@ -69,8 +69,11 @@ async function explain(cluster: Cluster, folder: Folder, job: Job, allocation: A
   for (const [name, { Events }] of (failed.length > 0 ? failed : tasks).slice(0, 2)) {
     const events = (Events ?? []).slice(-EVENTS).map(({ Type, DisplayMessage }) => `${Type}: ${DisplayMessage}`);
     details.push(`Last events of task "${name}":`, ...indented(events.join("\n")));
-    const log = mayShowLogs ? await stderrOf(cluster, allocation, name) : "";
-    if (log.trim())
+    const log = mayShowLogs ? await stderrOf(cluster, allocation, name) : undefined;
+    if (!mayShowLogs)
+      details.push("Its stderr is not shown: it may hold variables that the token cannot read to mask.");
+    else if (log === undefined) details.push("Its stderr could not be read.");
+    else if (log.trim())
       details.push(
         "End of its stderr:",
         ...indented(log)
@@ -85,15 +88,16 @@ async function explain(cluster: Cluster, folder: Folder, job: Job, allocation: A
   };
 }
 
-async function stderrOf({ client }: Cluster, { ID, Namespace }: Allocation, task: string): Promise<string> {
+async function stderrOf({ client }: Cluster, { ID, Namespace }: Allocation, task: string): Promise<string | undefined> {
   const query = { namespace: Namespace, task, type: "stderr", plain: true, origin: "end", offset: LOG_BYTES };
   const log = await client
-    .send<string>({ method: "GET", path: `/v1/client/fs/logs/${ID}`, query, text: true, repeatable: false })
+    .send<string>({ method: "GET", path: `/v1/client/fs/logs/${ID}`, query, text: true, repeatable: true })
     .then(
       ({ value }) => value,
       // The log is a help, and its absence must not hide the failure itself.
-      () => "",
+      () => undefined,
     );
+  if (log === undefined) return undefined;
   // A secret that the cut went through would no longer be recognised.
   return Buffer.byteLength(log) < LOG_BYTES ? log : log.slice(log.indexOf("\n") + 1 || log.length);
 }
