@@ -55,16 +55,19 @@ class Observer {
     return all;
   }
 
-  /** Evaluations come first: once they show as complete, the other lists hold what they did. */
+  /**
+   * Evaluations come first: once they show as complete, the other lists hold what they did.
+   * Allocations come last, so that they show why a deployment has failed.
+   */
   async #one(address: Address): Promise<Observation> {
     const where = scopeOf(address);
     const { namespace, name } = where;
     const evaluations = await this.client.list<Evaluation>(jobPath(where, "/evaluations"), { namespace });
-    const [jobs = [], deployments, allocations] = await Promise.all([
+    const [jobs = [], deployments] = await Promise.all([
       unlessDenied(this.client.list<JobStub>("/v1/jobs", { namespace, prefix: name, per_page: 1 })),
       this.client.list<Deployment>(jobPath(where, "/deployments"), { namespace }),
-      this.client.list<Allocation>(jobPath(where, "/allocations"), { namespace, all: true }),
     ]);
+    const allocations = await this.client.list<Allocation>(jobPath(where, "/allocations"), { namespace, all: true });
     return { job: jobs.find(({ ID }) => ID === name), evaluations, deployments, allocations };
   }
 
@@ -78,11 +81,11 @@ class Observer {
       );
     };
     const evaluations = await byJob<Evaluation>("/v1/evaluations");
-    const [jobs, deployments, allocations] = await Promise.all([
+    const [jobs, deployments] = await Promise.all([
       unlessDenied(byJob<JobStub>("/v1/jobs")),
       byJob<Deployment>("/v1/deployments"),
-      byJob<Allocation>("/v1/allocations"),
     ]);
+    const allocations = await byJob<Allocation>("/v1/allocations");
     return (address) => ({
       job: jobs?.get(address)?.[0],
       evaluations: evaluations.get(address) ?? [],
