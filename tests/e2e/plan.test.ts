@@ -229,6 +229,44 @@ test("all errors are listed at once, before any write, and --keep-going applies 
   expect(await cluster.get("/v1/job/sound")).toBeDefined();
 });
 
+test("ciphertext is never deployed as if it were the secret", async () => {
+  const sealed = "password: ENC[AES256_GCM,data:c2VjcmV0,iv:aXZpdml2aXZpdml2,tag:dGFndGFndGFndGFn,type:str]\n";
+  const task = 'template {\ndestination = "local/x"\ndata = file("conf/x.yaml")\n}';
+  const folders: Record<string, string>[] = [
+    { "variables/sealed.yaml": sealed },
+    { "a.nomad.hcl": service("sealed", { task }), "conf/x.yaml": sealed },
+  ];
+  for (const files of folders) {
+    const { code, stderr } = await project(proxy, files).run(["apply", "--yes", "--detach"]);
+    expect(stderr).toMatch(/encrypted|ciphertext/i);
+    expect([code, writes()]).toEqual([1, []]);
+  }
+});
+
+test("a job is purged only once it is stopped and no evaluation of it is pending", async () => {
+  const app = project(proxy, { "a.nomad.hcl": service("settles") });
+  await app.submit();
+  const steps: string[] = [];
+  proxy.fault = ({ method, path, query }) => {
+    if (method === "DELETE" && path === "/v1/job/settles") steps.push(query.get("purge") === "true" ? "purge" : "stop");
+    if (!path.endsWith("/evaluations") || steps.length > 2) return;
+    steps.push("pending");
+    return { status: 200, body: '[{"Status":"pending"}]' };
+  };
+  await app.must(["destroy", "--yes"]);
+  expect(steps).toEqual(["stop", "pending", "pending", "purge"]);
+});
+
+test("changing a variable says which jobs it restarts", async () => {
+  const app = project(cluster, {
+    "a.nomad.hcl": service("reader", { template: '{{ with nomadVar "nomad/jobs/reader" }}{{ .a }}{{ end }}' }),
+    "a.nv.hcl": variable("nomad/jobs/reader", { a: "1" }),
+  });
+  await app.submit();
+  app.write("a.nv.hcl", variable("nomad/jobs/reader", { a: "2" }));
+  expect((await app.plan()).changes).toMatchObject([{ restarts: [expect.stringContaining("job/default/reader")] }]);
+});
+
 test("what someone changes between the plan and the write is left alone", async () => {
   const app = project(proxy, { "a.nomad.hcl": service("raced"), "a.nv.hcl": variable("raced", { a: "1" }) });
   await app.submit();
