@@ -1,9 +1,9 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { writeAtomically } from "../core/atomic-write.ts";
-import { HlxError } from "../core/error.ts";
+import { codeOf, HlxError } from "../core/error.ts";
 import { Client } from "../nomad/client.ts";
 import { Cluster } from "../nomad/cluster.ts";
-import { isOutage, nomadSaid } from "../nomad/failure.ts";
+import { nomadSaid } from "../nomad/failure.ts";
 import { decrypt } from "../secrets/decrypt.ts";
 import { encryptSops } from "../secrets/encrypt.ts";
 import { type Keyring, openKeyring } from "../secrets/keyring.ts";
@@ -78,6 +78,7 @@ async function load(file: string, keyring: Keyring): Promise<string> {
 function works({ settings, options }: Client, secret: string): Promise<boolean> {
   return new Cluster(new Client({ ...settings, token: new Secret(secret) }, options)).identity().then(
     ({ seesAll }) => seesAll,
-    (error: unknown) => (isOutage(error) ? Promise.reject(error) : false),
+    // Any other failure leaves it open, and a wrong "no" would delete the only copy of the token.
+    (error: unknown) => (codeOf(error) === "bad-token" ? false : Promise.reject(error)),
   );
 }

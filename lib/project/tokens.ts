@@ -1,16 +1,19 @@
-import { kindOf, nameOf } from "../core/address.ts";
+import { type Address, kindOf, nameOf } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
+import { throwAll } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
+import type { Declared } from "../folder/declared.ts";
+import type { Folder } from "../folder/folder.ts";
 import { listAsManager } from "../kinds/acl/blocks.ts";
 import { familyOf, hasExpired, listTokens, type TokenMemo } from "../kinds/acl/token/family.ts";
-import { aclToken } from "../kinds/acl/token/index.ts";
 import type { TokenSpec } from "../kinds/acl/token/spec.ts";
+import { readToken } from "../kinds/acl/token/write.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import type { VariableMemo } from "../kinds/variable/compare.ts";
 import type { Entry } from "../ledger/entry.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { Cluster } from "../nomad/cluster.ts";
-import type { Secret } from "../secrets/secret.ts";
+import { Secret } from "../secrets/secret.ts";
 import { loadFolder, type Session } from "./session.ts";
 
 export interface ManagedToken {
@@ -34,16 +37,33 @@ async function openAsManager({ client, ledgerId }: Session): Promise<{ cluster: 
   return { cluster, ledger: await Ledger.open(client, ledgerId) };
 }
 
-export function declaredTokens(session: Session): ReturnType<typeof objectsOf<TokenSpec>> {
-  return objectsOf<TokenSpec>("acl_token", [...loadFolder(session).declared.values()].flat());
+function ownedTokens(ledger: Ledger): Address[] {
+  return ledger.entries().flatMap(([address]) => (kindOf(address) === "acl_token" ? address : []));
+}
+
+/** A file that does not load may be the one that declares a token, so its errors come first. */
+export function tokenNamed(session: Session, name: string): Declared<TokenSpec> {
+  const folder = loadFolder(session);
+  const tokens = tokensIn(folder);
+  const token = tokens.find(({ spec }) => spec.name === name);
+  if (token) return token;
+  const errors = folder.findings.filter(({ severity }) => severity === "error");
+  throwAll(errors.map(({ code, message, hint, file, line }) => new HlxError(code, message, { hint, file, line })));
+  throw unknownToken(
+    name,
+    tokens.map(({ spec }) => spec.name),
+  );
+}
+
+function tokensIn(folder: Folder): Declared<TokenSpec>[] {
+  return objectsOf<TokenSpec>("acl_token", [...folder.declared.values()].flat());
 }
 
 export async function listManagedTokens(session: Session): Promise<ManagedToken[]> {
   const { cluster, ledger } = await openAsManager(session);
   const all = await listTokens(cluster);
-  const declared = new Map(declaredTokens(session).map((token) => [token.address, token]));
-  const owned = ledger.entries().flatMap(([address]) => (kindOf(address) === "acl_token" ? address : []));
-  return [...new Set([...declared.keys(), ...owned])].sort().map((address): ManagedToken => {
+  const declared = new Map(tokensIn(loadFolder(session)).map((token) => [token.address, token]));
+  return [...new Set([...declared.keys(), ...ownedTokens(ledger)])].sort().map((address): ManagedToken => {
     const name = nameOf(address);
     const { current, older } = familyOf(all, name, session.config, ledger.get(address)?.memo as TokenMemo | undefined);
     const { spec, feeds = [] } = declared.get(address) ?? {};
@@ -66,15 +86,16 @@ export async function listManagedTokens(session: Session): Promise<ManagedToken[
 export async function managedSecret(session: Session, name: string): Promise<Secret> {
   const { cluster, ledger } = await openAsManager(session);
   const entry = ledger.get(`acl_token/${name}`) as Entry<TokenMemo> | undefined;
-  const secret = entry && (await aclToken.yields?.value(entry, cluster));
-  if (secret) return secret;
-  throw unknownToken(
-    name,
-    ledger.entries().flatMap(([address]) => (kindOf(address) === "acl_token" ? nameOf(address) : [])),
-  );
+  if (!entry) throw unknownToken(name, ownedTokens(ledger).map(nameOf));
+  const { current } = familyOf(await listTokens(cluster), name, session.config, entry.memo);
+  const token = current && !hasExpired(current) ? await readToken(cluster.client, current.AccessorID) : undefined;
+  if (token) return new Secret(token.SecretID);
+  throw new HlxError("token-missing", `Token "${name}" ${current ? "has expired" : "does not exist in the cluster"}.`, {
+    hint: "Run `hlx apply` to make a new one.",
+  });
 }
 
-export function unknownToken(name: string, known: string[]): HlxError {
+function unknownToken(name: string, known: string[]): HlxError {
   return new HlxError("token-unknown", `This project manages no token named "${name}".${didYouMean(name, known)}`, {
     hint: "Declare it in an acl_token block and run `hlx apply`. `hlx token list` shows the others.",
   });

@@ -55,6 +55,16 @@ const CONFIG: Schema = {
 };
 /** Newer versions of Nomad read these back as "redacted". */
 const REDACTED = ["OIDCClientSecret", "PemKey"];
+/** Nomad chooses these when a client assertion leaves them out. */
+const FILLED_IN = ["Audience", "KeyAlgorithm", "KeyIDHeader"];
+/** An older Nomad drops these without a word, and every plan would then show them again. */
+const SINCE: Record<string, string> = {
+  token_name_format: "1.7",
+  oidc_disable_user_info: "1.7.3",
+  verbose_logging: "1.9.6",
+  oidc_enable_pkce: "1.10",
+  oidc_client_assertion: "1.10",
+};
 const DEFAULT_NAME_FORMAT = "${auth_method_type}-${auth_method_name}";
 
 function decode(fields: Fields, schema: Schema): Record<string, unknown> {
@@ -77,8 +87,7 @@ function configView(config: unknown, wanted: unknown, schema: Schema): unknown {
   if (!isRecord(config)) return undefined;
   const entries = Object.entries(schema).map(([key, [apiName, type]]) => {
     const [value, asked] = [config[apiName], isRecord(wanted) ? wanted[apiName] : undefined];
-    // Nomad fills in what a client assertion leaves out.
-    if (schema !== CONFIG && asked === undefined) return [key, undefined];
+    if (FILLED_IN.includes(apiName) && asked === undefined) return [key, undefined];
     if (REDACTED.includes(apiName)) return [key, value && "set"];
     return [
       key,
@@ -139,10 +148,17 @@ export const aclAuthMethod: Kind<AuthMethodSpec> = plainKind<AuthMethodSpec, Acl
     const address = `acl_auth_method/${spec.Name}`;
     const diff = valueDiff(stored && view(stored, spec), view(spec), survey.folder.masker);
     const entry = survey.entry(address);
-    // A secret cannot be read back, so any edit to the block sends it again.
-    const isEdited = stored && entry && entry.digest !== survey.objects.get(address)?.digest;
+    // A secret cannot be read back, so it is sent again unless both sides are as last applied.
+    const isAsApplied = entry?.digest === survey.objects.get(address)?.digest && entry?.index === stored?.ModifyIndex;
     const hasSecret = REDACTED.some((name) => JSON.stringify(spec.Config).includes(`"${name}":`));
-    return diff.length === 0 && isEdited && hasSecret ? [hiddenDiff(["config", "secret"], "", "")] : diff;
+    return diff.length === 0 && hasSecret && !isAsApplied ? [hiddenDiff(["config", "secret"], "", "")] : diff;
+  },
+
+  async refusal(spec, _stored, { cluster, folder }) {
+    const used = new Set(valueDiff(undefined, view(spec), folder.masker).flatMap(({ path }) => path.slice(0, 2)));
+    for (const [key, version] of Object.entries(SINCE))
+      if (used.has(key)) await cluster.require(version, `Auth methods with ${key}`);
+    return undefined;
   },
 
   put: (client, body, stored) =>
@@ -154,5 +170,4 @@ export const aclAuthMethod: Kind<AuthMethodSpec> = plainKind<AuthMethodSpec, Acl
     }),
   delete: (client, { Name }) =>
     client.write({ method: "DELETE", path: `/v1/acl/auth-method/${segment(Name)}`, repeatable: true }),
-  removal: async () => ({ notes: ["Nomad deletes its binding rules with it."] }),
 });

@@ -1,7 +1,11 @@
+import { type Address, nameOf } from "../../core/address.ts";
 import { digestOf } from "../../core/digest.ts";
+import { HlxError } from "../../core/error.ts";
 import type { Kind, Survey } from "../../engine/kind.ts";
+import type { Declared } from "../../folder/declared.ts";
 import type { AclBindingRule } from "../../nomad/api/acl.ts";
 import type { Client } from "../../nomad/client.ts";
+import { objectsOf } from "../shared/common.ts";
 import { plainKind } from "../shared/plain.ts";
 import { listAsManager, readBlocks } from "./blocks.ts";
 
@@ -31,8 +35,19 @@ function readRule(client: Client, id: string): Promise<AclBindingRule | undefine
   return client.find<AclBindingRule>(`/v1/acl/binding-rule/${id}`);
 }
 
-async function findByContent(client: Client, contents: string[]): Promise<AclBindingRule | undefined> {
-  const stubs = await client.list<AclBindingRule>("/v1/acl/binding-rules");
+function memoOf(address: Address, survey: Survey): RuleMemo | undefined {
+  return survey.entry(address)?.memo as RuleMemo | undefined;
+}
+
+function declaredRules({ objects }: Survey): Declared<BindingRuleSpec>[] {
+  return objectsOf<BindingRuleSpec>("acl_binding_rule", objects.values());
+}
+
+/** A rule that a block of the folder already holds is that block's, whatever it binds at the moment. */
+async function findByContent(client: Client, contents: string[], survey: Survey): Promise<AclBindingRule | undefined> {
+  if (contents.length === 0) return undefined;
+  const held = new Set(declaredRules(survey).map(({ address }) => memoOf(address, survey)?.id));
+  const stubs = (await client.list<AclBindingRule>("/v1/acl/binding-rules")).filter(({ ID }) => !held.has(ID));
   const rules = await Promise.all(
     stubs.sort((a, b) => a.CreateIndex - b.CreateIndex).map(({ ID }) => readRule(client, ID)),
   );
@@ -41,13 +56,12 @@ async function findByContent(client: Client, contents: string[]): Promise<AclBin
 
 async function read(client: Client, name: string, survey: Survey): Promise<AclBindingRule | undefined> {
   const address = `acl_binding_rule/${name}`;
-  const memo = survey.entry(address)?.memo as RuleMemo | undefined;
+  const memo = memoOf(address, survey);
   const spec = survey.objects.get(address)?.spec as BindingRuleSpec | undefined;
   const known = memo?.id ? await readRule(client, memo.id) : undefined;
   // Once the rule with the recorded ID is gone, a look-alike is not this project's to purge.
-  return (
-    known ?? findByContent(client, [...(spec ? [contentOf(spec)] : []), ...(memo && !memo.id ? [memo.content] : [])])
-  );
+  const contents = [...(spec ? [contentOf(spec)] : []), ...(memo && !memo.id ? [memo.content] : [])];
+  return known ?? findByContent(client, contents, survey);
 }
 
 function remove(client: Client, { ID }: AclBindingRule): Promise<unknown> {
@@ -92,7 +106,7 @@ const plain = plainKind<BindingRuleSpec, AclBindingRule>({
   memo: (spec, stored): RuleMemo => ({ id: stored?.ID, content: contentOf(spec) }),
   delete: remove,
 
-  async put(client, spec, stored) {
+  async put(client, spec, stored, survey) {
     // Nomad can neither move a rule to another method nor clear its bind_name, so such a rule is made anew.
     if (stored?.AuthMethod === spec.AuthMethod && (spec.BindName || !stored.BindName)) {
       return client.write({
@@ -102,7 +116,7 @@ const plain = plainKind<BindingRuleSpec, AclBindingRule>({
         repeatable: true,
       });
     }
-    if (!(await findByContent(client, [contentOf(spec)])))
+    if (!(await findByContent(client, [contentOf(spec)], survey)))
       await client.write({ method: "POST", path: "/v1/acl/binding-rule", body: spec, repeatable: false });
     return stored && remove(client, stored);
   },
@@ -110,13 +124,22 @@ const plain = plainKind<BindingRuleSpec, AclBindingRule>({
 
 export const aclBindingRule: Kind<BindingRuleSpec> = {
   ...plain,
+
+  async compare(subject, survey) {
+    const { address, spec } = subject.declared;
+    const first = declaredRules(survey).find((each) => contentOf(each.spec) === contentOf(spec));
+    if (!first || first.address === address) return plain.compare(subject, survey);
+    throw new HlxError("duplicate", `${address} binds the same as ${first.address}.`, { hint: "Remove one of them." });
+  },
+
   async remove(subject, survey) {
-    const id = (subject.entry.memo as RuleMemo | undefined)?.id;
-    const renamed = [...survey.objects.keys()].find(
-      (address) => id && (survey.entry(address)?.memo as RuleMemo | undefined)?.id === id,
-    );
-    return renamed
-      ? { action: "forget", seen: "", diff: [], notes: [`The same rule is now ${renamed}.`] }
-      : plain.remove(subject, survey);
+    const find = (address: Address): Promise<AclBindingRule | undefined> =>
+      read(survey.cluster.client, nameOf(address), survey);
+    const stored = await find(subject.address);
+    for (const { address } of stored ? declaredRules(survey) : []) {
+      if ((await find(address))?.ID === stored?.ID)
+        return { action: "forget", seen: "", diff: [], notes: [`The same rule is now ${address}.`] };
+    }
+    return plain.remove(subject, survey);
   },
 };

@@ -14,6 +14,7 @@ import { checkName } from "../shared/common.ts";
 import { fieldDiff, valueDiff } from "../shared/diff.ts";
 import { listingOf, plainKind } from "../shared/plain.ts";
 import { listAsManager, readBlocks, refuseOwn } from "./blocks.ts";
+import { checkRules, grantsAnything, isForeign } from "./rules.ts";
 
 export interface PolicySpec extends Omit<AclPolicy, "ModifyIndex"> {
   /** From a file of rules alone, which says nothing of the description or of a job. Those stay as they are. */
@@ -21,42 +22,18 @@ export interface PolicySpec extends Omit<AclPolicy, "ModifyIndex"> {
 }
 
 const RULE = new RegExp(`^\\s*(${RULE_TYPES.join("|")})\\s*("[^"]*"\\s*)?=?\\s*\\{`, "m");
-/** Vault's and Consul's policies are kept under the same names, and Nomad would accept some of them. */
-const FOREIGN =
-  /^(path|key|service|session|query|event|acl|mesh|peering|keyring|partition|identity|\w+_prefix|operator)$/;
 
 function identifyBare(source: Source): Declared<PolicySpec>[] | undefined {
   const bySuffix = source.name.endsWith(".policy.hcl");
   if (!bySuffix && !(source.name.endsWith(".hcl") && source.isUnder(/^(acl|policies)$/i))) return undefined;
   if (!source.mentions(RULE)) return undefined;
-  const { blocks, attributes } = rulesTree(source.text());
-  const isConsuls = ({ type, labels }: (typeof blocks)[number]): boolean =>
-    type === "node" || type === "agent" ? labels.length > 0 : type !== "operator" && FOREIGN.test(type);
-  if (blocks.some(isConsuls) || Object.keys(attributes).some((key) => FOREIGN.test(key))) return undefined;
-  if (
-    !blocks.some(
-      (block) =>
-        "policy" in block.attributes ||
-        "capabilities" in block.attributes ||
-        block.blocks.some(({ type }) => type === "variables"),
-    )
-  )
-    return undefined;
+  const tree = rulesTree(source.text());
+  if (isForeign(tree) || !(bySuffix || grantsAnything(tree))) return undefined;
   const Name = plainName(source.file).replace(/(\.policy)?\.hcl$/i, "");
   checkName("a policy", Name);
   checkRules(source.text());
   const spec = { Name, Description: "", Rules: source.text(), bare: true };
   return [{ address: `acl_policy/${Name}`, file: source.file, digest: digestOf(source.stored), spec, needs: [] }];
-}
-
-function checkRules(text: string): void {
-  const rules = parseRules(text);
-  const stray = rules.find(({ type }) => !RULE_TYPES.includes(type));
-  if (rules.length > 0 && !stray) return;
-  throw new HlxError("invalid", stray ? `"${stray.type}" is not a kind of ACL rule.` : "The policy has no rules.", {
-    line: stray?.line,
-    hint: `Rules are blocks of type ${RULE_TYPES.join(", ")}.`,
-  });
 }
 
 function decode(
@@ -137,7 +114,7 @@ export const aclPolicy: Kind<PolicySpec> = plainKind<PolicySpec, AclPolicy>({
   },
 
   async refusal({ JobACL }, _stored, { cluster }) {
-    if (JobACL && !JobACL.JobID) await cluster.require("1.10", "Policies for all the jobs of a namespace");
+    if (JobACL && !JobACL.JobID) await cluster.require("1.10.2", "Policies for all the jobs of a namespace");
     return undefined;
   },
 

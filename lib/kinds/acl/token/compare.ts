@@ -113,6 +113,8 @@ export async function compareToken(subject: TokenSubject, survey: Survey): Promi
   const weakensSelf =
     (atOnce && leaving.some(({ AccessorID }) => AccessorID === self)) ||
     (current?.AccessorID === self && spec.type !== "management");
+  // Variables are planned later, so it is not yet known whether they all still hold the new secret.
+  const proviso = declared.feeds?.length && due.some(({ until }) => until) ? ", unless a delivery needs repair" : "";
   let token = current;
   return {
     action: !renews ? "update" : !current || (entry && !before) ? "create" : "rotate",
@@ -124,7 +126,7 @@ export async function compareToken(subject: TokenSubject, survey: Survey): Promi
       ...(why ? [why.note] : []),
       ...(renews && !mints ? ["It carries on with the token that an earlier run made."] : []),
       ...(!renews && diff.length > 0 ? ["Its secret and expiry stay."] : []),
-      ...(due.length > 0 ? [`Revokes ${count(due.length, "earlier token")}.`] : []),
+      ...(due.length > 0 ? [`Revokes ${count(due.length, "earlier token")}${proviso}.`] : []),
       ...(undelivered
         ? [`The earlier token keeps working for ${formatDuration(spec.grace)} after delivery; a later run revokes it.`]
         : []),
@@ -153,7 +155,9 @@ export async function compareToken(subject: TokenSubject, survey: Survey): Promi
       const kept: Retiring = [];
       for (const each of retiring) {
         // The grace runs from the moment that the new secret is in every place it goes to.
-        const restarts = each.until === undefined || (each.until > 0 && state !== "settled");
+        // A repaired delivery starts it again. A further rotation does not, or frequent ones would revoke nothing.
+        const isUnsettled = state === "pending" || (state === "fresh" && !renews);
+        const restarts = each.until === undefined || (each.until > 0 && isUnsettled);
         const until = !restarts ? each.until : state === "pending" ? undefined : Date.now() + spec.grace;
         const goes =
           each.accessor !== self && (restarts ? state !== "pending" && spec.grace === 0 : due.includes(each));
