@@ -1,27 +1,49 @@
+import { type Address, scopeOf } from "../core/address.ts";
+import { mapLimited } from "../core/concurrency.ts";
 import { listOf } from "../core/words.ts";
 import { sourcesOf } from "../kinds/job/outline.ts";
 import type { CsiSpec } from "../kinds/volume/csi-spec.ts";
 import type { HostSpec } from "../kinds/volume/host-spec.ts";
 import { describeCapabilities } from "../kinds/volume/spec.ts";
-import { about, type Check } from "./check.ts";
+import { type Capability, csiAddress, listCsiVolumes, readCsiVolume } from "../nomad/api/volumes.ts";
+import { MAX_CONNECTIONS } from "../nomad/client.ts";
+import { unlessDenied } from "../nomad/failure.ts";
+import { about, type Check, type Review } from "./check.ts";
 
 /** Nomad plans and runs a claim in a mode that the storage was never set up for. */
-export const volumeAccessMode: Check = ({ jobs, graph }) =>
-  jobs.flatMap((job) =>
+export const volumeAccessMode: Check = async ({ jobs, ...review }) => {
+  const claims = jobs.flatMap((job) =>
     job.spec.outline.claims.flatMap((claim) =>
-      sourcesOf(claim).flatMap((name) => {
-        const spec = graph.objects.get(`${claim.type}_volume/${job.spec.outline.namespace}/${name}`)?.spec as
-          | CsiSpec
-          | HostSpec
-          | undefined;
-        const offered = describeCapabilities(spec?.volume.RequestedCapabilities ?? null);
-        const wanted = `${claim.accessMode} ${claim.attachmentMode ?? "file-system"}`;
-        if (!spec || !claim.accessMode || offered.includes(wanted)) return [];
-        return about(job, "warning", "volume-access-mode", {
-          line: claim.line,
-          message: `Group "${claim.group.name}" claims volume "${name}" as ${wanted}, but the volume offers only ${listOf(offered)}.`,
-          hint: "Change the claim, or add a capability block to the volume.",
-        });
-      }),
+      claim.accessMode ? sourcesOf(claim).map((name) => ({ job, claim, name })) : [],
     ),
   );
+  const findings = await mapLimited(claims, MAX_CONNECTIONS, async ({ job, claim, name }) => {
+    const address = `${claim.type}_volume/${job.spec.outline.namespace}/${name}`;
+    const offered = describeCapabilities((await offeredBy(address, job.address, review)) ?? null);
+    const wanted = `${claim.accessMode} ${claim.attachmentMode ?? "file-system"}`;
+    if (offered.length === 0 || offered.includes(wanted)) return [];
+    return about(job, "warning", "volume-access-mode", {
+      line: claim.line,
+      message: `Group "${claim.group.name}" claims volume "${name}" as ${wanted}, but the volume offers only ${listOf(offered)}.`,
+      hint: "Change the claim, or add a capability block to the volume.",
+    });
+  });
+  return findings.flat();
+};
+
+/** A CSI volume outside the folder is read only for a new or edited job, so that a quiet plan stays cheap. */
+async function offeredBy(
+  address: Address,
+  job: Address,
+  { graph, survey }: Review,
+): Promise<Capability[] | null | undefined> {
+  const declared = graph.objects.get(address);
+  if (declared) return (declared.spec as CsiSpec | HostSpec | undefined)?.volume.RequestedCapabilities;
+  if (!survey || !address.startsWith("csi_volume/")) return undefined;
+  if (!survey.options.full && survey.entry(job)?.digest === graph.objects.get(job)?.digest) return undefined;
+  const { cluster } = survey;
+  const stubs = await unlessDenied(listCsiVolumes(cluster));
+  if (!stubs?.some((stub) => csiAddress(stub) === address)) return undefined;
+  const live = await cluster.once(address, () => unlessDenied(readCsiVolume(cluster.client, scopeOf(address))));
+  return live?.RequestedCapabilities;
+}

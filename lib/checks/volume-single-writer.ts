@@ -31,7 +31,7 @@ export const volumeSingleWriter: Check = ({ jobs }) => {
         ? "a system job runs on every node"
         : claim.group.count > 1
           ? `the group's count is ${claim.group.count}`
-          : others.length > 0 && `${listOf(others)} writes to it too`;
+          : others.length > 0 && `it is also written by ${listOf(others)}`;
       if (!why) return [];
       return about(job, "warning", "volume-single-writer", {
         line: claim.line,

@@ -27,7 +27,7 @@ const CAUSES: [RegExp, MountCause][] = [
     },
   ],
   [
-    /helper program|unknown filesystem type|mount\.nfs4?:? .*(not found|no such file)$|wrong fs type|executable file not found/im,
+    /helper program|unknown filesystem type|mount\.nfs4?"?: (command )?not found|\/mount\.nfs4?: no such file|wrong fs type|executable file not found/i,
     { cause: "The node has no mount.nfs.", fix: "Install nfs-common (Debian) or nfs-utils (Red Hat) on every node." },
   ],
   [
@@ -56,6 +56,13 @@ const CAUSES: [RegExp, MountCause][] = [
     {
       cause: "No task in the group has a driver that can mount volumes.",
       fix: "Use the exec, docker or podman driver; raw_exec cannot mount a CSI volume.",
+    },
+  ],
+  [
+    /exit status 32/,
+    {
+      cause: "The mount command failed on the node, for a reason that hlx does not know.",
+      fix: "Run the same mount by hand on that node with -v, and read `dmesg` there.",
     },
   ],
 ];

@@ -55,6 +55,11 @@ ${jobSettings(scheduler, options.namespace)}
         REVISION = ${quote(revision)}
       }
 
+      resources {
+        cpu    = 20
+        memory = 200
+      }
+
       csi_plugin {
         id             = ${quote(id)}
         type           = ${quote(type)}
@@ -110,6 +115,11 @@ ${jobSettings(type, options.namespace)}
       # The first process of a PID namespace ignores the polite signal.
       kill_timeout = "1s"
 
+      resources {
+        cpu    = 10
+        memory = 32
+      }
+
       volume_mount {
         volume      = "data"
         destination = "/data"
@@ -137,8 +147,8 @@ export function calls(root: string, { all = false } = {}): Call[] {
   return lines.map((line) => JSON.parse(line)).filter((call) => all || call.volume !== undefined);
 }
 
-/** Makes every mount fail with `text` from now on. Without a text, mounts work again. */
-export function failPublish(root: string, text?: string) {
-  if (text === undefined) rmSync(publishFailureFile(root), { force: true });
-  else writeFileSync(publishFailureFile(root), text);
+/** Makes every mount, or those of one volume, fail with `text` from now on. Without a text, they work again. */
+export function failPublish(root: string, text?: string, externalId?: string) {
+  if (text === undefined) rmSync(publishFailureFile(root, externalId), { force: true });
+  else writeFileSync(publishFailureFile(root, externalId), text);
 }

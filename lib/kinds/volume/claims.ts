@@ -2,8 +2,10 @@ import { type Address, kindOf, scopeOf } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
 import { listOf } from "../../core/words.ts";
 import type { Survey } from "../../engine/kind.ts";
-import type { Verdict } from "../../engine/wait.ts";
+import type { Probe, Verdict } from "../../engine/wait.ts";
 import { type Allocation, type Evaluation, evaluateJob, isLive } from "../../nomad/api/jobs.ts";
+import { claimsOf, readCsiVolume } from "../../nomad/api/volumes.ts";
+import type { Client } from "../../nomad/client.ts";
 import { isOutage, NomadError, unlessDenied } from "../../nomad/failure.ts";
 
 /** A job that has just dropped the volume takes a moment to stop its old allocations. */
@@ -39,12 +41,23 @@ export function judgeClaims(address: Address, claims: number, allocations: Alloc
   const holders = holdersOf(allocations);
   const { message, hint } = inUse(holders);
   if (holders.length > 0) return { state: "failed", reason: message, hint, confirmMs: HELD_MS };
-  const stuck = `Claims clear only while the plugin runs. If it is gone for good, run \`nomad volume deregister -force ${scopeOf(address).name}\`.`;
+  const { namespace, name } = scopeOf(address);
+  const stuck =
+    kindOf(address) === "csi_volume"
+      ? `Claims clear only while the plugin runs. If it is gone for good, run \`nomad volume deregister -force -namespace ${namespace} ${name}\`.`
+      : "Check that the volume's node is up.";
   return {
     state: "failed",
     reason: "The claims of stopped allocations have not cleared yet.",
     hint: stuck,
     confirmMs: STUCK_MS,
+  };
+}
+
+export function unclaimedProbe(address: Address, client: Client): Probe {
+  return async () => {
+    const live = await readCsiVolume(client, scopeOf(address));
+    return judgeClaims(address, live ? claimsOf(live).length : 0, live?.Allocations);
   };
 }
 

@@ -2,6 +2,7 @@ import { type Address, scopeOf } from "../../core/address.ts";
 import { canonical, digestOf } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import type { Finding } from "../../core/finding.ts";
+import { listOf } from "../../core/words.ts";
 import type { Comparison, Live, Proposal, Subject, Survey, Written } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import { settingFor } from "../../folder/config.ts";
@@ -10,10 +11,11 @@ import type { Client } from "../../nomad/client.ts";
 import { isOutage } from "../../nomad/failure.ts";
 import { changedSincePlan } from "../shared/common.ts";
 import { fieldDiff, hiddenDiff, valueDiff } from "../shared/diff.ts";
-import { wakeConsumers } from "./claims.ts";
-import { markOf, merged, refusalOf, viewOf } from "./csi-diff.ts";
+import { unclaimedProbe, wakeConsumers } from "./claims.ts";
+import { expands, markOf, merged, refusalOf, viewOf, whyIdleOnly } from "./csi-diff.ts";
 import type { CsiSpec } from "./csi-spec.ts";
 import { plannedAbility, pluginCan, pluginProbe } from "./plugin.ts";
+import { formatCapacity } from "./spec.ts";
 
 export interface CsiMemo {
   /** The file, not the plugin, decides its external ID and context. */
@@ -59,7 +61,7 @@ export async function compareCsiVolume(subject: CsiSubject, survey: Survey): Pro
     mode === "register" ||
     (before?.live
       ? before.registered === true
-      : matchesExternal && (await plannedAbility(live.PluginID, "SupportsCreateDelete", survey)) === false);
+      : (await plannedAbility(live.PluginID, "SupportsCreateDelete", survey)) === false);
   const wanted = merged(volume, live, registered);
   const seen = fingerprint(live);
   const memo: CsiMemo = { registered: registered || undefined, ...marks, live: seen };
@@ -72,18 +74,19 @@ export async function compareCsiVolume(subject: CsiSubject, survey: Survey): Pro
     ...(flagsDiffer ? [flagsDiff(live, declared.spec, survey)] : []),
     ...(before && before.secrets !== marks.secrets ? [hiddenDiff(["secrets"], before.secrets, marks.secrets)] : []),
   ];
+  const ignored = registered ? [] : ignoredIn(volume, live);
+  const findings =
+    !entry && matchesExternal && !registered
+      ? [mayBeRegistered(address)]
+      : entry?.digest !== declared.digest && ignored.length > 0
+        ? [notRegistered(address, ignored)]
+        : [];
   if (diff.length === 0) {
     const notes =
       marks.secrets || marks.flags
         ? ["Nomad shows neither secrets nor mount flags. They are taken to match the file."]
         : [];
-    return {
-      index: live.ModifyIndex,
-      memo,
-      seen,
-      notes,
-      findings: !entry && matchesExternal && !registered ? [mayBeRegistered(address)] : [],
-    };
+    return { index: live.ModifyIndex, memo, seen, notes, findings };
   }
   const losesFlags = hasFlags(live) && !hasFlags(volume) && !flagsDiffer;
   if (losesFlags) diff.push(flagsDiff(live, declared.spec, survey));
@@ -91,12 +94,16 @@ export async function compareCsiVolume(subject: CsiSubject, survey: Survey): Pro
     action: "update",
     seen,
     diff,
+    findings,
     notes: [
       `It is updated in place, and keeps its data.${marks.secrets ? "" : " Any secrets that Nomad holds for it are erased, since the file has none."}`,
+      ...(live.Capacity > 0 && expands(wanted, live) ? [`It grows from ${formatCapacity(live.Capacity)}.`] : []),
     ],
     refusal: await refusalOf(diff, wanted, live, survey),
     async write({ wait }) {
       await wait(pluginProbe(live.PluginID, survey));
+      // A job that was just stopped keeps its claim for a few seconds.
+      if (await whyIdleOnly(diff, wanted, live, survey)) await wait(unclaimedProbe(address, client));
       // Volumes have no check-and-set.
       if (fingerprint(await readCsiVolume(client, scopeOf(address))) !== seen) throw changedSincePlan(address);
       await send(client, address, "", {
@@ -121,10 +128,8 @@ async function creation({ address, declared }: CsiSubject, marks: CsiMemo, surve
     creates === false
       ? `Registers ${existing}, because ${mode ? "hlx.hcl says so" : `${plugin} cannot create volumes`}.`
       : `Creates it with ${plugin}${creates ? "" : `, or registers ${existing} if the plugin, once up, cannot create volumes`}.`;
-  const ignored =
-    creates !== false && volume.ExternalID
-      ? ['Creating ignores external_id. To use that storage, set mode = "register" in hlx.hcl.']
-      : [];
+  const ignored = creates === false ? [] : ignoredIn(volume);
+  const instead = `Creating ignores ${listOf(ignored)}. To use existing storage, set mode = "register" in hlx.hcl.`;
   return {
     action: "create",
     seen: "absent",
@@ -133,7 +138,7 @@ async function creation({ address, declared }: CsiSubject, marks: CsiMemo, surve
       ...(marks.flags ? [flagsDiff(undefined, declared.spec, survey)] : []),
       ...(marks.secrets ? [hiddenDiff(["secrets"], undefined, "")] : []),
     ],
-    notes: [how, ...ignored],
+    notes: ignored.length > 0 ? [how, instead] : [how],
     claim: marks,
     async write({ wait }) {
       await wait(pluginProbe(volume.PluginID, survey));
@@ -189,6 +194,24 @@ function flagsDiff(live: CsiVolume | undefined, { volume, encrypted }: CsiSpec, 
   return encrypted
     ? hiddenDiff(["mount_flags"], before, after)
     : fieldDiff(["mount_flags"], before, after, folder.masker);
+}
+
+/** The fields of a spec that only registering would use, where they differ from what the plugin chose. */
+function ignoredIn({ ExternalID, Context }: CsiSpec["volume"], live?: CsiVolume): string[] {
+  const contextDiffers = Object.entries(Context ?? {}).some(([key, value]) => live?.Context?.[key] !== value);
+  return [
+    ...(ExternalID && ExternalID !== live?.ExternalID ? ["external_id"] : []),
+    ...(contextDiffers ? ["context"] : []),
+  ];
+}
+
+function notRegistered(address: Address, fields: string[]): Finding {
+  return {
+    severity: "warning",
+    code: "volume-mode",
+    message: `The plugin decides the ${listOf(fields)} of a volume that it created, so the file's is ignored.`,
+    hint: `If the volume was registered instead, add resource "${address}" { mode = "register" } to hlx.hcl.`,
+  };
 }
 
 function mayBeRegistered(address: Address): Finding {

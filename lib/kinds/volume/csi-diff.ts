@@ -6,7 +6,7 @@ import { HlxError } from "../../core/error.ts";
 import { listOf } from "../../core/words.ts";
 import type { Survey } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
-import { type CsiVolume, claimsOf } from "../../nomad/api/volumes.ts";
+import type { CsiVolume } from "../../nomad/api/volumes.ts";
 import { withoutEmpty } from "../shared/diff.ts";
 import { holdersOf } from "./claims.ts";
 import type { CsiSpec } from "./csi-spec.ts";
@@ -79,12 +79,12 @@ export async function refusalOf(
       "Undo the edit, or declare a second volume and copy the data over.",
     );
   }
-  if (wanted.RequestedCapacityMax > 0 && wanted.RequestedCapacityMax < live.Capacity && edited.has("capacity_max")) {
+  if (wanted.RequestedCapacityMax > 0 && wanted.RequestedCapacityMax < live.Capacity && resizes(wanted, live)) {
     return refuse(`A volume cannot shrink: it holds ${formatCapacity(live.Capacity)} already.`, "Raise capacity_max.");
   }
-  const merges = await survey.cluster.has("1.6.3");
-  if (wanted.RequestedCapacityMin > live.Capacity && edited.has("capacity_min")) {
-    if (!merges) return refuse("Expanding a volume needs Nomad 1.6.3 or later.", "Upgrade Nomad, or undo the edit.");
+  if (expands(wanted, live)) {
+    if (!(await survey.cluster.has("1.6.3")))
+      return refuse("Expanding a volume needs Nomad 1.6.3 or later.", "Upgrade Nomad, or undo the edit.");
     const can = await plannedAbility(live.PluginID, "SupportsExpand", survey);
     if (can === false)
       return refuse(
@@ -92,13 +92,37 @@ export async function refusalOf(
         "Undo the edit, and grow the storage by other means.",
       );
   }
-  if (claimsOf(live).length === 0) return undefined;
-  const users = listOf(holdersOf(live.Allocations)) || "an allocation";
-  const hint = "Stop the job, then apply again: hlx updates the volume and starts the job.";
-  if (!merges) return refuse(`Before Nomad 1.6.3, a volume cannot be changed while ${users} uses it.`, hint);
-  if (edited.has("fs_type") || edited.has("mount_flags"))
-    return refuse(`Mount options cannot change while ${users} uses the volume.`, hint);
+  const holders = holdersOf(live.Allocations);
+  const why = holders.length > 0 && (await whyIdleOnly(diff, wanted, live, survey));
+  if (!why) return undefined;
+  return refuse(
+    `${why} while ${listOf(holders)} ${holders.length > 1 ? "use" : "uses"} the volume.`,
+    "Stop the job, then apply again: hlx updates the volume and starts the job.",
+  );
+}
+
+function resizes(wanted: Volume, live: CsiVolume): boolean {
+  return (
+    wanted.RequestedCapacityMin !== live.RequestedCapacityMin ||
+    wanted.RequestedCapacityMax !== live.RequestedCapacityMax
+  );
+}
+
+/** Nomad asks the plugin to expand on a change to either bound. To Nomad, a registered volume has no capacity. */
+export function expands(wanted: Volume, live: CsiVolume): boolean {
+  return resizes(wanted, live) && wanted.RequestedCapacityMin > live.Capacity;
+}
+
+/** What of this edit Nomad refuses for a claimed volume. */
+export async function whyIdleOnly(
+  diff: DiffEntry[],
+  wanted: Volume,
+  live: CsiVolume,
+  { cluster }: Survey,
+): Promise<string | undefined> {
+  if (!(await cluster.has("1.6.3"))) return "Before Nomad 1.6.3, nothing can change";
+  if (diff.some(({ path }) => path[0] === "fs_type" || path[0] === "mount_flags")) return "Mount options cannot change";
   const inUse = `${live.AccessMode} ${live.AttachmentMode}`;
   if (!live.AccessMode || describeCapabilities(wanted.RequestedCapabilities).includes(inUse)) return undefined;
-  return refuse(`The capability "${inUse}" cannot be dropped while ${users} uses it.`, hint);
+  return `The capability "${inUse}" cannot be dropped`;
 }

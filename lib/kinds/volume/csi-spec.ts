@@ -53,6 +53,7 @@ export function identifyCsiVolume(source: Source, context: ReadContext): Declare
   }
   if (volume.RequestedCapacityMax > 0 && volume.RequestedCapacityMax < volume.RequestedCapacityMin)
     fields.fault("capacity_max is below capacity_min.", "capacity_max");
+  if (volume.SnapshotID && volume.CloneID) fields.fault("Give either snapshot_id or clone_id, not both.", "clone_id");
   const encrypted = source.encryption !== undefined;
   const decrypted = encrypted
     ? [...Object.values({ ...volume.Parameters, ...volume.Context }), ...(volume.MountOptions?.MountFlags ?? [])]

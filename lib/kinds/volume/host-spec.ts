@@ -57,6 +57,8 @@ export function identifyHostVolume(source: Source, context: ReadContext): Declar
       "host_path",
       "`nomad node status -verbose` lists the IDs.",
     );
+  if (volume.RequestedCapacityMaxBytes < volume.RequestedCapacityMinBytes)
+    fields.fault("A host volume with capacity_min needs a capacity_max that is at least as large.", "capacity_min");
   const encrypted = source.encryption !== undefined;
   return [
     {

@@ -4,7 +4,7 @@ import { HlxError } from "../../core/error.ts";
 import { listOf } from "../../core/words.ts";
 import type { Comparison, Kind, Subject, Survey } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
-import type { Verdict } from "../../engine/wait.ts";
+import type { Probe, Verdict } from "../../engine/wait.ts";
 import { isLive } from "../../nomad/api/jobs.ts";
 import {
   type HostVolume,
@@ -16,7 +16,7 @@ import {
 import { type Client, segment } from "../../nomad/client.ts";
 import { isOutage, nomadSaid, unlessDenied } from "../../nomad/failure.ts";
 import { readRights } from "../../nomad/rights.ts";
-import { changedSincePlan } from "../shared/common.ts";
+import { changedSincePlan, objectsOf } from "../shared/common.ts";
 import { valueDiff, withoutEmpty } from "../shared/diff.ts";
 import { holdersOf, judgeClaims, refuseWhileClaimed } from "./claims.ts";
 import { type HostSpec, identifyHostVolume } from "./host-spec.ts";
@@ -36,11 +36,13 @@ interface HostMemo {
 
 function viewOf(volume: HostVolumeSpec, live?: HostVolume): Record<string, unknown> {
   return {
+    name: volume.Name,
     plugin_id: volume.PluginID || live?.PluginID,
     node_pool: volume.NodePool || live?.NodePool,
     node_id: volume.NodeID || live?.NodeID,
     host_path: volume.HostPath || live?.HostPath,
-    capacity: formatCapacity(volume.CapacityBytes || (live?.CapacityBytes ?? 0)),
+    // The plugin decides the capacity of a volume that it made.
+    capacity: formatCapacity((volume.HostPath && volume.CapacityBytes) || (live?.CapacityBytes ?? 0)),
     capacity_min: formatCapacity(volume.RequestedCapacityMinBytes),
     capacity_max: formatCapacity(volume.RequestedCapacityMaxBytes),
     capability: describeCapabilities(volume.RequestedCapabilities),
@@ -52,7 +54,7 @@ function fingerprint(live: HostVolume | undefined): string {
   return live ? digestOf(live.ID, canonical(withoutEmpty(viewOf(live)))) : "absent";
 }
 
-/** The one volume that an address stands for. It never settles for a namesake of a volume that it has known. */
+/** The volume with this ID, or with none given, the oldest of its name. */
 async function find(client: Client, address: Address, { id, node }: HostMemo): Promise<HostVolume | undefined> {
   const { namespace, name } = scopeOf(address);
   if (id) return readHostVolume(client, namespace, id);
@@ -91,7 +93,7 @@ function refusalOf(diff: DiffEntry[], live: HostVolume): HlxError | undefined {
   const refuse = (message: string, hint: string): HlxError => new HlxError("volume-edit-refused", message, { hint });
   const fixed = diff
     .map(({ path }) => path[0] ?? "")
-    .filter((name) => ["node_id", "node_pool", "plugin_id", "host_path"].includes(name));
+    .filter((name) => ["name", "node_id", "node_pool", "plugin_id", "host_path"].includes(name));
   if (fixed.length > 0)
     return refuse(
       `The ${listOf(fixed)} of an existing volume cannot change, and hlx never replaces one.`,
@@ -106,14 +108,34 @@ function refusalOf(diff: DiffEntry[], live: HostVolume): HlxError | undefined {
     : undefined;
 }
 
+function onlyNamesake(address: Address, { ID, NodeID }: HostVolume): HlxError {
+  const message = `The volume that ${address} stood for is gone, and another on node ${NodeID.slice(0, 8)} has its name.`;
+  return new HlxError("conflict", message, {
+    hint: `To take that one over, set id = "${ID}". To make a new one, set node_id to another node.`,
+  });
+}
+
+function unusedProbe(address: Address, { ID }: HostVolume, client: Client): Probe {
+  return async () => {
+    const allocations = (await find(client, address, { id: ID }))?.Allocations ?? [];
+    return judgeClaims(address, allocations.filter(isLive).length, allocations);
+  };
+}
+
 async function compare(
   { address, declared, entry }: Subject<HostSpec, Namesakes, HostMemo>,
   survey: Survey,
 ): Promise<Comparison<HostMemo>> {
   const { volume, encrypted } = declared.spec;
   const { client } = survey.cluster;
-  const byFile = { id: volume.ID, node: volume.NodeID };
-  const live = (entry?.memo?.id && (await look(address, entry.memo, survey))) || (await look(address, byFile, survey));
+  const byName = { node: volume.NodeID };
+  const known = entry?.memo?.id ? await look(address, entry.memo, survey) : undefined;
+  // A file's ID is of no use in a rebuilt cluster, since Nomad picks the IDs of new volumes.
+  const named = known ?? (volume.ID ? await look(address, { id: volume.ID }, survey) : undefined);
+  const live = named ?? (await look(address, byName, survey));
+  // Only a write that was cut short can have left a volume of this project that the ledger does not know.
+  const isStranger = !named && entry?.memo?.id && live && !(entry.health && live.CreateIndex > entry.index);
+  if (isStranger) throw onlyNamesake(address, live);
   const seen = fingerprint(live);
   const diff = valueDiff(live && viewOf(live), viewOf(volume, live), survey.folder.masker);
   if (live && diff.length === 0) return { index: live.ModifyIndex, memo: { id: live.ID }, seen };
@@ -131,7 +153,8 @@ async function compare(
     refusal: live && refusalOf(diff, live),
     claim: { node: volume.NodeID || undefined },
     async write({ wait }) {
-      const which = live ? { id: live.ID } : byFile;
+      if (live) await wait(unusedProbe(address, live, client));
+      const which = live ? { id: live.ID } : byName;
       if (fingerprint(await find(client, address, which)) !== seen) throw changedSincePlan(address);
       const path = `/v1/volume/host/${registers ? "register" : "create"}`;
       // Without an ID, a repeated create makes a second volume on another node.
@@ -145,7 +168,7 @@ async function compare(
       const { ID } = await client.write<{ Volume: HostVolume }>({ ...request, method: "PUT" }).then(
         (reply) => reply.Volume,
         async (error: unknown) =>
-          (isOutage(error) && !live && (await find(client, address, byFile))) || Promise.reject(error),
+          (isOutage(error) && !live && (await find(client, address, byName))) || Promise.reject(error),
       );
       let stored: HostVolume | undefined;
       await wait(async () => {
@@ -179,6 +202,12 @@ export const hostVolume: Kind<HostSpec, Namesakes, HostMemo> = {
     const live = await look(address, entry.memo ?? {}, survey);
     if (!live) return undefined;
     const seen = fingerprint(live);
+    const heir = objectsOf<HostSpec>("host_volume", survey.objects.values()).find(
+      ({ spec: { volume } }) =>
+        volume.ID === live.ID || (volume.HostPath === live.HostPath && volume.NodeID === live.NodeID),
+    );
+    if (heir && survey.options.deleteVolumes)
+      return { action: "forget", seen, diff: [], notes: [`It stays, because its folder is behind ${heir.address}.`] };
     if (!survey.options.deleteVolumes) {
       return {
         action: "forget",
@@ -191,13 +220,12 @@ export const hostVolume: Kind<HostSpec, Namesakes, HostMemo> = {
       action: "purge",
       seen,
       diff: [],
-      destroysData: true,
+      // Only a plugin deletes a folder, and a registered volume may have none.
+      destroysData: live.PluginID !== "",
+      notes: live.PluginID ? [] : ["It was registered, so its folder stays on the node."],
       refusal: refuseWhileClaimed(address, live.Allocations, survey),
       async remove({ wait }) {
-        await wait(async () => {
-          const allocations = (await find(client, address, { id: live.ID }))?.Allocations ?? [];
-          return judgeClaims(address, allocations.filter(isLive).length, allocations);
-        });
+        await wait(unusedProbe(address, live, client));
         const request = {
           path: `/v1/volume/host/${segment(live.ID)}`,
           query: { namespace: live.Namespace },

@@ -85,15 +85,13 @@ export function formatCapacity(bytes: number): string | undefined {
 /** Ends the reading of a spec. Nomad's CLI drops unknown keys in silence, which hides typos; here they are warnings. */
 export function finishSpec(source: Source, fields: Fields): Pick<Declared, "file" | "line" | "digest" | "findings"> {
   fields.finish("lenient");
-  const findings = fields
-    .unknown()
-    .map(
-      ({ code, message, place }): Finding => ({
-        severity: "warning",
-        code,
-        message: `${message} It is ignored.`,
-        ...place,
-      }),
-    );
+  const findings = fields.unknown().map(
+    ({ code, message, place }): Finding => ({
+      severity: "warning",
+      code,
+      message: `${message} It is ignored.`,
+      ...place,
+    }),
+  );
   return { file: source.file, line: fields.lineOf("type"), digest: digestOf(source.stored), findings };
 }

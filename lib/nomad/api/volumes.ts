@@ -1,4 +1,4 @@
-import type { Scoped } from "../../core/address.ts";
+import type { Address, Scoped } from "../../core/address.ts";
 import { type Client, segment } from "../client.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Allocation } from "./jobs.ts";
@@ -12,6 +12,7 @@ export interface CsiVolumeStub {
   ID: string;
   Namespace: string;
   PluginID: string;
+  ExternalID: string;
   ModifyIndex: number;
 }
 
@@ -102,6 +103,10 @@ export interface HostVolumeSpec {
 
 export interface HostVolume extends HostVolumeSpec, HostVolumeStub {
   Allocations?: Allocation[] | null;
+}
+
+export function csiAddress({ Namespace, ID }: Pick<CsiVolumeStub, "Namespace" | "ID">): Address {
+  return `csi_volume/${Namespace}/${ID}`;
 }
 
 export function csiVolumePath({ name }: Scoped, rest = ""): string {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 // Where the plugin keeps things under its root folder. The tests look in the same places.
 
 export const callLog = (root: string) => join(root, "calls.jsonl");
-export const publishFailureFile = (root: string) => join(root, "publish-failure.txt");
+export const publishFailureFile = (root: string, externalId = "all") => join(root, `publish-failure-${externalId}.txt`);
 export const volumeDir = (root: string, externalId: string) => join(root, "volumes", externalId);
 
 /** Unlike the name, so that a test notices when the two are confused. */

@@ -89,7 +89,8 @@ const methods: Record<string, (request: Message, call: Call) => Fields> = {
   NodePublishVolume(request, call) {
     const mountFlags = mountFlagsOf(request.message(5));
     Object.assign(call, { volume: request.string(1), mountFlags, secrets: request.map(7), context: request.map(8) });
-    if (existsSync(publishFailureFile(root))) refuse(STATUS.internal, readFileSync(publishFailureFile(root), "utf8"));
+    const failure = [publishFailureFile(root, call.volume), publishFailureFile(root)].find(existsSync);
+    if (failure) refuse(STATUS.internal, readFileSync(failure, "utf8"));
     const target = hostPath(request.string(4));
     mkdirSync(dirname(target), { recursive: true });
     rmSync(target, { force: true });

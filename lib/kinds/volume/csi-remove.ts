@@ -1,0 +1,119 @@
+import { type Address, scopeOf } from "../../core/address.ts";
+import { HlxError } from "../../core/error.ts";
+import { listOf } from "../../core/words.ts";
+import type { Owned, Removal, Survey } from "../../engine/kind.ts";
+import type { Verdict } from "../../engine/wait.ts";
+import {
+  type CsiVolume,
+  type CsiVolumeStub,
+  claimsOf,
+  csiAddress,
+  csiVolumePath,
+  readCsiVolume,
+} from "../../nomad/api/volumes.ts";
+import type { Client } from "../../nomad/client.ts";
+import { changedSincePlan, objectsOf } from "../shared/common.ts";
+import { judgeClaims, refuseWhileClaimed } from "./claims.ts";
+import { fingerprint } from "./csi-compare.ts";
+import type { CsiSpec } from "./csi-spec.ts";
+import { plannedAbility, pluginProbe } from "./plugin.ts";
+
+export async function removeCsiVolume({ address }: Owned, survey: Survey): Promise<Removal | undefined> {
+  const { client } = survey.cluster;
+  const where = scopeOf(address);
+  const live = await readCsiVolume(client, where);
+  if (!live) return undefined;
+  const seen = fingerprint(live);
+  const { deleteVolumes = false } = survey.options;
+  const twins = deleteVolumes ? await twinsOf(live, client) : [];
+  const heirs = deleteVolumes ? heirsOf(live, twins, survey) : [];
+  const destroysData = deleteVolumes && heirs.length === 0;
+  const affected = destroysData ? [live, ...twins] : [live];
+  const claimed = affected.map((each) => refuseWhileClaimed(csiAddress(each), each.Allocations, survey)).find(Boolean);
+  const kept =
+    heirs.length > 0
+      ? `Its data stays, because the same storage is behind ${listOf(heirs)}.`
+      : `Its data stays, under external ID "${storageOf(live)}".`;
+
+  async function unclaimed(): Promise<Verdict> {
+    const others = destroysData ? await twinsOf(live as CsiVolume, client) : [];
+    const staying = others.map(csiAddress).filter((each) => !survey.leaving.has(each));
+    if (staying.length > 0) throw sharedSincePlan(staying);
+    const current = await readCsiVolume(client, where);
+    if (current && fingerprint(current) !== seen) throw changedSincePlan(address);
+    const all = current ? [current, ...others] : [];
+    return judgeClaims(
+      address,
+      all.flatMap(claimsOf).length,
+      all.flatMap(({ Allocations }) => Allocations ?? []),
+    );
+  }
+
+  return {
+    action: "purge",
+    seen,
+    diff: [],
+    destroysData,
+    notes: destroysData ? [] : [`It is only deregistered. ${kept}`],
+    refusal: claimed ?? (destroysData ? await refuseUndeletable(live, survey) : undefined),
+    async remove({ wait }) {
+      if (destroysData) await wait(pluginProbe(live.PluginID, survey));
+      // Nomad destroys a claimed volume's data first and says "in use" afterwards, so the claims are read again
+      // right before the call, with no wait for a slot in between. If its reply is lost, it is not sent again.
+      do await wait(unclaimed);
+      while ((await unclaimed()).state !== "ready");
+      await client
+        .write({
+          method: "DELETE",
+          path: csiVolumePath(where, destroysData ? "/delete" : ""),
+          query: { namespace: where.namespace },
+          repeatable: !destroysData,
+          extraMs: 120_000,
+        })
+        .catch(async (error: unknown) => {
+          if (await readCsiVolume(client, where)) throw error;
+        });
+    },
+  };
+}
+
+function storageOf({ ExternalID, ID }: Pick<CsiVolumeStub, "ExternalID" | "ID">): string {
+  return ExternalID || ID;
+}
+
+/** The other volumes, in any namespace, that stand for the same storage. Nomad does not relate them. */
+async function twinsOf(volume: CsiVolume, client: Client): Promise<CsiVolume[]> {
+  const stubs = await client.list<CsiVolumeStub>("/v1/volumes", { type: "csi", namespace: "*" });
+  const same = stubs.filter(
+    (each) =>
+      each.PluginID === volume.PluginID &&
+      storageOf(each) === storageOf(volume) &&
+      csiAddress(each) !== csiAddress(volume),
+  );
+  const twins = await Promise.all(same.map((each) => readCsiVolume(client, scopeOf(csiAddress(each)))));
+  return twins.flatMap((twin) => twin ?? []);
+}
+
+/** The volumes that keep the storage in use. A spec with a new ID or namespace but the old name is one. */
+function heirsOf(volume: CsiVolume, twins: CsiVolume[], { objects, leaving }: Survey): Address[] {
+  const declared = objectsOf<CsiSpec>("csi_volume", objects.values()).filter(
+    ({ spec: { volume: each } }) =>
+      each.PluginID === volume.PluginID &&
+      ((each.Name || each.ID) === volume.Name || storageOf(each) === storageOf(volume)),
+  );
+  const staying = twins.map(csiAddress).filter((each) => !leaving.has(each));
+  return [...new Set([...declared.map(({ address }) => address), ...staying])];
+}
+
+function sharedSincePlan(others: Address[]): HlxError {
+  return new HlxError("in-use", `The same storage is now behind ${listOf(others)}, so it was not deleted.`, {
+    hint: "Run hlx again. It will only deregister this volume.",
+  });
+}
+
+async function refuseUndeletable({ PluginID }: CsiVolume, survey: Survey): Promise<HlxError | undefined> {
+  if ((await plannedAbility(PluginID, "SupportsCreateDelete", survey)) !== false) return undefined;
+  return new HlxError("volume-edit-refused", `CSI plugin "${PluginID}" cannot delete volumes.`, {
+    hint: "Purge it without --delete-volumes, and delete the storage by other means.",
+  });
+}
