@@ -7,7 +7,7 @@ import { Ledger } from "../lib/ledger/ledger.ts";
 import { Cluster } from "../lib/nomad/cluster.ts";
 import { neededRights, policyText } from "../lib/project/needed-rights.ts";
 import { loadFolder } from "../lib/project/session.ts";
-import { listManagedTokens, managedSecret, tokenNamed } from "../lib/project/tokens.ts";
+import { listManagedTokens, managedSecret, tokenToRotate } from "../lib/project/tokens.ts";
 import { validateFolder } from "../lib/project/validate.ts";
 import { JSON_FORMAT } from "../lib/render/json.ts";
 import { renderTokens } from "../lib/render/tokens.ts";
@@ -81,8 +81,8 @@ async function show(name: string, dir: string | undefined, flags: shared.SharedF
 }
 
 async function rotate(name: string, dir: string | undefined, flags: RunFlags & { now?: boolean }): Promise<void> {
-  process.exitCode = await shared.inSession(dir, flags, (session) => {
-    const token = tokenNamed(session, name);
+  process.exitCode = await shared.inSession(dir, flags, async (session) => {
+    const token = await tokenToRotate(session, name);
     const targets = [token.address, ...(token.feeds ?? []).map(({ into }) => into)];
     const options = { targets, noPurge: true, rotate: { addresses: [token.address], now: flags.now === true } };
     // Naming the token is approval enough for the rotation itself, but not for edits that would ride along.

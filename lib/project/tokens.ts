@@ -27,26 +27,32 @@ export interface ManagedToken {
   deliveries: { variable: string; key: string; current: boolean }[];
 }
 
-async function openAsManager({ client, ledgerId }: Session): Promise<{ cluster: Cluster; ledger: Ledger }> {
+async function asManager({ client }: Session): Promise<Cluster> {
   const cluster = new Cluster(client);
   if (!((await listAsManager(cluster, async () => new Map())) instanceof Map)) {
     throw new HlxError("permission-denied", "Nomad shows tokens only to a management token.", {
       hint: "Set NOMAD_TOKEN to one.",
     });
   }
-  return { cluster, ledger: await Ledger.open(client, ledgerId) };
+  return cluster;
+}
+
+async function openAsManager(session: Session): Promise<{ cluster: Cluster; ledger: Ledger }> {
+  return { cluster: await asManager(session), ledger: await Ledger.open(session.client, session.ledgerId) };
 }
 
 function ownedTokens(ledger: Ledger): Address[] {
   return ledger.entries().flatMap(([address]) => (kindOf(address) === "acl_token" ? address : []));
 }
 
-/** A file that does not load may be the one that declares a token, so its errors come first. */
-export function tokenNamed(session: Session, name: string): Declared<TokenSpec> {
+export async function tokenToRotate(session: Session, name: string): Promise<Declared<TokenSpec>> {
+  // A plan would pass over a token that it cannot see, and the rotation would seem to have succeeded.
+  await asManager(session);
   const folder = loadFolder(session);
   const tokens = tokensIn(folder);
   const token = tokens.find(({ spec }) => spec.name === name);
   if (token) return token;
+  // A file that does not load may be the one that declares it.
   const errors = folder.findings.filter(({ severity }) => severity === "error");
   throwAll(errors.map(({ code, message, hint, file, line }) => new HlxError(code, message, { hint, file, line })));
   throw unknownToken(
