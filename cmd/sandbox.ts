@@ -60,15 +60,16 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
       options,
     ).catch(report);
     if (flags.once) return;
+    const interrupted = new Promise((resolve) => {
+      for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, resolve);
+    });
     stderr.say("\nThe sandbox is up. To use it from another shell:\n");
     stdout.lines([
       `export NOMAD_ADDR=${sandbox.address}`,
       ...(sandbox.token ? [`export NOMAD_TOKEN=${sandbox.token}`] : []),
     ]);
     stderr.say(`\n${isatty(0) ? "Press Ctrl-C" : "Send SIGTERM"} to stop it and delete all that it holds.`);
-    await new Promise((resolve) => {
-      for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, resolve);
-    });
+    await interrupted;
   } finally {
     await sandbox.stop();
   }

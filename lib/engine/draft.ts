@@ -17,7 +17,8 @@ export class Draft {
   readonly steps = new Map<Address, Step>();
   readonly refresh = new Map<Address, Entry | undefined>();
   readonly findings: Finding[] = [];
-  readonly unchanged: Address[] = [];
+  /** With each one's live state, which is empty if the shortcut settled it. */
+  readonly unchanged = new Map<Address, string>();
   readonly unchecked: Address[] = [];
 
   constructor(private readonly graph: Graph) {}
@@ -122,7 +123,7 @@ export class Draft {
       this.steps.set(address, { type: "adopt", address, dependsOn: [], change, entry });
       return;
     }
-    this.unchanged.push(address);
+    this.unchanged.set(address, same.seen);
     if (!isSameEntry(before, entry)) this.refresh.set(address, entry);
     if (!before.health) return;
     const resume = async ({ cluster }: Run): ReturnType<Extract<Step, { type: "settle" }>["resume"]> => {

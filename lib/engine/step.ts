@@ -23,6 +23,8 @@ export interface ReadyPlan extends Plan {
   steps: Step[];
   /** Ledger entries to bring up to date, or to drop, for objects that need no change. */
   refresh: Map<Address, Entry | undefined>;
+  /** The live state of each unchanged object that had a real comparison. */
+  seen: ReadonlyMap<Address, string>;
   /** What an apply would lack, beyond what its changes say. */
   lacks: HlxError[];
 }

@@ -8,7 +8,15 @@ export type Verdict =
   | { state: "ready"; reason: string; confirmMs?: number }
   | { state: "waiting"; reason: string }
   | { state: "needs-person"; reason: string; hint: string }
-  | { state: "failed"; reason: string; hint?: string; confirmMs?: number; explain?: () => Promise<Explanation> };
+  | {
+      state: "failed";
+      reason: string;
+      hint?: string;
+      confirmMs?: number;
+      /** The cluster or a person got in its way, so nothing is known against this version. */
+      blameless?: boolean;
+      explain?: () => Promise<Explanation>;
+    };
 
 export interface Explanation {
   details: string[];
@@ -25,7 +33,7 @@ export interface WaitOptions {
 
 const OUTAGE_MS = 30_000;
 
-/** Probes until the object is ready. Throws `unhealthy`, `needs-person`, `timed-out`, or the signal's reason. */
+/** Probes until the object is ready. Throws `unhealthy`, `not-ready`, `needs-person`, `timed-out`, or the signal's reason. */
 export async function waitFor(probe: Probe, { timeoutMs, signal, onProgress }: WaitOptions): Promise<void> {
   const started = Date.now();
   let last: Verdict | undefined;
@@ -50,7 +58,9 @@ export async function waitFor(probe: Probe, { timeoutMs, signal, onProgress }: W
     if (verdict.state !== "waiting" && (expired || now - since >= (verdict.confirmMs ?? 0))) {
       if (verdict.state === "ready") return;
       const { details = [], hint = verdict.hint } = (await verdict.explain?.()) ?? {};
-      throw new HlxError("unhealthy", [verdict.reason, ...details].join("\n"), { hint });
+      throw new HlxError(verdict.blameless ? "not-ready" : "unhealthy", [verdict.reason, ...details].join("\n"), {
+        hint,
+      });
     }
     if (expired) {
       throw new HlxError("timed-out", `Still not ready after ${formatDuration(timeoutMs)}: ${verdict.reason}`, {

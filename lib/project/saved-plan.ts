@@ -100,7 +100,7 @@ export function holdToSaved(saved: SavedPlan, { plan, folder }: Planned): void {
   const fresh = new Map(plan.changes.map((change) => [change.address, change]));
   for (const { address, action, seen } of saved.changes) {
     const change = fresh.get(address);
-    const isAsSeen = seen === "" || (change ? seen === change.seen : plan.refresh.has(address));
+    const isAsSeen = seen === "" || seen === (change?.seen ?? plan.seen.get(address));
     // What was reviewed without a key, or without read rights, may turn out to need no write.
     const doesLess =
       (action === "update" || (action === "create" && seen === "")) && (change?.action ?? "adopt") === "adopt";

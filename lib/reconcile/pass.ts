@@ -83,10 +83,9 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
     return;
   }
 
-  const written = new Set<Address>();
   const tell = (ended: Result): void => {
     const isPutOff = request.resumes && request.signal.aborted && ended.type === "held";
-    if (isPutOff && !written.has(ended.address)) return;
+    if (isPutOff && !ended.written) return;
     const { address, verb, cause } = ended;
     const result: Result = isPutOff ? { type: "done", address, verb, cause, tookMs: 0 } : ended;
     // A job that an earlier run was still waiting for is news only if it has failed.
@@ -99,8 +98,6 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
     ...request,
     options,
     emit(event) {
-      // A removal waits before its last write, and anything else after it.
-      if (event.type === "started" && event.verb !== "purge") written.add(event.address);
       if (event.type !== "started" && event.type !== "waiting") tell(event);
     },
     review(planned) {

@@ -70,11 +70,14 @@ export async function compareJob(subject: JobSubject, survey: Survey): Promise<C
   if (!live && ranAlready) return { index: entry.index, memo: entry.memo, seen };
 
   const result = await preview(declared, job, live, survey);
+  const unix = (text: string): string => text.replaceAll("\r\n", "\n");
   const isNoise = ({ path, before = "", after = "" }: FieldChange): boolean =>
     // Stopping a batch job tidies it away, unless it had not been seen to finish.
     (ranAlready && !entry.health && path.join() === "Stop") ||
     // Nomad's CLI keeps Windows line endings in heredocs. Taking over such a job must not restart it.
-    (spec.hadCrlf === true && before !== after && before.replaceAll("\r\n", "\n") === after) ||
+    (spec.hadCrlf === true &&
+      before !== after &&
+      unix(before) === (sameInputs || !entry?.digest ? unix(after) : after)) ||
     (spec.volatile === true &&
       (sameInputs || !entry?.digest) &&
       before !== after &&

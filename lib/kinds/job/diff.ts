@@ -87,10 +87,13 @@ function paired(objects: DiffNode[]): DiffNode[] {
 
 /** `hidden` names the fields that hold a decrypted value, or did at the last apply. */
 export function maskChanges(changes: FieldChange[], hidden: string[], masker: Masker): DiffEntry[] {
+  // A block is labelled by one of its own fields, whose old value the masker does not know.
+  const labelsHoldSecrets = hidden.some((each) => [...IDENTITIES, "LTarget", "RTarget"].includes(each));
+  const label = (part: string): string => (labelsHoldSecrets ? part.replace(/ ".*/s, "") : masker.known(part));
   return changes.map(({ path, before, after, secret }) => {
     const name = path.at(-1) ?? "";
     const isHidden = secret || hidden.some((each) => name === each || name.split(/[[\]]/).includes(each));
-    const shown = path.map((part) => (part.includes('"') && !/^(group|task) /.test(part) ? masker.known(part) : part));
+    const shown = path.map((part) => (part.includes('"') && !/^(group|task) /.test(part) ? label(part) : part));
     return isHidden
       ? hiddenDiff(shown, before, after)
       : fieldDiff(shown, readable(name, before), readable(name, after), masker);

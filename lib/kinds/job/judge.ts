@@ -40,7 +40,7 @@ export function judge(job: Job, seen: Observation): JobVerdict {
     if (isBatch && (job.Stop || wasCollected || areAll("complete", job, allocations)))
       return { state: "ready", reason: "finished" };
     const reason = `The job has been stopped${isBatch ? " before it finished" : ""}.`;
-    return { state: "failed", reason, hint: "Apply again to start it." };
+    return { state: "failed", reason, hint: "Apply again to start it.", blameless: !isBatch };
   }
   if (seen.job.JobModifyIndex > index && deployment?.Status !== "successful") {
     return {
@@ -48,6 +48,7 @@ export function judge(job: Job, seen: Observation): JobVerdict {
       reason: "Something else changed the job before it became healthy.",
       hint: "Run `hlx plan` to see what.",
       confirmMs: 500,
+      blameless: !isBatch,
     };
   }
   if (isBeingScheduled(seen)) return { state: "waiting", reason: "being scheduled" };
@@ -65,7 +66,14 @@ export function judge(job: Job, seen: Observation): JobVerdict {
     };
   }
   const stuck = unplaced(job, seen, allocations);
-  if (stuck) return { state: "failed", reason: stuck.reason, hint: stuck.hint, confirmMs: PLACEMENT_GRACE_MS };
+  if (stuck)
+    return {
+      state: "failed",
+      reason: stuck.reason,
+      hint: stuck.hint,
+      confirmMs: PLACEMENT_GRACE_MS,
+      blameless: !isBatch,
+    };
   if (deployment && deployment.Status !== "successful" && deployment.Status !== "failed")
     return judgeDeployment(job, deployment);
   return isBatch ? judgeBatch(allocations) : judgeAllocations(job, allocations, deployment);

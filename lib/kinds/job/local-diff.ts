@@ -96,7 +96,7 @@ function compareLists(key: string, live: unknown[], wanted: unknown[], path: str
   const named = (list: unknown[]): Map<string, Json> =>
     new Map(
       (list as Json[]).map((each, index) => {
-        // Nomad interpolates the names of services and checks, so those go by position.
+        // Nomad fills in and interpolates the names of services and checks, so those go by position.
         const identity = /^(Services|Checks)$/.test(key)
           ? undefined
           : (each.DestPath ??
@@ -110,7 +110,7 @@ function compareLists(key: string, live: unknown[], wanted: unknown[], path: str
   return [...new Set([...after.keys(), ...before.keys()])].flatMap((name) => {
     const [old, now] = [before.get(name), after.get(name)];
     if (!now && IMPLIED.test(String(old?.LTarget))) return [];
-    const interpolated = old && /\$\{/.test(String(now?.Name)) ? { Name: old.Name } : {};
+    const interpolated = old && now && /^$|\$\{/.test(String(now.Name)) ? { Name: old.Name } : {};
     return compareObjects(old ?? {}, { ...now, ...interpolated }, [...path, name], !old || !now);
   });
 }
