@@ -1,0 +1,3 @@
+type      = "host"
+name      = "web-data"
+plugin_id = "mkdir"
