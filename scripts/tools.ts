@@ -23,6 +23,7 @@ const PACKAGES = {
   git: { debian: "git" },
   openssl: { debian: "openssl" },
   ps: { debian: "procps" },
+  "systemd-analyze": { debian: "systemd" },
 } satisfies Record<string, { conda: string } | { debian: string }>;
 
 export type Tool = keyof typeof PACKAGES;
