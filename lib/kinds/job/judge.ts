@@ -25,8 +25,14 @@ export function judge(job: Job, seen: Observation): JobVerdict {
   const broken = allocations.find(({ ClientStatus }) => ClientStatus === "failed");
   const culprit = broken ?? allocations.find((each) => each.DeploymentStatus?.Healthy === false);
 
+  // Nomad replaces a system job's failed allocation even after the deployment has failed. That one's fate decides.
+  const isRetrying =
+    isSystem(job) &&
+    seen.job?.JobModifyIndex === index &&
+    (isBeingScheduled(seen) || (!culprit && allocations.length > 0));
   if (
     deployment?.Status === "failed" &&
+    !isRetrying &&
     (culprit || seen.job?.JobModifyIndex !== index || !areAll("running", job, allocations))
   ) {
     const reverted = /rolling back to job version (\d+)/.exec(deployment.StatusDescription)?.[1];
