@@ -59,6 +59,19 @@ test.concurrent("a volume that a foreign job claims is neither deleted nor dereg
   expectIntact("lent");
 });
 
+test.concurrent("a read-only claim protects the data too", async () => {
+  const modes = ["multi-node-reader-only"];
+  const app = project(cluster, { [FILE]: csiVolume("read", { modes }) });
+  await app.apply();
+  const reader = consumerJob({ name: "reader", volume: "read", accessMode: modes[0], file: "../alloc/out" });
+  await runJob(cluster, reader.replace("per_alloc ", "read_only = true\nper_alloc "));
+  await until(async () => Object.keys((await liveVolume(cluster, "read")).ReadAllocs ?? {}).length > 0);
+  const { code, stdout } = await app.run(["destroy", ...DELETE]);
+  expect(code).toBe(1);
+  expect(stdout).toContain("still claimed by job/default/reader");
+  expect(callsTo(root, "DeleteVolume", "read")).toEqual([]);
+});
+
 test.concurrent("a claim made between the plan and the delete saves the data", async () => {
   const proxy = await startProxy(cluster);
   const app = project(proxy, { [FILE]: csiVolume("raced") });
@@ -180,7 +193,27 @@ test.concurrent.each(FAILURES)(
     expect(output).not.toContain("flag-secret");
     // Nomad itself would keep the deployment running for ten minutes.
     expect(ended - (callsTo(root, "NodePublishVolume", name)[0]?.time ?? 0)).toBeLessThan(60_000);
-    if (name !== "denied" && name !== "statd") return;
+  },
+);
+
+test.concurrent.each(["system", "service"] as const)(
+  "a %s job starts at the next apply once its mount works",
+  async (type) => {
+    const name = `mended-${type}`;
+    failPublish(root, `${MOUNT}mount.nfs: Connection refused`, `ext-${name}`);
+    const app = project(cluster, {
+      [FILE]: csiVolume(name),
+      "app.nomad.hcl": consumerJob({ name, volume: name, type }),
+    });
+    expect((await app.run(["apply", "--yes"])).code).toBe(1);
+    const list = (what: string) => cluster.get(`/v1/job/${name}/${what}`);
+    const hasGivenUp = async () =>
+      type === "service"
+        ? (await list("allocations")).every(({ DesiredTransition }) => DesiredTransition.Reschedule)
+        : (await list("deployments")).every(({ Status }) => Status === "failed") &&
+          (await list("evaluations")).every(({ Status }) => Status !== "pending") &&
+          (await list("allocations")).every(({ ClientStatus }) => ClientStatus === "failed");
+    await until(hasGivenUp, "Nomad to take in the failure");
 
     failPublish(root, undefined, `ext-${name}`);
     await app.apply();

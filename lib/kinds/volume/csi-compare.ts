@@ -106,8 +106,11 @@ export async function compareCsiVolume(subject: CsiSubject, survey: Survey): Pro
       if (await whyIdleOnly(diff, wanted, live, survey)) await wait(unclaimedProbe(address, client));
       // Volumes have no check-and-set.
       if (fingerprint(await readCsiVolume(client, scopeOf(address))) !== seen) throw changedSincePlan(address);
+      // Before 1.6.3, Nomad takes a missing maximum for 0, and refuses it as below the volume's size.
+      const needsMaximum = wanted.RequestedCapacityMin === 0 && !(await survey.cluster.has("1.6.3"));
       await send(client, address, "", {
         ...wanted,
+        RequestedCapacityMax: wanted.RequestedCapacityMax || (needsMaximum ? live.Capacity : 0),
         Topologies: live.Topologies,
         Capacity: live.Capacity,
         Secrets: secrets.reveal(),
