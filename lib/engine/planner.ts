@@ -1,6 +1,6 @@
 import { type Address, kindOf } from "../core/address.ts";
 import { early, mapLimited } from "../core/concurrency.ts";
-import { HlxError } from "../core/error.ts";
+import { HlxError, messageOf } from "../core/error.ts";
 import { type Finding, findingOf, hasErrors } from "../core/finding.ts";
 import { count, didYouMean, listOf } from "../core/words.ts";
 import type { Declared, Need } from "../folder/declared.ts";
@@ -97,7 +97,9 @@ export async function makePlan({ folder, cluster, ledger, kinds, options, review
         ...gone.map((address) => ({ address, file: ledger.get(address)?.file ?? "" })),
       ];
       if (!first) throw error;
-      draft.fail(error, first);
+      // One cause, such as ACLs being off, can stop several kinds.
+      if (draft.findings.some(({ message }) => message === messageOf(error))) draft.block(first.address);
+      else draft.fail(error, first);
       for (const { address } of own) draft.block(address);
     }
   }

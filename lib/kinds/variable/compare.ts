@@ -55,6 +55,12 @@ export function cannotRead(address: Address): HlxError {
   return new HlxError("permission-denied", `Changing some keys of ${address} needs the right to read its others.`);
 }
 
+function setTwice({ address, file }: Declared, { key, from }: Feed): HlxError {
+  return new HlxError("delivery-conflict", `Key "${key}" of ${address} is set both by ${from} and by ${file}.`, {
+    hint: "Remove it from one of them.",
+  });
+}
+
 export async function guarded<T>(address: Address, write: () => Promise<T>): Promise<T> {
   return write().catch((error: unknown) => Promise.reject(isConflict(error) ? changedSincePlan(address) : error));
 }
@@ -123,6 +129,9 @@ export async function compareVariable(
 ): Promise<Comparison<VariableMemo>> {
   const { cluster, folder } = survey;
   const { spec, fed = [] } = declared;
+  // The folder's checks cannot see this while the file's keys are encrypted.
+  const clash = fed.find(({ key }) => spec.keys?.includes(key));
+  if (clash) throw setTwice(declared, clash);
   const found = await look(survey, address, live);
   const stored = found?.items;
   folder.masker.add(Object.values(stored ?? {}));
@@ -145,8 +154,9 @@ export async function compareVariable(
   const wanted: Record<string, string | null> = { ...base };
   for (const feed of fed) {
     const unmoved = entry?.memo?.fed?.[feed.key] === versionOf(feed, survey) && entry?.index === found?.index;
-    const known = unmoved ? stored?.[feed.key] : versionOf(feed, survey) && (await unlessDenied(fedValue(feed)));
-    wanted[feed.key] = (isRenewed(feed, survey) ? undefined : known) ?? null;
+    // A value that is being renewed may be gone already, so it is not asked for.
+    if (isRenewed(feed, survey) || !versionOf(feed, survey)) wanted[feed.key] = null;
+    else wanted[feed.key] = (unmoved ? stored?.[feed.key] : await unlessDenied(fedValue(feed))) ?? null;
   }
   const seen = String(found?.index);
   if (found && canonical(wanted) === canonical(stored)) return { index: found.index, memo: memo(), seen };
@@ -173,7 +183,8 @@ export async function compareVariable(
     claim: spec.partial ? { partial: true, keys } : undefined,
     async write({ cluster: { client } }) {
       const items = { ...base };
-      for (const feed of fed) items[feed.key] = (await fedValue(feed)) ?? "";
+      // A value that stays is not fetched again, which only a management token could do.
+      for (const feed of fed) items[feed.key] = wanted[feed.key] ?? (await fedValue(feed)) ?? "";
       // An identical put would still move the index.
       if (found && canonical(items) === canonical(stored)) return { index: found.index, memo: memo() };
       return {
