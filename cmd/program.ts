@@ -21,6 +21,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
   },
   "Start:": {
     sandbox: () => import("./sandbox.ts"),
+    import: () => import("./import.ts"),
   },
   "Secrets:": {
     secret: () => import("./secret.ts"),

@@ -1,0 +1,56 @@
+import type { Address } from "../core/address.ts";
+import { HlxError } from "../core/error.ts";
+import { type Finding, findingOf, throwAll } from "../core/finding.ts";
+import { resolveSealed } from "../engine/unseal.ts";
+import { Ledger } from "../ledger/ledger.ts";
+import { readNeighbours } from "../ledger/neighbours.ts";
+import { isSameFolder, originOf } from "../ledger/origin.ts";
+import { unlessDenied } from "../nomad/failure.ts";
+import { loadFolder, type Session } from "../project/session.ts";
+
+/** What is managed before the import. */
+export interface Existing {
+  /** By this folder's files, the variables that tokens are delivered into included. */
+  declared: Set<Address>;
+  /** By this project's ledger. */
+  owned: Address[];
+  /** By other projects, with their names. */
+  owners: Map<Address, string>;
+  findings: Finding[];
+}
+
+export async function readExisting(session: Session): Promise<Existing> {
+  const { client, ledgerId, config } = session;
+  const folder = loadFolder(session);
+  const [ledger, neighbours] = await Promise.all([
+    unlessDenied(Ledger.open(client, ledgerId)),
+    unlessDenied(readNeighbours(client, ledgerId)),
+  ]);
+  const entries = ledger?.entries() ?? [];
+  const resolved = await resolveSealed(folder, entries);
+  const faults = [...folder.findings, ...resolved.findings, ...resolved.unopened.map((error) => findingOf(error))];
+  throwAll(faults.filter(({ severity }) => severity === "error").map(unknownContent));
+
+  const declared = new Set(
+    resolved.declared.flatMap(({ address, feeds = [] }) => [address, ...feeds.map(({ into }) => into)]),
+  );
+  const owned = entries.map(([address]) => address);
+  const shared = (): number => owned.filter((address) => declared.has(address)).length / owned.length;
+  const origin = owned.length > 0 && !config.named ? ledger?.origin : undefined;
+  if (origin && !isSameFolder(origin, originOf(config.dir, config.repository), shared)) {
+    throw new HlxError(
+      "project-taken",
+      `The cluster already has a project named "${config.project}", from another folder: ${origin.label}.`,
+      {
+        hint: `Choose another name with --project. To rebuild that project's folder, pass --project ${config.project}.`,
+      },
+    );
+  }
+  return { declared, owned, owners: neighbours?.owners ?? new Map(), findings: neighbours?.findings ?? [] };
+}
+
+/** Importing over such a file could declare its object twice. */
+function unknownContent({ code, message, hint, file, line }: Finding): HlxError {
+  const why = "Nothing was imported, because hlx cannot tell what the folder already declares.";
+  return new HlxError(code, message, { file, line, hint: hint ? `${hint} ${why}` : why });
+}

@@ -1,0 +1,41 @@
+import { quote } from "../hcl/literal.ts";
+import type { AclPolicy } from "../nomad/api/acl.ts";
+import { segment } from "../nomad/client.ts";
+import type { Cluster } from "../nomad/cluster.ts";
+import { type Candidate, stillThere } from "./importer.ts";
+import { block, document, hcl2 } from "./spec-text.ts";
+
+/** What a heredoc cannot hold as it is: its own marker, control characters, and a sign before an escaped sign. */
+const NEEDS_QUOTES = /^\s*EOT\s*$|[^\P{Cc}\n\t]|[$%]{2}\{/mu;
+
+/** Any token but a management token sees only its own policies, and could not plan them. */
+export async function listPolicies(cluster: Cluster): Promise<AclPolicy[]> {
+  const { acls, seesAll } = await cluster.identity();
+  return acls && seesAll ? cluster.once("policies", () => cluster.client.list<AclPolicy>("/v1/acl/policies")) : [];
+}
+
+export async function importPolicies(cluster: Cluster): Promise<Candidate[]> {
+  return (await listPolicies(cluster)).map(({ Name }) => ({
+    address: `acl_policy/${Name}`,
+    place: ["policies", Name],
+    async recover({ stem }) {
+      const live = stillThere(await cluster.client.find<AclPolicy>(`/v1/acl/policy/${segment(Name)}`));
+      return { files: [{ file: `${stem}.policy.hcl`, text: textOf(live) }] };
+    },
+  }));
+}
+
+function textOf({ Name, Description, Rules, JobACL: to }: AclPolicy): string {
+  const heredoc = `<<EOT\n${Rules.replace(/([$%])\{/g, "$1$1{").replace(/\n$/, "")}\nEOT`;
+  return document(
+    block(
+      `acl_policy ${quote(Name)}`,
+      hcl2.attributes({ description: Description }),
+      [`rules = ${NEEDS_QUOTES.test(Rules) ? quote(Rules) : heredoc}`],
+      block(
+        "job_acl",
+        hcl2.attributes({ namespace: to?.Namespace, job_id: to?.JobID, group: to?.Group, task: to?.Task }),
+      ),
+    ),
+  );
+}
