@@ -18,7 +18,8 @@ export async function claim(plan: ReadyPlan, ledger: Ledger, cluster: Cluster): 
     if (step.type === "write" && step.intent) {
       // Until the write is known to have happened, the object may depend on either set of objects.
       const after = [...new Set([...(before?.after ?? []), ...(step.intent.after ?? [])])];
-      const { digest = "", index = 0, memo = step.proposal.claim } = before ?? {};
+      const { digest = "", index = 0 } = before ?? {};
+      const memo = step.proposal.claim ?? before?.memo;
       // The entry still describes the last write, so a failure of that one must not be forgotten.
       const health = step.watched ? (before?.health ?? "pending") : undefined;
       claimed = { ...step.intent, digest, index, memo, after, health };

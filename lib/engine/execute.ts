@@ -4,7 +4,8 @@ import { codeOf, HlxError, messageOf } from "../core/error.ts";
 import type { Entry } from "../ledger/entry.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Cluster } from "../nomad/cluster.ts";
-import { isDenied, isOutage, NomadError } from "../nomad/failure.ts";
+import { isOutage } from "../nomad/failure.ts";
+import { leavingTrail, type Trail } from "../nomad/trail.ts";
 import type { Masker } from "../secrets/mask.ts";
 import { claim } from "./claim.ts";
 import type { Event, Outcome, Result } from "./events.ts";
@@ -49,12 +50,6 @@ export async function execute(plan: ReadyPlan, options: ExecuteOptions): Promise
   const results = await Promise.all(plan.steps.flatMap(({ address }) => execution.results.get(address) ?? []));
   const stopped = execution.signal.aborted ? (execution.signal.reason as Error) : undefined;
   return { results, stopped, ok: !stopped && results.every(({ type }) => type === "done" || type === "paused") };
-}
-
-/** Whether a write surely left nothing behind. One with a `claim` takes several requests, and some may have landed. */
-function wasTurnedAway(step: Step, error: unknown): boolean {
-  if (step.type !== "write" || step.proposal.claim !== undefined) return false;
-  return isDenied(error) || (error instanceof NomadError && error.status === 400);
 }
 
 class Execution {
@@ -121,11 +116,14 @@ class Execution {
     return this.#slots.hold(async (): Promise<Result> => {
       if (this.signal.aborted) return hold("the run was stopped");
       const started = Date.now();
+      const trail: Trail = { mayHaveWritten: false };
       try {
-        await work({ cluster, wait });
+        await leavingTrail(trail, () => work({ cluster, wait }));
         this.#outages = 0;
         return { ...about, type: "done", tookMs: Date.now() - started };
       } catch (error) {
+        // The error alone cannot tell: it may be from a retry, or from reading back what was written.
+        if (!trail.mayHaveWritten) this.unclaim(address);
         if (error === this.signal.reason) {
           const written = this.#written.has(address) || undefined;
           return {
@@ -137,7 +135,6 @@ class Execution {
         }
         const code = codeOf(error) ?? "internal";
         if (!(error instanceof HlxError) || (isOutage(error) && ++this.#outages >= OUTAGES)) this.stop(error);
-        if (code === "conflict" || wasTurnedAway(step, error)) this.unclaim(address);
         const [message, hint] = [masker.known(messageOf(error)), error instanceof HlxError ? error.hint : undefined];
         return code === "needs-person"
           ? { ...about, type: "paused", message, hint }

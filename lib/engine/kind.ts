@@ -85,7 +85,7 @@ export interface Proposal<Memo = unknown> extends Description {
   findings?: Finding[];
   /** This very version was applied, failed, and was rolled back by Nomad. */
   reverted?: boolean;
-  /** What the ledger must know even if the run dies just after the write. */
+  /** The memo while the write is under way. It must lead to the object whether or not the write lands. */
   claim?: Memo;
   write(run: Run): Promise<Written<Memo>>;
   /** Runs once all the creates and updates have ended. */

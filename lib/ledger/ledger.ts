@@ -30,6 +30,8 @@ export class Ledger {
   /** The parts that are missing or unreadable. */
   readonly damage: string[] = [];
   origin: Origin | undefined;
+  /** Some variable of it exists, if only the lock of a run that was killed. */
+  exists = false;
   readonly #shards: Shard[] = [];
   readonly #home = new Map<Address, Shard>();
   #head: { index: number; items?: Items } = { index: 0 };
@@ -75,10 +77,6 @@ export class Ledger {
 
   get size(): number {
     return this.#home.size;
-  }
-
-  get exists(): boolean {
-    return this.#head.index > 0 || this.#shards.length > 0;
   }
 
   get(address: Address): Entry | undefined {
@@ -146,6 +144,7 @@ export class Ledger {
     // A list hides what the token may not see, so only the direct read proves that there is no ledger.
     const [head, parts] = await Promise.all([readVariable(this.client, this.place("head")), this.#parts()]);
     const listed = [...parts.keys()].flatMap((part) => /^shard\/(\d{1,4})$/.exec(part)?.[1] ?? []).map(Number);
+    this.exists = head !== undefined || parts.size > 0;
     let counted = 0;
     if (head) {
       storage.checkFormat(head.Path, head.Items);
@@ -235,5 +234,6 @@ export class Ledger {
 }
 
 function isEntry(value: unknown): boolean {
-  return isRecord(value) && typeof value.file === "string" && typeof value.digest === "string";
+  if (!isRecord(value) || typeof value.file !== "string" || typeof value.digest !== "string") return false;
+  return typeof value.index === "number" && (value.after === undefined || Array.isArray(value.after));
 }

@@ -161,14 +161,15 @@ export class Lock {
 
   async #beat(query: Query): Promise<void> {
     const items: Items = { ...this.#items, beat: String(Date.now()) };
-    this.#index = await lockCall(this.#own, this.where, query, { Items: items }).then(
-      (written) => written.ModifyIndex,
-      async (error: unknown) => {
-        const state = isConflict(error) ? await readLock(this.#own, this.where) : undefined;
-        if (!state || state.items.id !== items.id) throw error;
-        return state.index;
-      },
-    );
+    try {
+      this.#index = (await lockCall(this.#own, this.where, query, { Items: items })).ModifyIndex;
+    } catch (error) {
+      const state = isConflict(error) ? await readLock(this.#own, this.where) : undefined;
+      if (!state || state.items.id !== items.id) throw error;
+      // An earlier beat whose reply was lost says nothing of how long the lock holds from now.
+      if (state.items.beat !== items.beat) return this.#beat({ cas: state.index });
+      this.#index = state.index;
+    }
     this.#items = items;
   }
 

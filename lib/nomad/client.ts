@@ -2,6 +2,7 @@ import { pause, Slots } from "../core/concurrency.ts";
 import { HlxError } from "../core/error.ts";
 import { garbled, NomadError, refusal, unreachable } from "./failure.ts";
 import type { Settings } from "./settings.ts";
+import { noteWrite } from "./trail.ts";
 
 /** Nomad allows 100 connections from one address, which other tools there need a share of. */
 export const MAX_CONNECTIONS = 32;
@@ -99,8 +100,9 @@ export class Client {
     for (let attempt = 0; ; attempt++) {
       try {
         return await this.#connections.hold(async () => {
-          await gate?.();
-          return this.#attempt<T>(request);
+          if (!gate) return this.#attempt<T>(request);
+          await gate();
+          return noteWrite(this.#attempt<T>(request));
         });
       } catch (error) {
         const delay = BACKOFF_MS[attempt];
@@ -181,8 +183,11 @@ export class Client {
   }
 }
 
+/** A proxy with no route says "not found" too, so only Nomad's own words for its own objects count. */
+const ABSENT = /^(job|job source|variable|namespace|node pool|volume|plugin|ACL [a-z -]+) not found$/i;
+
 export function isAbsent(error: unknown): boolean {
-  return error instanceof NomadError && error.status === 404 && /not found/i.test(error.said);
+  return error instanceof NomadError && error.status === 404 && ABSENT.test(error.said);
 }
 
 function queryString(query: Query): string {

@@ -45,7 +45,7 @@ const CUT_OFF =
   /leadership lost|leadership transfer|failed to get conn|rpc error: (EOF|stream closed|session shutdown)|raft is already shutdown|timed out enqueuing|(read|write|dial) tcp .*(reset|refused|timeout|broken pipe)/i;
 
 export function refusal(request: string, status: number, body: string): NomadError {
-  const foreign = /^\s*</.test(body) || /^(404 page )?not found\s*$/i.test(body);
+  const foreign = /^\s*</.test(body) || /^(404:? (page )?)?not found\s*$/i.test(body);
   const said = status === 409 || foreign || /^\s*\{/.test(body) ? "" : body.trim().slice(0, 8000);
   const fail = (code: string, message: string, retry: NomadError["retry"], hint?: string): NomadError =>
     new NomadError(code, message, status, said, retry, hint);

@@ -5,6 +5,7 @@ import type { Kind, Survey } from "../../engine/kind.ts";
 import type { Declared } from "../../folder/declared.ts";
 import type { AclBindingRule } from "../../nomad/api/acl.ts";
 import type { Client } from "../../nomad/client.ts";
+import { isOutage } from "../../nomad/failure.ts";
 import { objectsOf } from "../shared/common.ts";
 import { plainKind } from "../shared/plain.ts";
 import { listAsManager, readBlocks } from "./blocks.ts";
@@ -15,6 +16,8 @@ export type BindingRuleSpec = Pick<AclBindingRule, "Description" | "AuthMethod" 
 interface RuleMemo {
   id?: string;
   content: string;
+  /** A write is under way that may replace the rule with a new one, which has `content`. */
+  replacing?: true;
 }
 
 function contentOf({ AuthMethod, Selector, BindType, BindName }: BindingRuleSpec): string {
@@ -60,12 +63,20 @@ async function read(client: Client, name: string, survey: Survey): Promise<AclBi
   const spec = survey.objects.get(address)?.spec as BindingRuleSpec | undefined;
   const known = memo?.id ? await readRule(client, memo.id) : undefined;
   // Once the rule with the recorded ID is gone, a look-alike is not this project's to purge.
-  const contents = [...(spec ? [contentOf(spec)] : []), ...(memo && !memo.id ? [memo.content] : [])];
+  const contents = [
+    ...(spec ? [contentOf(spec)] : []),
+    ...(memo && (!memo.id || memo.replacing) ? [memo.content] : []),
+  ];
   return known ?? findByContent(client, contents, survey);
 }
 
 function remove(client: Client, { ID }: AclBindingRule): Promise<unknown> {
   return client.write({ method: "DELETE", path: `/v1/acl/binding-rule/${ID}`, repeatable: true });
+}
+
+/** Nomad can neither move a rule to another method nor clear its bind_name, so such a rule is made anew. */
+function canUpdate(stored: AclBindingRule, spec: BindingRuleSpec): boolean {
+  return stored.AuthMethod === spec.AuthMethod && Boolean(spec.BindName || !stored.BindName);
 }
 
 const plain = plainKind<BindingRuleSpec, AclBindingRule>({
@@ -103,12 +114,15 @@ const plain = plainKind<BindingRuleSpec, AclBindingRule>({
   read,
   wanted: view,
   found: view,
-  memo: (spec, stored): RuleMemo => ({ id: stored?.ID, content: contentOf(spec) }),
+  memo: (spec, stored): RuleMemo => ({
+    id: stored?.ID,
+    content: contentOf(spec),
+    replacing: (stored && !canUpdate(stored, spec)) || undefined,
+  }),
   delete: remove,
 
   async put(client, spec, stored, survey) {
-    // Nomad can neither move a rule to another method nor clear its bind_name, so such a rule is made anew.
-    if (stored?.AuthMethod === spec.AuthMethod && (spec.BindName || !stored.BindName)) {
+    if (stored && canUpdate(stored, spec)) {
       return client.write({
         method: "POST",
         path: `/v1/acl/binding-rule/${stored.ID}`,
@@ -116,11 +130,28 @@ const plain = plainKind<BindingRuleSpec, AclBindingRule>({
         repeatable: true,
       });
     }
-    if (!(await findByContent(client, [contentOf(spec)], survey)))
-      await client.write({ method: "POST", path: "/v1/acl/binding-rule", body: spec, repeatable: false });
+    const made = (): Promise<AclBindingRule | undefined> => findByContent(client, [contentOf(spec)], survey);
+    try {
+      if (!(await made()))
+        await client.write({ method: "POST", path: "/v1/acl/binding-rule", body: spec, repeatable: false });
+    } catch (error) {
+      // The write may have landed although its reply did not.
+      if (!isOutage(error) || !(await made())) throw error;
+    }
     return stored && remove(client, stored);
   },
 });
+
+const STRAY_NOTE = "Also deletes a second rule, which an interrupted run made in its place.";
+
+/** A run that dies while replacing a rule leaves both. This is the new one, if no block wants it any more. */
+async function strayOf(address: Address, survey: Survey): Promise<AclBindingRule | undefined> {
+  const { client } = survey.cluster;
+  const memo = memoOf(address, survey);
+  if (!memo?.replacing || declaredRules(survey).some(({ spec }) => contentOf(spec) === memo.content)) return undefined;
+  const made = await findByContent(client, [memo.content], survey);
+  return made?.ID === (await read(client, nameOf(address), survey))?.ID ? undefined : made;
+}
 
 export const aclBindingRule: Kind<BindingRuleSpec> = {
   ...plain,
@@ -128,8 +159,22 @@ export const aclBindingRule: Kind<BindingRuleSpec> = {
   async compare(subject, survey) {
     const { address, spec } = subject.declared;
     const first = declaredRules(survey).find((each) => contentOf(each.spec) === contentOf(spec));
-    if (!first || first.address === address) return plain.compare(subject, survey);
-    throw new HlxError("duplicate", `${address} binds the same as ${first.address}.`, { hint: "Remove one of them." });
+    if (first && first.address !== address)
+      throw new HlxError("duplicate", `${address} binds the same as ${first.address}.`, {
+        hint: "Remove one of them.",
+      });
+    const compared = await plain.compare(subject, survey);
+    const stray = await strayOf(address, survey);
+    if (!stray) return compared;
+    return {
+      ...(compared.action ? compared : { action: "update", seen: compared.seen, diff: [] }),
+      notes: [STRAY_NOTE],
+      claim: subject.entry?.memo,
+      async write(run) {
+        await remove(run.cluster.client, stray);
+        return compared.action ? compared.write(run) : compared;
+      },
+    };
   },
 
   async remove(subject, survey) {
@@ -140,6 +185,16 @@ export const aclBindingRule: Kind<BindingRuleSpec> = {
       if ((await find(address))?.ID === stored?.ID)
         return { action: "forget", seen: "", diff: [], notes: [`The same rule is now ${address}.`] };
     }
-    return plain.remove(subject, survey);
+    const removal = await plain.remove(subject, survey);
+    const stray = await strayOf(subject.address, survey);
+    if (!removal || !stray) return removal;
+    return {
+      ...removal,
+      notes: [STRAY_NOTE],
+      async remove(run) {
+        await remove(run.cluster.client, stray);
+        await removal.remove?.(run);
+      },
+    };
   },
 };

@@ -12,7 +12,9 @@ export const job: Kind<JobSpec, Live, JobMemo> = {
   identify: identifyJob,
 
   async list(cluster) {
-    const stubs = (await unlessDenied(listJobs(cluster))) ?? [];
+    // Nomad never denies a token that sees all. Such a denial is a proxy's, and does not mean that there are no jobs.
+    const { seesAll } = await cluster.identity();
+    const stubs = (await (seesAll ? listJobs(cluster) : unlessDenied(listJobs(cluster)))) ?? [];
     return new Map(
       stubs.map(({ Namespace, ID, JobModifyIndex }) => [`job/${Namespace}/${ID}`, { index: JobModifyIndex }]),
     );

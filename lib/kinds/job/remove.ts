@@ -6,16 +6,15 @@ import type { Verdict } from "../../engine/wait.ts";
 import { isLive, type Job, jobPath, readJob } from "../../nomad/api/jobs.ts";
 import type { CsiVolumeStub } from "../../nomad/api/volumes.ts";
 import { changedSincePlan, objectsOf } from "../shared/common.ts";
-import { lookUp } from "./compare.ts";
 import type { JobSpec } from "./identify.ts";
 import { isBeingScheduled, type Observation, observe } from "./observe.ts";
 import { fingerprint } from "./shape.ts";
 
-export async function removeJob(subject: Owned, survey: Survey): Promise<Removal | undefined> {
-  const { address } = subject;
-  const live = await lookUp(survey, subject);
-  if (!live) return undefined;
+export async function removeJob({ address }: Owned, survey: Survey): Promise<Removal | undefined> {
   const where = scopeOf(address);
+  // The list may be older than the ledger, and an entry dropped in error would orphan the job.
+  const live = await readJob(survey.cluster.client, where);
+  if (!live) return undefined;
   const launches = Boolean(live.Periodic || live.ParameterizedJob);
   const seen = fingerprint(live);
   return {

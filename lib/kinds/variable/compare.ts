@@ -180,7 +180,10 @@ export async function compareVariable(
         .dependants(address)
         .flatMap((reader) => restartsOnChange(reader, address, survey.entry(reader.address) !== undefined)),
     refusal: blind && spec.partial ? cannotRead(address) : undefined,
-    claim: spec.partial ? { partial: true, keys } : undefined,
+    // Until the write is known to have happened, the project's keys may be the old ones or the new.
+    claim: (entry ? entry.memo?.partial : spec.partial)
+      ? { ...entry?.memo, partial: true, keys: [...new Set([...(entry?.memo?.keys ?? []), ...keys])] }
+      : undefined,
     async write({ cluster: { client } }) {
       const items = { ...base };
       // A value that stays is not fetched again, which only a management token could do.

@@ -29,7 +29,8 @@ export const variable: Kind<VariableSpec, { index: number }, VariableMemo> = {
   compareSealed,
 
   async remove({ address, live, entry }, survey) {
-    const found = await look(survey, address, live);
+    // The list may be older than the ledger, and an entry dropped in error would orphan the variable.
+    const found = await look({ ...survey, seesAll: false }, address, live);
     if (!found) return undefined;
     const where = scopeOf(address);
     const own = entry.memo?.partial ? (entry.memo.keys ?? []) : undefined;

@@ -151,7 +151,7 @@ async function compare(
         : how,
     ],
     refusal: live && refusalOf(diff, live),
-    claim: { node: volume.NodeID || undefined },
+    claim: live ? { id: live.ID } : { node: volume.NodeID || undefined },
     async write({ wait }) {
       if (live) await wait(unusedProbe(address, live, client));
       const which = live ? { id: live.ID } : byName;

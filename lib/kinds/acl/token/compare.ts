@@ -134,6 +134,12 @@ export async function compareToken(subject: TokenSubject, survey: Survey): Promi
     refusal: weakensSelf ? refuseOwn(address) : undefined,
 
     async write() {
+      // A run that died since the plan may have made one, which a newer token would hide for good.
+      if (mints) {
+        const all = await client.list<AclTokenStub>("/v1/acl/tokens");
+        const newest = familyOf(all, spec.name, folder.config, before).current;
+        if (newest && newest.AccessorID !== current?.AccessorID) throw changedSincePlan(address);
+      }
       // Tokens have no check-and-set.
       if (
         current &&
