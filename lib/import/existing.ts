@@ -1,5 +1,5 @@
 import type { Address } from "../core/address.ts";
-import { HlxError } from "../core/error.ts";
+import { codeOf, HlxError } from "../core/error.ts";
 import { type Finding, findingOf, throwAll } from "../core/finding.ts";
 import { resolveSealed } from "../engine/unseal.ts";
 import { Ledger } from "../ledger/ledger.ts";
@@ -23,7 +23,10 @@ export async function readExisting(session: Session): Promise<Existing> {
   const { client, ledgerId, config } = session;
   const folder = loadFolder(session);
   const [ledger, neighbours] = await Promise.all([
-    unlessDenied(Ledger.open(client, ledgerId)),
+    // Such a token is told that its import may be partial.
+    Ledger.open(client, ledgerId).catch((error: unknown) =>
+      codeOf(error) === "permission-denied" ? undefined : Promise.reject(error),
+    ),
     unlessDenied(readNeighbours(client, ledgerId)),
   ]);
   const entries = ledger?.entries() ?? [];
