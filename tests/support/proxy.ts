@@ -20,8 +20,8 @@ export interface ProxiedRequest {
 }
 
 export type Fault =
-  /** Answers in Nomad's place. */
-  | { status: number; body?: string; headers?: Record<string, string> }
+  /** Answers in Nomad's place; with `landed`, after Nomad has carried the request out. */
+  | { status: number; body?: string; headers?: Record<string, string>; landed?: boolean }
   /** Nomad carries the request out, then the connection is cut. */
   | "lose-reply"
   /** The connection is cut, and Nomad never hears of the request. */
@@ -66,6 +66,7 @@ export async function startProxy(cluster: Endpoint, { unix = false } = {}) {
     if (fault === "stall") return;
     if (fault === "drop") return void incoming.socket.destroy();
     if (typeof fault === "object" && "status" in fault) {
+      if (fault.landed) await (await forward(cluster, request, bytes, gone.signal)).bytes();
       return void reply.writeHead(fault.status, fault.headers).end(fault.body);
     }
 

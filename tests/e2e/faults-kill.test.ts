@@ -1,0 +1,253 @@
+import { beforeAll, expect, test } from "bun:test";
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { early } from "../../lib/core/concurrency.ts";
+import { secretsOf } from "../support/acl.ts";
+import { atLeast, useCluster } from "../support/cluster.ts";
+import { externalIdOf, volumeDir } from "../support/csi.ts";
+import { callsTo, csiVolume, MANY_RUNS, runPlugin } from "../support/csi-volumes.ts";
+import { ALL_OBJECTS, addStandingMethods, DESTROY, type Estate, estate, SUBMIT } from "../support/estate.ts";
+import { everyCase, isWrite, pointNamer, through } from "../support/fault-points.ts";
+import { folder } from "../support/folder.ts";
+
+const cluster = useCluster({ client: true, serverConfig: MANY_RUNS });
+const root = folder().dir;
+let plugin: Promise<void>;
+beforeAll(async () => {
+  // It takes Nomad 20 s to accept a plugin, which the tests before the volumes' put to use.
+  plugin = early(runPlugin(cluster, { root }));
+  await addStandingMethods(cluster);
+});
+
+type Moment = "before" | "after";
+type Sequel = (app: Estate) => Promise<void>;
+
+interface Scenario {
+  /** A project, brought to where the run begins. */
+  prepare(): Promise<Estate>;
+  args(app: Estate): string[];
+  /**
+   * What happens next. With one write at a time, a kill before a write leaves what a kill after the previous one
+   * does, so each of these meets every state although it follows only one of the two moments.
+   */
+  sequels: Record<string, [Moment, Sequel]>;
+  /** Writes that the run must be seen to make, so that the enumeration cannot quietly shrink. */
+  covers: RegExp[];
+}
+
+/** Runs the scenario's command, and kills it at `point`. Returns the writes that it began. */
+function runUntil(app: Estate, args: string[], point?: string, moment?: Moment) {
+  return through(cluster, undefined, async (proxy) => {
+    const [nameOf, writes] = [pointNamer(app.name), [] as string[]];
+    const run = app.spawn([...args, "--parallelism", "1"], { cluster: proxy });
+    const kill = async () => {
+      run.kill("SIGKILL");
+      await run.done;
+    };
+    proxy.fault = async (request) => {
+      if (!isWrite(request) || request.query.has("lock-renew")) return;
+      writes.push(nameOf(request));
+      if (writes.at(-1) !== point) return;
+      return moment === "after" ? { after: kill } : kill().then(() => "drop" as const);
+    };
+    const { code, output } = await run.done;
+    expect(code, output).toBe(point && writes.includes(point) ? 137 : 0);
+    return writes;
+  });
+}
+
+async function killAtEveryWrite({ prepare, args, sequels, covers }: Scenario, width?: number) {
+  const sample = await prepare();
+  const points = await runUntil(sample, args(sample));
+  for (const pattern of covers) expect(points.join("\n")).toMatch(pattern);
+  await sample.must(DESTROY);
+
+  const cases = points.flatMap((point) =>
+    Object.entries(sequels).map(([title, [moment, sequel]]): [string, () => Promise<void>] => [
+      `killed ${moment} ${point}, then ${title}`,
+      async () => {
+        const app = await prepare();
+        const writes = await runUntil(app, args(app), point, moment);
+        // A timer saves the ledger and renews the lock, so a slow run does both more often than a quick one.
+        if (!/(shard\/0|lock) #[2-9]/.test(point)) expect(writes).toContain(point);
+        await sequel(app);
+      },
+    ]),
+  );
+  await everyCase(cases, width);
+  console.log(`${cases.length} kills at ${points.length} writes`);
+}
+
+async function applied(app = estate(cluster)) {
+  await app.must(SUBMIT);
+  return app;
+}
+
+const converges =
+  (expected = ALL_OBJECTS): Sequel =>
+  async (app) => {
+    await app.must(SUBMIT);
+    await app.expectSettled(expected);
+    await app.expectDestroyed();
+  };
+
+const destroys: Sequel = (app) => app.expectDestroyed();
+
+function removeFiles(app: Estate) {
+  for (const file of ["job.nomad.hcl", "token.hcl", ...(atLeast("1.5") ? ["rule.hcl"] : [])]) app.remove(file);
+  return app;
+}
+
+const REMAINING = ALL_OBJECTS.filter((line) => !/job|token|binding_rule/.test(line));
+const losesFiles: Sequel = (app) => converges(REMAINING)(removeFiles(app));
+
+const reverts: Sequel = (app) => {
+  app.revise(1);
+  return converges()(app);
+};
+
+const LEDGER = [/lock-acquire/, /shard\/0 #1/, /DELETE .*\/lock/];
+const KINDS = [/job\/NAME/, /NAME\/settings/, /NAME\/token/, /namespace/, /acl\/policy/, /acl\/role/, /acl\/token/];
+
+test("a first apply can be killed at any write", () =>
+  killAtEveryWrite({
+    prepare: async () => estate(cluster),
+    args: () => SUBMIT,
+    covers: [...LEDGER, ...KINDS],
+    sequels: {
+      apply: ["before", converges()],
+      destroy: ["after", destroys],
+      "files are removed": ["after", losesFiles],
+    },
+  }));
+
+test("an apply that changes every object can be killed at any write", () =>
+  killAtEveryWrite({
+    async prepare() {
+      const app = await applied();
+      app.revise();
+      return app;
+    },
+    args: () => SUBMIT,
+    covers: [...LEDGER, ...KINDS],
+    sequels: { apply: ["before", converges()], destroy: ["after", destroys], "the edit is undone": ["after", reverts] },
+  }));
+
+test("an apply that purges can be killed at any write", () =>
+  killAtEveryWrite({
+    prepare: async () => removeFiles(await applied()),
+    args: () => SUBMIT,
+    covers: [...LEDGER, /purge=true/, /DELETE \/v1\/acl\/token/],
+    sequels: { apply: ["after", converges(REMAINING)] },
+  }));
+
+test("a destroy can be killed at any write", () =>
+  killAtEveryWrite({
+    prepare: applied,
+    args: () => DESTROY,
+    covers: [...LEDGER, ...KINDS, /purge=true/, /DELETE .*\/head/],
+    sequels: { apply: ["before", converges()], destroy: ["after", destroys] },
+  }));
+
+test("a token rotation can be killed at any write", () =>
+  killAtEveryWrite({
+    prepare: applied,
+    args: ({ name }) => ["token", "rotate", name],
+    covers: [...LEDGER, /POST \/v1\/acl\/token/, /NAME\/token/, /DELETE \/v1\/acl\/token/],
+    sequels: {
+      apply: [
+        "before",
+        async (app) => {
+          const { Items } = await cluster.get(`/v1/var/${app.name}/token`);
+          expect(await secretsOf(cluster, app.name), "the delivered token still works").toContain(Items.token);
+          await converges()(app);
+        },
+      ],
+      destroy: ["after", destroys],
+    },
+  }));
+
+const VOLUMES = ["csi_volume", ...(atLeast("1.10") ? ["host_volume"] : [])];
+
+async function withVolumes() {
+  await plugin;
+  return estate(cluster, (name) => ({
+    "csi.volume.hcl": csiVolume(name),
+    ...(atLeast("1.10") && { "host.volume.hcl": `type = "host"\nname = "${name}"\nplugin_id = "mkdir"\n` }),
+  }));
+}
+
+/** The folders behind the project's volumes, as far as they exist. */
+async function storageOf({ name }: Estate): Promise<string[]> {
+  const stubs = atLeast("1.10") ? await cluster.get("/v1/volumes?type=host") : [];
+  const hosts = stubs.filter(({ Name }) => Name === name).map(({ ID }) => cluster.get(`/v1/volume/host/${ID}`));
+  const paths = (await Promise.all(hosts)).map(({ HostPath }) => HostPath);
+  return [volumeDir(root, externalIdOf(name)), ...paths].filter((dir) => existsSync(dir));
+}
+
+async function fill(app: Estate) {
+  for (const dir of await storageOf(app)) writeFileSync(join(dir, "precious"), "");
+}
+
+const filled = async (app: Estate) => (await storageOf(app)).filter((dir) => existsSync(join(dir, "precious")));
+
+const deletesVolumes: Sequel = async (app) => {
+  const storage = await storageOf(app);
+  await app.expectDestroyed("--delete-volumes");
+  expect(storage.filter((dir) => existsSync(dir))).toEqual([]);
+};
+
+const keepsData =
+  (least: number): Sequel =>
+  async (app) => {
+    const before = await filled(app);
+    expect(before.length).toBeGreaterThanOrEqual(least);
+    await app.must(SUBMIT);
+    await app.expectSettled(VOLUMES);
+    expect(await filled(app)).toEqual(before);
+    expect(callsTo(root, "DeleteVolume", app.name)).toEqual([]);
+    await deletesVolumes(app);
+  };
+
+async function withData() {
+  const app = await applied(await withVolumes());
+  await fill(app);
+  return app;
+}
+
+// These mostly wait for host volumes to become ready, so many run at once.
+test.concurrent("creating volumes can be killed at any write", () =>
+  killAtEveryWrite(
+    {
+      prepare: withVolumes,
+      args: () => SUBMIT,
+      covers: [...LEDGER, /csi\/NAME\/create/, ...(atLeast("1.10") ? [/host\/create/] : [])],
+      sequels: {
+        apply: ["before", (app) => fill(app).then(() => keepsData(0)(app))],
+        destroy: ["after", deletesVolumes],
+      },
+    },
+    12,
+  ));
+
+test.concurrent("a destroy that is killed at any write loses no volume's data", () =>
+  killAtEveryWrite(
+    {
+      prepare: withData,
+      args: () => DESTROY,
+      covers: [...LEDGER, /DELETE \/v1\/volume\/csi\/NAME #/],
+      sequels: { apply: ["after", keepsData(VOLUMES.length)] },
+    },
+    12,
+  ));
+
+test.concurrent("deleting volumes can be killed at any write", () =>
+  killAtEveryWrite(
+    {
+      prepare: withData,
+      args: () => [...DESTROY, "--delete-volumes"],
+      covers: [...LEDGER, /csi\/NAME\/delete/],
+      sequels: { destroy: ["after", deletesVolumes] },
+    },
+    12,
+  ));
