@@ -1,0 +1,28 @@
+// Runs the model test on one seed after another: `npm run soak -- --seed 7 --minutes 30`.
+import { randomInt } from "node:crypto";
+import { parseArgs } from "node:util";
+import { messageOf } from "../lib/core/error.ts";
+import { DEFAULT_NOMAD_VERSION } from "../lib/sandbox/find.ts";
+import { ROOT } from "./build.ts";
+import { prepare } from "./test.ts";
+
+async function main(args: string[]): Promise<number> {
+  const { values } = parseArgs({ args, options: { seed: { type: "string" }, minutes: { type: "string" } } });
+  const { seed = String(randomInt(1e9)), minutes = "10" } = values;
+  if (!/^\d{1,10}$/.test(seed)) throw new Error("--seed takes a whole number of up to 10 digits.");
+  if (!/^\d{1,4}(\.\d+)?$/.test(minutes)) throw new Error("--minutes takes a number below 10000. 0 runs one seed.");
+
+  const version = process.env.HLX_TEST_NOMAD || DEFAULT_NOMAD_VERSION;
+  await prepare([version]);
+  console.log(`Soaking from seed ${seed} for ${minutes} minutes with Nomad ${version}`);
+  return Bun.spawn([process.execPath, "--no-env-file", "test", "./tests/e2e/model.test.ts"], {
+    cwd: ROOT,
+    env: { ...process.env, HLX_SOAK_SEED: seed, HLX_SOAK_MINUTES: minutes },
+    stdio: ["ignore", "inherit", "inherit"],
+  }).exited;
+}
+
+process.exitCode = await main(Bun.argv.slice(2)).catch((error: unknown): number => {
+  console.error(messageOf(error));
+  return 1;
+});

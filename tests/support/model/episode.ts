@@ -1,0 +1,38 @@
+import { add, FOLDER_CHANGES, OUTSIDE_CHANGES } from "./changes.ts";
+import { apply, checkSafety, destroy, RUNS } from "./runs.ts";
+import { makeWorld, type Stage, type World } from "./world.ts";
+
+/** The same for every episode, so that its seed alone repeats it. */
+const STEPS = 60;
+
+/** Takes a project from an object of each kind, through random steps, to its end. Returns the number of steps. */
+export async function playEpisode(stage: Stage, seed: number) {
+  const world = makeWorld(stage, seed);
+  try {
+    await play(world);
+    return world.log.length;
+  } catch (error) {
+    const steps = world.log.map((step, at) => `${String(at + 1).padStart(4)}  ${step}`).join("\n");
+    console.error(`Seed ${seed} failed. To repeat it: npm run soak -- --seed ${seed} --minutes 0\n${steps}`);
+    throw error;
+  }
+}
+
+async function play(world: World) {
+  const note = (step: string | undefined) => step && world.log.push(step);
+  for (const kind of world.kinds) note(await add(world, kind));
+  for (let step = 0; step < STEPS; step++) {
+    const roll = world.below(10);
+    if (roll < 3) await world.pick(RUNS)?.(world);
+    else note(await world.pick(roll < 7 ? FOLDER_CHANGES : OUTSIDE_CHANGES)?.(world));
+    await checkSafety(world);
+  }
+  await apply(world);
+  await checkSafety(world);
+
+  for (const address of world.model.owned.keys()) world.model.protect.set(address, false);
+  world.writeConfig();
+  note("set protect = false for all");
+  await destroy(world, true);
+  await checkSafety(world);
+}
