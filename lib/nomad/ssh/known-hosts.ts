@@ -1,0 +1,84 @@
+import { createHash, createHmac } from "node:crypto";
+import type { ServerHostKeyAlgorithm } from "ssh2";
+import type { HlxError } from "../../core/error.ts";
+import { sshFailure } from "./failure.ts";
+import { matchesPatterns } from "./patterns.ts";
+import type { Hop } from "./route.ts";
+import { readOptional } from "./user-config.ts";
+
+/** One line of known_hosts. */
+export interface KnownKey {
+  marker?: string;
+  type: string;
+  key: Buffer;
+  place: string;
+}
+
+type Host = Pick<Hop, "knownAs" | "knownHostsFiles" | "host" | "port">;
+
+/** Best first. Plain `ssh-rsa` signs with SHA-1, which OpenSSH refuses too. */
+const ALGORITHMS: [algorithm: ServerHostKeyAlgorithm, keyType: string][] = [
+  ["ssh-ed25519", "ssh-ed25519"],
+  ["ecdsa-sha2-nistp256", "ecdsa-sha2-nistp256"],
+  ["ecdsa-sha2-nistp384", "ecdsa-sha2-nistp384"],
+  ["ecdsa-sha2-nistp521", "ecdsa-sha2-nistp521"],
+  ["rsa-sha2-512", "ssh-rsa"],
+  ["rsa-sha2-256", "ssh-rsa"],
+];
+
+/** The lines about this host, and every revocation: a key that is revoked for one host is good for none. */
+export function knownKeys({ knownAs, knownHostsFiles }: Host): KnownKey[] {
+  return knownHostsFiles.flatMap((file) =>
+    readOptional(file)
+      .split("\n")
+      .flatMap((line, index) => {
+        const words = line.trim().split(/\s+/);
+        const marker = words[0]?.startsWith("@") ? words.shift() : undefined;
+        const [hosts, type, key] = words;
+        if (!hosts || !type || !key || hosts.startsWith("#")) return [];
+        if (marker !== "@revoked" && !names(hosts, knownAs)) return [];
+        return { marker, type, key: Buffer.from(key, "base64"), place: `${file}:${index + 1}` };
+      }),
+  );
+}
+
+function names(hosts: string, name: string): boolean {
+  const [, salt, hash] = /^\|1\|([^|]+)\|(.+)$/.exec(hosts) ?? [];
+  if (!salt) return matchesPatterns(hosts.split(","), name);
+  return createHmac("sha1", Buffer.from(salt, "base64")).update(name).digest("base64") === hash;
+}
+
+/** A server shows one of its several keys: the first of these that it has. So those that can be checked go first. */
+export function hostKeyAlgorithms(known: KnownKey[]): ServerHostKeyAlgorithm[] {
+  const isKnown = (type: string): number => Number(known.some((each) => !each.marker && each.type === type));
+  return ALGORITHMS.toSorted(([, a], [, b]) => isKnown(b) - isKnown(a)).map(([algorithm]) => algorithm);
+}
+
+/** Why `key` cannot be trusted, or undefined if it can. */
+export function distrust(key: Buffer, known: KnownKey[], hop: Host, name: string): HlxError | undefined {
+  const type = key.subarray(4, 4 + key.readUInt32BE(0)).toString();
+  const shown = `${type} SHA256:${createHash("sha256").update(key).digest("base64").replace(/=+$/, "")}`;
+  const revoked = known.find((each) => each.marker === "@revoked" && each.key.equals(key));
+  if (revoked) {
+    const message = `${name} showed a host key that ${revoked.place} revokes: ${shown}.`;
+    return sshFailure("ssh-host-key-revoked", message, "Do not connect until that host has a new key.");
+  }
+  const trusted = known.filter(({ marker }) => !marker);
+  if (trusted.some((each) => each.key.equals(key))) return undefined;
+  const other = trusted.find((each) => each.type === type) ?? trusted[0];
+  if (other) {
+    return sshFailure(
+      "ssh-host-key-changed",
+      `The host key of ${name} has changed. It showed ${shown}, which is not the key at ${other.place}.`,
+      "Someone may be intercepting the connection. If the host's owner confirms this fingerprint, replace that line.",
+    );
+  }
+  const file = hop.knownHostsFiles[0] ?? "a file for --ssh-known-hosts";
+  const authority = known.find(({ marker }) => marker === "@cert-authority");
+  const certificates = authority ? ` hlx cannot check host certificates, so ${authority.place} does not count.` : "";
+  return sshFailure(
+    "ssh-host-key-unknown",
+    `The host key of ${name} is not known: ${shown}.${certificates}`,
+    `Check this fingerprint with the host's owner. Then connect once with ssh, or add this line to ${file}:\n${hop.knownAs} ${type} ${key.toString("base64")}`,
+  );
+}

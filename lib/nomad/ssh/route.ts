@@ -1,0 +1,169 @@
+import { homedir, hostname, userInfo } from "node:os";
+import { join } from "node:path";
+import type { Environment } from "../settings.ts";
+import { sshFailure } from "./failure.ts";
+import { type HostSettings, settingsFor, withHome } from "./user-config.ts";
+
+/** `[user@]host[:port]`, as it was written. */
+export interface Destination {
+  user?: string;
+  host: string;
+  port?: number;
+}
+
+/** One SSH host, with ssh_config applied. */
+export interface Hop {
+  /** The name it was asked for by. */
+  alias: string;
+  user: string;
+  host: string;
+  port: number;
+  /** What known_hosts lists it as. */
+  knownAs: string;
+  knownHostsFiles: string[];
+  identityFiles: string[];
+  identitiesOnly: boolean;
+  agent?: string;
+  connectTimeoutMs: number;
+  keepaliveMs: number;
+  keepaliveCount: number;
+  notes: string[];
+}
+
+// Names can come from a branch or from the cluster, and `%h` and `%r` put them into paths: so no slashes.
+const DESTINATION = /^(?:ssh:\/\/)?(?:(\w[\w.@+$-]*)@)?(?:(\w[\w.-]*)|\[([\da-f:.]+)\])(?::(\d{1,5}))?$/i;
+const MAX_HOPS = 10;
+
+export function parseDestination(text: string, source: string): Destination {
+  const [, user, name, address, port] = DESTINATION.exec(text.trim()) ?? [];
+  const host = name ?? address;
+  if (host && !/^\.+$/.test(host) && (port === undefined || isPort(Number(port))))
+    return { user, host, port: port === undefined ? undefined : Number(port) };
+  throw sshFailure(
+    "ssh-setting",
+    `${JSON.stringify(text)}, in ${source}, is not an SSH host.`,
+    "Write each hop as [user@]host[:port], with an IPv6 address in brackets.",
+  );
+}
+
+function isPort(port: number): boolean {
+  return Number.isInteger(port) && port > 0 && port < 65_536;
+}
+
+/** Turns what people write into hops, the way ssh does. */
+export class Router {
+  readonly home: string;
+  readonly #localUser: string;
+  readonly #files: string[];
+
+  constructor(
+    private readonly env: Environment,
+    /** Takes the place of every other known_hosts file. */
+    private readonly knownHosts?: string,
+    systemConfig = "/etc/ssh/ssh_config",
+  ) {
+    this.home = env.HOME || homedir();
+    this.#localUser = env.USER || env.LOGNAME || (process.getuid?.() === 0 ? "root" : userInfo().username);
+    this.#files = [join(this.home, ".ssh/config"), systemConfig];
+  }
+
+  /** As with `ssh -J`, only the first host's own ProxyJump counts: the way to each later one is already given. */
+  route(destinations: Destination[]): Hop[] {
+    const [first] = destinations;
+    if (!first) return [];
+    if (destinations.length > MAX_HOPS) {
+      const hint = `If ProxyJump sends ${first.host} through itself, give that host \`ProxyJump none\`.`;
+      throw sshFailure("ssh-config", `The way through ${first.host} has more than ${MAX_HOPS} hops.`, hint);
+    }
+    const settings = this.#settings(first);
+    const command = settings.first.get("proxycommand");
+    if (command && command.words[0] !== "none") {
+      throw sshFailure(
+        "ssh-config",
+        `Reaching ${first.host} needs the ProxyCommand at ${command.place}, and hlx never runs commands from SSH configuration.`,
+        "Use ProxyJump instead, or open a tunnel with `ssh -L` yourself and point NOMAD_ADDR at it.",
+      );
+    }
+    const jump = settings.first.get("proxyjump");
+    if (!jump || jump.words[0] === "none") return destinations.map((each) => this.hop(each));
+    const jumps = this.#expand(jump.words.join(""), first, this.hop(first)).split(",");
+    return this.route([...jumps.map((each) => parseDestination(each, jump.place)), ...destinations]);
+  }
+
+  /** Whether ssh_config gives this name an address. */
+  isAlias(host: string): boolean {
+    return this.#settings({ host }).first.has("hostname");
+  }
+
+  hop(destination: Destination, fallbackUser: string = this.#localUser): Hop {
+    const { first, identityFiles, notes } = this.#settings(destination);
+    const word = (keyword: string): string | undefined => first.get(keyword)?.words[0];
+    const number = (keyword: string): number | undefined => Number(word(keyword)) || undefined;
+    const host = (word("hostname")?.replaceAll("%h", destination.host) ?? destination.host).toLowerCase();
+    const port = destination.port ?? Number(word("port") ?? 22);
+    if (!isPort(port)) {
+      throw sshFailure("ssh-config", `The Port at ${first.get("port")?.place} is not a port.`, "Write 1 to 65535.");
+    }
+    const user = destination.user ?? word("user") ?? fallbackUser;
+    const keyAlias = word("hostkeyalias");
+    const paths = (words: string[]): string[] =>
+      words
+        .filter((each) => each !== "none")
+        .map((each) => withHome(this.#expand(each, destination, { host, port, user }, keyAlias), this.home));
+    const known = [
+      ...(first.get("userknownhostsfile")?.words ?? ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]),
+      ...(first.get("globalknownhostsfile")?.words ?? ["/etc/ssh/ssh_known_hosts"]),
+    ];
+    const agent = word("identityagent") ?? "SSH_AUTH_SOCK";
+    const agentVariable = agent === "SSH_AUTH_SOCK" ? agent : /^\$(\w+)$/.exec(agent)?.[1];
+    return {
+      alias: destination.host,
+      user,
+      host,
+      port,
+      knownAs: keyAlias?.toLowerCase() ?? (port === 22 ? host : `[${host}]:${port}`),
+      knownHostsFiles: this.knownHosts ? [withHome(this.knownHosts, this.home)] : paths(known),
+      identityFiles: paths(identityFiles),
+      identitiesOnly: /^(yes|true)$/i.test(word("identitiesonly") ?? ""),
+      agent: (agentVariable ? this.env[agentVariable] : paths([agent])[0]) || undefined,
+      connectTimeoutMs: (number("connecttimeout") ?? 15) * 1000,
+      // A dead link is noticed within 20 s, which is before a request times out.
+      keepaliveMs: (number("serveraliveinterval") ?? 5) * 1000,
+      keepaliveCount: number("serveralivecountmax") ?? 3,
+      notes,
+    };
+  }
+
+  #settings({ host, user }: Destination): HostSettings {
+    return settingsFor(this.#files, { host, user, localUser: this.#localUser, home: this.home });
+  }
+
+  #expand(text: string, asked: Destination, hop: Pick<Hop, "host" | "port" | "user">, keyAlias?: string): string {
+    const tokens: Record<string, string | number | undefined> = {
+      "%": "%",
+      d: this.home,
+      h: hop.host,
+      i: process.getuid?.(),
+      k: keyAlias ?? asked.host,
+      L: hostname().split(".")[0],
+      l: hostname(),
+      n: asked.host,
+      p: hop.port,
+      r: hop.user,
+      u: this.#localUser,
+    };
+    tokens.C = Bun.SHA1.hash(`${tokens.l}${hop.host}${hop.port}${hop.user}`, "hex");
+    return text.replace(/%(.)|\$\{(\w+)\}/g, (whole: string, token?: string, variable?: string) =>
+      String((token ? tokens[token] : this.env[variable ?? ""]) ?? whole),
+    );
+  }
+}
+
+export function addressOf({ host, port }: Pick<Hop, "host" | "port">): string {
+  return `${host.includes(":") ? `[${host}]` : host}:${port}`;
+}
+
+export function labelOf(hop: Hop): string {
+  const address = `${hop.user}@${addressOf(hop)}`;
+  return hop.alias.toLowerCase() === hop.host ? address : `${hop.alias} (${address})`;
+}
