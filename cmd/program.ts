@@ -18,6 +18,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
     status: () => import("./status.ts"),
     graph: () => import("./graph.ts"),
     history: () => import("./history.ts"),
+    doctor: () => import("./doctor.ts"),
   },
   "Start:": {
     sandbox: () => import("./sandbox.ts"),

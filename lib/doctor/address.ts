@@ -1,0 +1,20 @@
+import { codeOf } from "../core/error.ts";
+import { garbled } from "../nomad/failure.ts";
+import { type Check, ok } from "./check.ts";
+import { ssh } from "./ssh.ts";
+
+export const address: Check = {
+  id: "address",
+  title: "Address",
+  after: ssh,
+  async run(exam) {
+    const { settings } = (await exam.cluster()).client;
+    try {
+      if (typeof (await exam.leader()) !== "string") throw garbled("GET /v1/status/leader");
+    } catch (error) {
+      // With these something did answer, and later checks say what is wrong.
+      if (!/^(tls.*|no-leader|unknown-region|refused|permission-denied)$/.test(codeOf(error) ?? "")) throw error;
+    }
+    return ok(`${settings.address} answers.`);
+  },
+};

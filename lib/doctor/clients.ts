@@ -1,0 +1,43 @@
+import { count, listOf } from "../core/words.ts";
+import { listNodes, type NodeStub } from "../nomad/api/nodes.ts";
+import { type Check, orElse, warning } from "./check.ts";
+import { type Exam, Unavailable } from "./exam.ts";
+import { token } from "./token.ts";
+
+export interface ClientNode extends NodeStub {
+  NodePool?: string;
+  SchedulingEligibility: string;
+}
+
+export async function nodesOf(exam: Exam): Promise<ClientNode[]> {
+  const nodes = await listNodes(await exam.cluster());
+  if (!nodes) throw new Unavailable('the token lacks node { policy = "read" }.');
+  return nodes as ClientNode[];
+}
+
+export function namesOf(nodes: NodeStub[]): string {
+  return listOf(nodes.map(({ Name }) => Name).sort());
+}
+
+export const clients: Check = {
+  id: "clients",
+  title: "Clients",
+  after: token,
+  async run(exam) {
+    const nodes = await nodesOf(exam);
+    if (nodes.length === 0)
+      return warning("no-clients", "The cluster has none, so no job can run.", "Start a Nomad client.");
+    const down = nodes.filter(({ Status }) => Status !== "ready");
+    const closed = nodes.filter((node) => node.Status === "ready" && node.SchedulingEligibility !== "eligible");
+    const reopen = "After a drain, run `nomad node eligibility -enable NODE_ID`.";
+    return orElse(
+      [
+        ...(down.length > 0
+          ? [warning("client-down", `Not ready: ${namesOf(down)}.`, "Check the Nomad agent there.")]
+          : []),
+        ...(closed.length > 0 ? [warning("client-ineligible", `Taking no new work: ${namesOf(closed)}.`, reopen)] : []),
+      ],
+      `${count(nodes.length, "client")} ready.`,
+    );
+  },
+};

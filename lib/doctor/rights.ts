@@ -1,0 +1,51 @@
+import { listOf } from "../core/words.ts";
+import { type Rights, readRights } from "../nomad/rights.ts";
+import { type Grant, neededRights } from "../project/needed-rights.ts";
+import { type Check, failed, type Outcome, ok, orElse, skipped, warning } from "./check.ts";
+import { token } from "./token.ts";
+
+export const rights: Check = {
+  id: "rights",
+  title: "Rights",
+  after: token,
+  async run(exam) {
+    const cluster = await exam.cluster();
+    const identity = await cluster.identity();
+    if (identity.seesAll) return ok("Everything is allowed.");
+    if (!identity.token && cluster.client.settings.token) return skipped("a workload identity cannot read its own.");
+    const [held, objects] = [await readRights(cluster), await exam.objects()];
+    const ledger = await exam.ledger().catch(() => undefined);
+    const owned = ledger?.entries().map(([address]) => address) ?? [];
+    // The rights that newer versions add only sharpen a plan.
+    const [plan, apply] = (["plan", "apply"] as const).map((command) => {
+      const needed = neededRights(objects, owned, { command, ledger: exam.ledgerId, version: "0" });
+      return { ...needed, lacking: describe(needed.grants.filter((grant) => !holds(held, grant))) };
+    });
+
+    const problems: Outcome[] = [];
+    const fix = (command: string): string => `Give the token the policy that \`hlx token policy ${command}\` prints.`;
+    if (plan?.lacking) problems.push(failed("rights-plan", `To plan, it lacks ${plan.lacking}.`, fix("plan")));
+    else if (apply?.lacking)
+      problems.push(warning("rights-apply", `It can plan. To apply, it lacks ${apply.lacking}.`, fix("apply")));
+    if (apply?.managementOnly.length) {
+      const message = `Only a management token can change ${listOf(apply.managementOnly, 3)}.`;
+      problems.push(warning("rights-management", message, "Use one when those change."));
+    }
+    return orElse(problems, "The token can plan and apply this folder.");
+  },
+};
+
+function holds(rights: Rights, { type, label, path, capability }: Grant): boolean {
+  if (path !== undefined) return rights.variable({ namespace: label, name: path }, capability);
+  return (
+    rights.allows(type, label, capability) || (capability === "parse-job" && rights.allows(type, label, "submit-job"))
+  );
+}
+
+function describe(grants: Grant[]): string {
+  const places = Map.groupBy(grants, ({ type, label, path }) =>
+    path === undefined ? `${type} ${label}`.trim() : `variables ${path} in ${label}`,
+  );
+  const each = [...places].map(([place, all]) => `${all.map(({ capability }) => capability).join(", ")} on ${place}`);
+  return [...each.slice(0, 4), ...(each.length > 4 ? ["and more"] : [])].join("; ");
+}

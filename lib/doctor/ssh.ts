@@ -1,0 +1,28 @@
+import { codeOf } from "../core/error.ts";
+import { labelOf } from "../nomad/ssh/route.ts";
+import { SshTunnel } from "../nomad/ssh/tunnel.ts";
+import { type Check, ok, warning } from "./check.ts";
+import type { Exam } from "./exam.ts";
+
+export async function tunnelOf(exam: Exam): Promise<SshTunnel | undefined> {
+  const { tunnel } = (await exam.cluster()).client.options;
+  return tunnel instanceof SshTunnel ? tunnel : undefined;
+}
+
+export const ssh: Check = {
+  id: "ssh",
+  title: "SSH",
+  async run(exam) {
+    // Settings that are wrong in other ways are the next check's to report.
+    const tunnel = await tunnelOf(exam).catch((error: unknown) =>
+      codeOf(error)?.startsWith("ssh") ? Promise.reject(error) : undefined,
+    );
+    if (!tunnel) return [];
+    await tunnel.socket();
+    const notes = [...new Set(tunnel.hops.flatMap((hop) => hop.notes))];
+    return [
+      ok(`Logged in to ${tunnel.hops.map(labelOf).join(", then ")}.`),
+      ...notes.map((note) => warning("ssh-config", note, "If hlx needs what it sets, put that in a Host block.")),
+    ];
+  },
+};
