@@ -30,7 +30,10 @@ export function keepScaledCounts(job: Job, live: Job | undefined): Job {
   const keep = (group: Group): Group => {
     const count = live.TaskGroups?.find(({ Name }) => Name === group.Name)?.Count;
     if (!isScaled(group) || typeof count !== "number") return group;
-    return { ...group, Count: Math.min(Math.max(count, group.Scaling?.Min ?? 0), group.Scaling?.Max ?? count) };
+    // Nomad takes a missing minimum from the count, which must be the file's and not the autoscaler's.
+    const Min = group.Scaling?.Min ?? group.Count ?? 1;
+    const Count = Math.min(Math.max(count, Min), group.Scaling?.Max ?? count);
+    return { ...group, Count, Scaling: { ...group.Scaling, Min } };
   };
   return { ...job, TaskGroups: job.TaskGroups.map(keep) };
 }
