@@ -95,6 +95,7 @@ export async function makePlan({ folder, cluster, ledger, kinds, options, review
         ...own,
         ...needed.map(({ by }) => by),
         ...gone.map((address) => ({ address, file: ledger.get(address)?.file ?? "" })),
+        ...(declared.get(kind.name) ?? []),
       ];
       if (!first) throw error;
       // One cause, such as ACLs being off, can stop several kinds.

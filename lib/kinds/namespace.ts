@@ -28,6 +28,8 @@ export interface NamespaceSpec {
   NodePoolConfiguration?: Access;
   VaultConfiguration?: Access;
   ConsulConfiguration?: Access;
+  RequiredExtraClaims?: Record<string, string>;
+  OptionalExtraClaims?: Record<string, string>;
 }
 
 type Stored = NamespaceSpec & { ModifyIndex: number };
@@ -63,11 +65,13 @@ function decode(fields: Fields): NamespaceSpec {
     NodePoolConfiguration: access("node_pool_config", "NodePoolConfiguration"),
     VaultConfiguration: access("vault", "VaultConfiguration"),
     ConsulConfiguration: access("consul", "ConsulConfiguration"),
+    RequiredExtraClaims: fields.stringMap("required_extra_claims"),
+    OptionalExtraClaims: fields.stringMap("optional_extra_claims"),
   };
 }
 
 function view(of: NamespaceSpec, spec: NamespaceSpec = of): unknown {
-  const { Description, Quota, Meta, Capabilities } = of;
+  const { Description, Quota, Meta, Capabilities, RequiredExtraClaims, OptionalExtraClaims } = of;
   // Nomad Enterprise fills in these blocks when a spec has none.
   const ifSet = (key: `${"NodePool" | "Vault" | "Consul"}Configuration`): object => ({ [key]: spec[key] && of[key] });
   return {
@@ -75,6 +79,8 @@ function view(of: NamespaceSpec, spec: NamespaceSpec = of): unknown {
     Quota,
     Meta,
     Capabilities,
+    RequiredExtraClaims,
+    OptionalExtraClaims,
     ...ifSet("NodePoolConfiguration"),
     ...ifSet("VaultConfiguration"),
     ...ifSet("ConsulConfiguration"),
@@ -135,6 +141,16 @@ export const namespace: Kind<NamespaceSpec> = plainKind<NamespaceSpec, Stored>({
   read: (client, name) => client.find<Stored>(`/v1/namespace/${segment(name)}`),
   wanted: (spec) => view(spec),
   found: view,
+
+  // An older Nomad drops these without a word, so they would stay in every plan.
+  async refusal({ Capabilities, RequiredExtraClaims, OptionalExtraClaims }, _stored, { cluster }) {
+    if (Capabilities?.EnabledNetworkModes?.length || Capabilities?.DisabledNetworkModes?.length)
+      await cluster.require("1.8.4", "Namespaces that limit network modes");
+    if (Object.keys({ ...RequiredExtraClaims, ...OptionalExtraClaims }).length > 0)
+      await cluster.require("2.0.3", "Namespaces with extra claims");
+    return undefined;
+  },
+
   put: (client, body) =>
     client.write({ method: "POST", path: `/v1/namespace/${segment(body.Name)}`, body, repeatable: true }),
 

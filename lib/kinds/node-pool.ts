@@ -109,6 +109,13 @@ export const nodePool: Kind<NodePoolSpec> = plainKind<NodePoolSpec, Stored>({
   read: (client, name) => client.find<Stored>(`/v1/node/pool/${segment(name)}`),
   wanted: view,
   found: view,
+
+  // An older Nomad drops it without a word, so it would stay in every plan.
+  async refusal({ NodeIdentityTTL }, _stored, { cluster }) {
+    if (NodeIdentityTTL) await cluster.require("1.11", "Node pools with node_identity_ttl");
+    return undefined;
+  },
+
   put: (client, body) =>
     client.write({ method: "POST", path: `/v1/node/pool/${segment(body.Name)}`, body, repeatable: true }),
   delete: (client, { Name }) =>

@@ -8,8 +8,10 @@ import type { JobSpec } from "./identify.ts";
 
 /** The job as the cluster's own parser reads it. With `defaults`, Nomad fills in what the file leaves out. */
 export async function parseJob(cluster: Cluster, spec: JobSpec, defaults = false): Promise<Job> {
-  const { id, namespace } = spec.outline;
+  const { id, namespace, pool } = spec.outline;
   const source = spec.source.reveal();
+  // An older parser would only call the argument unsupported. In JSON it is dropped, which suits a built-in pool.
+  if (pool && typeof source === "string") await cluster.require("1.6", "Jobs with a node_pool");
   const job =
     typeof source === "string" ? await parseHclJob(cluster, source, namespace, defaults) : structuredClone(source);
   // Filling in defaults sets the namespace to "default", whatever was asked.
