@@ -14,7 +14,7 @@ export interface KnownKey {
   place: string;
 }
 
-type Host = Pick<Hop, "knownAs" | "knownHostsFiles" | "host" | "port">;
+type Host = Pick<Hop, "knownAs" | "knownHostsFiles">;
 
 /** Best first. Plain `ssh-rsa` signs with SHA-1, which OpenSSH refuses too. */
 const ALGORITHMS: [algorithm: ServerHostKeyAlgorithm, keyType: string][] = [
