@@ -21,8 +21,10 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
     doctor: () => import("./doctor.ts"),
   },
   "Start:": {
+    init: () => import("./init.ts"),
     sandbox: () => import("./sandbox.ts"),
     import: () => import("./import.ts"),
+    completion: () => import("./completion.ts"),
   },
   "Secrets:": {
     secret: () => import("./secret.ts"),
@@ -43,6 +45,7 @@ export async function buildProgram(version: string, only?: string): Promise<Comm
     .version(`hlx ${version}`, "--version", "print the version")
     .helpOption("-h, --help", "show this help")
     .helpCommand(false)
+    .configureHelp({ subcommandTerm: (command) => command.name() })
     .enablePositionalOptions()
     .showHelpAfterError("Add --help to see the usage.")
     .configureOutput({ writeOut: stdout.write, writeErr: stderr.write })
@@ -51,10 +54,12 @@ export async function buildProgram(version: string, only?: string): Promise<Comm
       "\nExamples:\n  hlx plan ./cluster\n  hlx apply ./cluster\n\nEach command has its own --help.",
     )
     .exitOverride();
-  const isKnown = only !== undefined && Object.values(COMMANDS).some((group) => Object.hasOwn(group, only));
+  // Completions describe every command.
+  const isAlone =
+    only !== undefined && only !== "completion" && Object.values(COMMANDS).some((group) => Object.hasOwn(group, only));
   for (const [heading, group] of Object.entries(COMMANDS)) {
     program.commandsGroup(heading);
-    for (const [name, load] of Object.entries(group)) if (!isKnown || name === only) (await load()).define(program);
+    for (const [name, load] of Object.entries(group)) if (!isAlone || name === only) (await load()).define(program);
   }
   return program;
 }

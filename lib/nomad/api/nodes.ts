@@ -5,6 +5,7 @@ export interface NodeStub {
   ID: string;
   Name: string;
   Address: string;
+  Datacenter: string;
   Status: string;
   Version: string;
   Drivers: Record<string, { Detected: boolean; Healthy: boolean }> | null;
