@@ -1,0 +1,37 @@
+export interface Place {
+  cwd: string;
+  env: Record<string, string | undefined>;
+}
+
+export interface Sample {
+  seconds: number;
+  megabytes: number;
+  output: string;
+}
+
+/** Runs a whole process. An exit code that is not in `codes` ends the benchmark, so that no failure is timed. */
+export async function timed(command: string[], place: Place, codes: number[] = [0]): Promise<Sample> {
+  const started = performance.now();
+  const child = Bun.spawn(command, { ...place, stdio: ["ignore", "pipe", "pipe"] });
+  const [stdout, stderr, code] = await Promise.all([child.stdout.text(), child.stderr.text(), child.exited]);
+  const seconds = (performance.now() - started) / 1000;
+  if (!codes.includes(code)) throw new Error(`${command.join(" ")} exited with ${code}:\n${stderr.slice(-2000)}`);
+  return {
+    seconds,
+    megabytes: (child.resourceUsage()?.maxRSS ?? 0) / (process.platform === "linux" ? 1024 : 2 ** 20),
+    output: stdout + stderr,
+  };
+}
+
+/** The run with the median time, and the highest memory of them all. */
+export async function median(runs: number, run: (index: number) => Promise<Sample>): Promise<Sample> {
+  const samples: Sample[] = [];
+  for (let index = 0; index < runs; index++) samples.push(await run(index));
+  const middle = samples.toSorted((a, b) => a.seconds - b.seconds)[Math.floor(runs / 2)] as Sample;
+  return { ...middle, megabytes: Math.max(...samples.map(({ megabytes }) => megabytes)) };
+}
+
+/** `--debug` prints one line for each request. */
+export function requestsIn({ output }: Sample): number {
+  return output.match(/^debug: (GET|PUT|POST|DELETE) /gm)?.length ?? 0;
+}
