@@ -57,7 +57,8 @@ export async function waitFor(probe: Probe, { timeoutMs, signal, onProgress }: W
     if (verdict.state === "needs-person") throw new HlxError("needs-person", verdict.reason, { hint: verdict.hint });
     if (verdict.state !== "waiting" && (expired || now - since >= (verdict.confirmMs ?? 0))) {
       if (verdict.state === "ready") return;
-      const { details = [], hint = verdict.hint } = (await verdict.explain?.()) ?? {};
+      const { details = [], hint: fix } = (await verdict.explain?.()) ?? {};
+      const hint = [fix, verdict.hint].filter(Boolean).join(" ") || undefined;
       throw new HlxError(verdict.blameless ? "not-ready" : "unhealthy", [verdict.reason, ...details].join("\n"), {
         hint,
       });

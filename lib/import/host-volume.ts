@@ -1,7 +1,5 @@
-import { codeOf } from "../core/error.ts";
 import { formatCapacity } from "../kinds/volume/spec.ts";
-import { type HostVolume, type HostVolumeStub, listHostVolumes, readHostVolume } from "../nomad/api/volumes.ts";
-import type { Cluster } from "../nomad/cluster.ts";
+import { type HostVolume, listHostVolumes, readHostVolume } from "../nomad/api/volumes.ts";
 import { type Candidate, placeIn, stillThere } from "./importer.ts";
 import { block, document, hcl1 } from "./spec-text.ts";
 import { capabilityBlocks, volumeFile } from "./volume.ts";
@@ -9,7 +7,7 @@ import { capabilityBlocks, volumeFile } from "./volume.ts";
 const NAMESAKES = "Volumes of the same name on other nodes: an address is one volume, so only the oldest was written.";
 
 export async function importHostVolumes(cluster: Cluster): Promise<Candidate[]> {
-  const stubs = (await listStubs(cluster)).toSorted((a, b) => a.CreateIndex - b.CreateIndex);
+  const stubs = (await listHostVolumes(cluster)).toSorted((a, b) => a.CreateIndex - b.CreateIndex);
   const groups = Map.groupBy(stubs, ({ Namespace, Name }) => `host_volume/${Namespace}/${Name}`);
   return [...groups].flatMap(([address, [oldest, namesake]]): Candidate[] => {
     if (!oldest) return [];
@@ -19,19 +17,6 @@ export async function importHostVolumes(cluster: Cluster): Promise<Candidate[]> 
     };
     return [{ address, place: placeIn("volumes", oldest.Namespace, oldest.Name), recover }];
   });
-}
-
-/** Where the token cannot see the version, an empty reply is how a Nomad before 1.10 says that it has none. */
-async function listStubs(cluster: Cluster): Promise<HostVolumeStub[]> {
-  if (await cluster.version()) return listHostVolumes(cluster);
-  const query = { type: "host", namespace: "*" };
-  // Asking again would only get the same reply, slowly.
-  return cluster.client
-    .send<HostVolumeStub[] | null>({ method: "GET", path: "/v1/volumes", query, repeatable: false })
-    .then(
-      ({ value }) => value ?? [],
-      (error: unknown) => (codeOf(error) === "bad-reply" ? [] : Promise.reject(error)),
-    );
 }
 
 function textOf(live: HostVolume): string {

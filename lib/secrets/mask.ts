@@ -12,7 +12,8 @@ const AUTHORIZATION = /\b(Bearer|Basic) +[\w.~+/=-]{8,}/g;
 const REFERENCE = /^["']?(?:\{\{.*\}\}|\$\{[^}]*\}|\$\w+)["']?,?\s*$/;
 
 export function looksSecret(name: string): boolean {
-  return SECRET_WORD.test(name);
+  // Every task has a SecretsMB, which is the size of a folder.
+  return name !== "SecretsMB" && SECRET_WORD.test(name);
 }
 
 /** Hides known secret values, values under secret-looking names, and passwords in URLs. */

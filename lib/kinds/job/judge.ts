@@ -39,7 +39,11 @@ export function judge(job: Job, seen: Observation): JobVerdict {
     const reason = reverted
       ? `The deployment failed, and Nomad reverted the job to version ${reverted}.`
       : `The deployment failed: ${deployment.StatusDescription}.`;
-    return { state: "failed", reason, culprit: culprit ?? allocations[0] };
+    // Nomad places nothing more for a failed deployment, and only a new version starts another.
+    const hint = reverted
+      ? undefined
+      : "If the cause lay outside the job's file, stop the job with `nomad job stop` and apply again.";
+    return { state: "failed", reason, hint, culprit: culprit ?? allocations[0] };
   }
   if (!seen.job || seen.job.Stop) {
     const wasCollected = !seen.job && seen.allocations.length === 0;

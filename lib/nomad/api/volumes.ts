@@ -127,11 +127,20 @@ export function readPlugin(client: Client, id: string): Promise<CsiPlugin | unde
 
 /** Empty before Nomad 1.10, which has no dynamic host volumes. */
 export function listHostVolumes(cluster: Cluster): Promise<HostVolumeStub[]> {
-  return cluster.once("host volumes", async () =>
-    (await cluster.has("1.10"))
-      ? cluster.client.list<HostVolumeStub>("/v1/volumes", { type: "host", namespace: "*" })
-      : [],
-  );
+  return cluster.once("host volumes", async () => {
+    const query = { type: "host", namespace: "*" };
+    if (await cluster.version())
+      return (await cluster.has("1.10")) ? cluster.client.list<HostVolumeStub>("/v1/volumes", query) : [];
+    // Where the token cannot see the version, an empty reply is how an older Nomad says so. Asking again gets the same.
+    const { value } = await cluster.client.send<string>({
+      method: "GET",
+      path: "/v1/volumes",
+      query,
+      repeatable: true,
+      text: true,
+    });
+    return value === "" ? [] : cluster.client.list<HostVolumeStub>("/v1/volumes", query);
+  });
 }
 
 export function readHostVolume(client: Client, namespace: string, id: string): Promise<HostVolume | undefined> {
