@@ -36,9 +36,10 @@ function invent(world: World, kind: KindName, among: Thing[], name?: string): Th
 
 const declaredIn = ({ model }: World) => [...model.declared.values()];
 
+const filesOf = (world: World) => declaredIn(world).filter(({ kind }) => kind !== "delivery");
+
 function pickFile(world: World, ...kinds: KindName[]) {
-  const withFiles = declaredIn(world).filter(({ kind }) => kind !== "delivery");
-  return world.pick(withFiles.filter(({ kind }) => kinds.length === 0 || kinds.includes(kind)));
+  return world.pick(filesOf(world).filter(({ kind }) => kinds.length === 0 || kinds.includes(kind)));
 }
 
 const describe = ({ address, value, refers }: Thing) => [address, value, ...refers].join(" ");
@@ -88,7 +89,8 @@ const rename: Change = async (world) => {
 
 /** What refers to it goes too, and so does any `protect` setting, which the ledger must remember. */
 const removeFile: Change = async (world) => {
-  const chosen = pickFile(world);
+  const guarded = filesOf(world).filter(({ address }) => world.model.owned.get(address)?.protect);
+  const chosen = (world.below(2) ? world.pick(guarded) : undefined) ?? pickFile(world);
   if (!chosen) return undefined;
   const users = (address: string) =>
     declaredIn(world).flatMap((each) => (needsOf(each).includes(address) ? each.address : []));
@@ -101,16 +103,28 @@ const removeFile: Change = async (world) => {
   return `remove the files of ${[...gone].join(", ")}`;
 };
 
-const protect: Change = async (world) => {
-  const { protect: settings, owned } = world.model;
-  const address = world.pick([...owned.keys()]);
+export const protect: Change = async (world) => {
+  const { protect: settings, owned, declared } = world.model;
+  const address = world.pick([...new Set([...owned.keys(), ...declared.keys()])]);
   if (!address) return undefined;
   settings.set(address, !(settings.get(address) ?? owned.get(address)?.protect));
   world.writeConfig();
   return `set protect = ${settings.get(address)} for ${address}`;
 };
 
-export const FOLDER_CHANGES: Change[] = [add, add, add, edit, edit, reword, encrypt, rename, removeFile, protect];
+export const FOLDER_CHANGES: Change[] = [
+  add,
+  add,
+  add,
+  edit,
+  edit,
+  reword,
+  encrypt,
+  rename,
+  removeFile,
+  removeFile,
+  protect,
+];
 
 const drift: Change = async (world) => {
   const { live } = world.model;
@@ -142,6 +156,8 @@ const deleteLive: Change = async (world) => {
 const foreign: Change = async (world) => {
   const made = invent(world, world.pick(world.kinds) as KindName, world.liveThings());
   if (!made) return undefined;
+  // hlx asks before it takes a namesake for a host volume that it owned, and the model has no answer to give.
+  if (made.kind === "host_volume" && world.model.owned.has(made.address)) return undefined;
   const namesakes = world.liveThings().filter(({ address }) => address.split(" ")[0] === made.address);
   if (namesakes.some(({ address }) => made.kind !== "acl_token" || address !== made.address)) return undefined;
   await put(world.cluster, made);

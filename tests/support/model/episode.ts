@@ -1,4 +1,4 @@
-import { add, FOLDER_CHANGES, OUTSIDE_CHANGES } from "./changes.ts";
+import { add, FOLDER_CHANGES, OUTSIDE_CHANGES, protect } from "./changes.ts";
 import { apply, checkSafety, destroy, RUNS } from "./runs.ts";
 import { makeWorld, type Stage, type World } from "./world.ts";
 
@@ -21,6 +21,7 @@ export async function playEpisode(stage: Stage, seed: number) {
 async function play(world: World) {
   const note = (step: string | undefined) => step && world.log.push(step);
   for (const kind of world.kinds) note(await add(world, kind));
+  note(await protect(world));
   for (let step = 0; step < STEPS; step++) {
     const roll = world.below(10);
     if (roll < 3) await world.pick(RUNS)?.(world);
@@ -33,6 +34,8 @@ async function play(world: World) {
   for (const address of world.model.owned.keys()) world.model.protect.set(address, false);
   world.writeConfig();
   note("set protect = false for all");
-  await destroy(world, true);
-  await checkSafety(world);
+  for (const run of [() => destroy(world), () => apply(world), () => destroy(world, true)]) {
+    await run();
+    await checkSafety(world);
+  }
 }
