@@ -1,5 +1,6 @@
 import { formatCapacity } from "../kinds/volume/spec.ts";
 import { type HostVolume, listHostVolumes, readHostVolume } from "../nomad/api/volumes.ts";
+import type { Cluster } from "../nomad/cluster.ts";
 import { type Candidate, placeIn, stillThere } from "./importer.ts";
 import { block, document, hcl1 } from "./spec-text.ts";
 import { capabilityBlocks, volumeFile } from "./volume.ts";
