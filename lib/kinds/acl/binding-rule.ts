@@ -70,8 +70,13 @@ async function read(client: Client, name: string, survey: Survey): Promise<AclBi
   return known ?? findByContent(client, contents, survey);
 }
 
-function remove(client: Client, { ID }: AclBindingRule): Promise<unknown> {
-  return client.write({ method: "DELETE", path: `/v1/acl/binding-rule/${ID}`, repeatable: true });
+async function remove(client: Client, { ID }: AclBindingRule): Promise<void> {
+  try {
+    await client.write({ method: "DELETE", path: `/v1/acl/binding-rule/${ID}`, repeatable: true });
+  } catch (error) {
+    // Deleting twice, after a lost reply, is an error too.
+    if (await readRule(client, ID)) throw error;
+  }
 }
 
 /** Nomad can neither move a rule to another method nor clear its bind_name, so such a rule is made anew. */
