@@ -8,7 +8,9 @@ import { installTools } from "./tools.ts";
 export { addTallies, findTestFiles, formatTally, runTestFiles, type Tally };
 
 /** A full run repeats these files on the oldest supported Nomad. */
-const CORE_FILES: string[] = ["tests/e2e/lifecycle.test.ts"];
+const CORE_FILES: string[] = ["lifecycle", "job-fields", "inputs", "tokens", "formats"].map(
+  (name) => `tests/e2e/${name}.test.ts`,
+);
 const OLDEST_NOMAD = "1.4.9";
 
 /** Builds hlx and installs what the tests need, so that no test's clock runs during a download. */

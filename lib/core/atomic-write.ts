@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { link, open, readlink, realpath, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { codeOf, HlxError } from "./error.ts";
@@ -31,7 +30,7 @@ export async function writeAtomically(
 
 async function replace(target: string, data: string | Uint8Array, options: WriteOptions): Promise<void> {
   const mode = options.mode ?? (await stat(target).catch(() => undefined))?.mode;
-  const draft = join(dirname(target), `.${basename(target).slice(0, 50)}.${randomBytes(6).toString("hex")}.tmp`);
+  const draft = join(dirname(target), `.${basename(target).slice(0, 50)}.${crypto.randomUUID().slice(0, 13)}.tmp`);
   const file = await open(draft, "wx", mode === undefined ? 0o666 : 0o600);
   try {
     try {

@@ -7,9 +7,16 @@ export function digestOf(...parts: (string | Uint8Array)[]): string {
 
 /** JSON with sorted keys: equal values give equal text. */
 export function canonical(value: unknown): string {
-  return JSON.stringify(value, (_key, each: unknown) =>
-    isRecord(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,
-  );
+  return JSON.stringify(sorted(value));
+}
+
+/** A replacer function would do the same at several times the cost, and this runs on every job of a full plan. */
+function sorted(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(sorted);
+  if (!isRecord(value)) return value;
+  const copy: Record<string, unknown> = Object.create(null);
+  for (const key of Object.keys(value).sort()) copy[key] = sorted(value[key]);
+  return copy;
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

@@ -55,7 +55,9 @@ export class Folder {
     const failed = new Map<string, Finding[]>();
     for (const file of files) {
       try {
-        const objects = this.#identify(disk.read(config.dir + sep + file, file));
+        const source = disk.read(config.dir + sep + file, file);
+        const objects = this.#identify(source);
+        source.dropTrees();
         if (objects) this.declared.set(file, objects);
         else this.#skip(file, "not a kind of file that hlx knows");
       } catch (error) {

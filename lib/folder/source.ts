@@ -68,9 +68,15 @@ export class Source {
     return this.#plain ?? this.stored;
   }
 
+  /** Syntax trees are many times the size of their text, and are of no use once a file has been identified. */
+  dropTrees(): void {
+    this.#body = this.#json = undefined;
+  }
+
   unseal(plain: Uint8Array): void {
     this.#plain = plain;
-    this.#text = this.#body = this.#json = undefined;
+    this.#text = undefined;
+    this.dropTrees();
   }
 
   isUnder(folder: RegExp): boolean {

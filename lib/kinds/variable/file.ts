@@ -4,6 +4,7 @@ import { parseJson, parseYaml } from "../../folder/data.ts";
 import { parseDotenv } from "../../folder/dotenv.ts";
 import { Fields } from "../../folder/fields.ts";
 import { plainName } from "../../folder/source.ts";
+import { lineAt } from "../../folder/text.ts";
 import { parseHcl1 } from "../../hcl/hcl1.ts";
 import type { Data } from "../../hcl/tree.ts";
 import { LEDGER_ROOT } from "../../ledger/storage.ts";
@@ -22,6 +23,7 @@ export interface VariableFile {
 const MAX_BYTES = 65_536;
 const ENDING = /(?:\.nv)?\.(hcl|json|ya?ml|env|dotenv)$/i;
 const UNDER_VARIABLES = /(?:^|\/)variables\/(.*)/i;
+const KEY = /^[ \t{]*["']?([^\n:"']*?)["']?[ \t]*:/gm;
 /** What `nomad var get -out json` prints beside the items. */
 const WRAPPER = /^(items|path|namespace|lock|(create|modify)_?(index|time))$/i;
 
@@ -82,9 +84,10 @@ function fromData(data: Data, text: string): VariableFile {
       line: 1,
       hint: "If it is not for Nomad, list it in .hlxignore.",
     });
-  const lineOf = (key: string): number | undefined =>
-    text.split("\n").findIndex((line) => line.replace(/^[\s{]*["']?/, "").replace(/["']?\s*:.*/, "") === key) + 1 ||
-    undefined;
+  const lineOf = (key: string): number | undefined => {
+    for (const match of text.matchAll(KEY)) if (match[1] === key) return lineAt(text, match.index);
+    return undefined;
+  };
   const strings = (map: Record<string, Data>): Items => {
     const key = Object.keys(map).find((each) => typeof map[each] !== "string");
     if (key === undefined) return map as Items;

@@ -1,5 +1,3 @@
-import { scrypt } from "node:crypto";
-import { promisify } from "node:util";
 import type { Address } from "../../core/address.ts";
 import { canonical } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
@@ -57,6 +55,7 @@ export function merged(spec: Volume, live: CsiVolume, registered: boolean): Volu
  */
 export async function markOf(address: Address, value: unknown): Promise<string | undefined> {
   if (withoutEmpty(value) === undefined) return undefined;
+  const [{ scrypt }, { promisify }] = await Promise.all([import("node:crypto"), import("node:util")]);
   const hash = promisify<string, string, number, Buffer>(scrypt);
   return (await hash(canonical(value), `hlx ${address}`, 12)).toString("base64url");
 }

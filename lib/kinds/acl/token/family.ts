@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import type { Config } from "../../../folder/config.ts";
 import type { AclTokenStub } from "../../../nomad/api/acl.ts";
 import type { Cluster } from "../../../nomad/cluster.ts";
@@ -35,7 +34,7 @@ function prefixOf(name: string, { project, env }: Project): string {
  * after the reply that announced it was lost.
  */
 export function markedName(name: string, project: Project): string {
-  return `${prefixOf(name, project)}${randomBytes(4).toString("hex")}]`;
+  return `${prefixOf(name, project)}${crypto.randomUUID().slice(0, 8)}]`;
 }
 
 export function familyOf(all: AclTokenStub[], name: string, project: Project, memo: TokenMemo | undefined): Family {
