@@ -18,7 +18,7 @@ export async function timed(command: string[], place: Place, codes: number[] = [
   if (!codes.includes(code)) throw new Error(`${command.join(" ")} exited with ${code}:\n${stderr.slice(-2000)}`);
   return {
     seconds,
-    megabytes: (child.resourceUsage()?.maxRSS ?? 0) / (process.platform === "linux" ? 1024 : 2 ** 20),
+    megabytes: (child.resourceUsage()?.maxRSS ?? 0) / 2 ** 20,
     output: stdout + stderr,
   };
 }

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
-import { readdirSync, readFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { useCluster } from "../support/cluster.ts";
 import { keyHolder } from "../support/encrypt.ts";
@@ -43,7 +43,7 @@ async function watched(files: Files) {
     apply: (code = 0) => run(["apply", "--yes", "--detach", "--debug", "--verbose"], code),
     /** Every command that only looks, in every format that its help lists. */
     async look() {
-      for (const command of ["plan", "validate", "status", "graph"]) {
+      for (const command of ["plan", "validate", "status", "graph", "history", "doctor"]) {
         const help = (await work.run([command, "--help"])).stdout;
         const formats = /--format[^(]*\(choices:([^)]*?)(?:default|\))/.exec(help)?.[1].match(/\w+/g) ?? [];
         expect(formats.length).toBeGreaterThan(1);
@@ -54,7 +54,15 @@ async function watched(files: Files) {
           );
         }
       }
-      await run(["plan", "--full", "--debug"]);
+      await run(["plan", "--full", "--debug", "--out", join(scratch.dir, "saved.plan")]);
+      const check = ["reconcile", "--check", "--metrics-file", join(scratch.dir, "metrics.prom")];
+      for (const args of [
+        check,
+        [...check, "--format", "json"],
+        ["import", mkdtempSync(join(scratch.dir, "import-")), "--target", `variable/${work.namespace}/*`],
+      ]) {
+        expectClean((await work.run(args, { ...me.env, ...places })).output, args.join(" "));
+      }
       await run(["plan"], 0, {});
     },
     async sweep() {
