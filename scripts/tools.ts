@@ -23,6 +23,8 @@ const PACKAGES = {
   git: { debian: "git" },
   openssl: { debian: "openssl" },
   ps: { debian: "procps" },
+  node: { debian: "nodejs" },
+  npm: { debian: "npm" },
   "systemd-analyze": { debian: "systemd" },
 } satisfies Record<string, { conda: string } | { debian: string }>;
 
