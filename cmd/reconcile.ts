@@ -3,13 +3,14 @@ import { type Command, Option } from "commander";
 import { writeAtomically } from "../lib/core/atomic-write.ts";
 import { HlxError } from "../lib/core/error.ts";
 import { readConfig } from "../lib/folder/config.ts";
+import { labelOf } from "../lib/ledger/storage.ts";
 import type { Planned } from "../lib/project/plan.ts";
 import { ledgerIdOf, type Session } from "../lib/project/session.ts";
 import { Checkout } from "../lib/reconcile/checkout.ts";
 import { checkWebhook, notify, type Project } from "../lib/reconcile/notify.ts";
 import { emptyPass, hasFailed, type Pass, runPass, withFailure } from "../lib/reconcile/pass.ts";
 import { keepReconciling } from "../lib/reconcile/watch.ts";
-import { passMetrics } from "../lib/render/reconcile.ts";
+import { passMetrics, passSummary } from "../lib/render/reconcile.ts";
 import { type RunFlags, requestOf, runFlags } from "./shared/attended.ts";
 import * as shared from "./shared/flags.ts";
 import { interruptible } from "./shared/interrupt.ts";
@@ -134,5 +135,7 @@ async function publish(
   printer.end(pass);
   if (flags.metricsFile)
     await writeAtomically(flags.metricsFile, passMetrics(project, pass), { mode: 0o644 }).catch(report);
-  if (flags.notify) await notify(flags.notify, project, pass, flags.check ? undefined : session).catch(report);
+  if (!flags.notify) return;
+  const summary = passSummary(labelOf(project), pass);
+  await notify(flags.notify, project, pass, summary, flags.check ? undefined : session).catch(report);
 }

@@ -1,3 +1,5 @@
+import { isRecord } from "./data.ts";
+
 /** 128 bits of SHA-256 over the parts. Each part's length goes in too, so that no two lists collide. */
 export function digestOf(...parts: (string | Uint8Array)[]): string {
   const hasher = new Bun.CryptoHasher("sha256");
@@ -17,8 +19,4 @@ function sorted(value: unknown): unknown {
   const copy: Record<string, unknown> = Object.create(null);
   for (const key of Object.keys(value).sort()) copy[key] = sorted(value[key]);
   return copy;
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

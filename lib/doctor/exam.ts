@@ -1,3 +1,4 @@
+import type { Environment } from "../core/environment.ts";
 import { HlxError } from "../core/error.ts";
 import { type Config, readConfig } from "../folder/config.ts";
 import type { Declared } from "../folder/declared.ts";
@@ -8,7 +9,6 @@ import { Client } from "../nomad/client.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { connect } from "../nomad/connect.ts";
 import { isDenied } from "../nomad/failure.ts";
-import type { Environment } from "../nomad/settings.ts";
 import { ledgerIdOf, loadFolder, type SessionFlags } from "../project/session.ts";
 
 export interface DoctorFlags extends SessionFlags {

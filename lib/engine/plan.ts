@@ -86,3 +86,31 @@ export function isRemoval({ action }: Pick<Change, "action">): boolean {
 export function isMassPurge({ changes, owned }: Pick<Plan, "changes" | "owned">): boolean {
   return changes.filter(isRemoval).length > owned / 2;
 }
+
+/** A change as scripts and saved plans hold it. */
+export function changeJson(change: Change): object {
+  const {
+    address,
+    action,
+    cause,
+    file,
+    dependsOn,
+    diff,
+    notes = [],
+    restarts = [],
+    destroysData = false,
+    refusal,
+  } = change;
+  return {
+    address,
+    action,
+    cause,
+    file,
+    depends_on: dependsOn,
+    diff,
+    notes,
+    restarts,
+    destroys_data: destroysData,
+    refused: refusal?.message,
+  };
+}

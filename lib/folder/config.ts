@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { type Address, matchesGlob } from "../core/address.ts";
+import type { Data } from "../core/data.ts";
 import { HlxError } from "../core/error.ts";
 import { Faults } from "../core/finding.ts";
 import { findRepository, type Repository } from "../core/git.ts";
 import { didYouMean, listOf } from "../core/words.ts";
 import { evaluateDocument } from "../hcl/document.ts";
-import type { Data } from "../hcl/tree.ts";
 import { Boundary } from "./boundary.ts";
 import { Fields } from "./fields.ts";
 import { Source } from "./source.ts";

@@ -1,10 +1,10 @@
-import { isRecord } from "../core/digest.ts";
+import { type Data, isRecord } from "../core/data.ts";
 import { parseDuration } from "../core/duration.ts";
 import { HlxError } from "../core/error.ts";
 import { throwAll } from "../core/finding.ts";
 import { didYouMean, listOf } from "../core/words.ts";
-import type { Data, Tree } from "../hcl/tree.ts";
-import { treeOf } from "./data.ts";
+import type { Tree } from "../hcl/tree.ts";
+import { treeOf } from "../hcl/tree.ts";
 
 /** Nomad's CLI matches keys loosely, so `PluginID` in JSON is `plugin_id`. */
 function loose(key: string): string {

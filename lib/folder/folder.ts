@@ -1,5 +1,6 @@
 import { sep } from "node:path";
 import { digestOf } from "../core/digest.ts";
+import type { Environment } from "../core/environment.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { type Finding, findingsOf } from "../core/finding.ts";
 import { detectEncryption } from "../secrets/detect.ts";
@@ -37,7 +38,7 @@ export class Folder {
     readonly config: Config,
     private readonly readers: readonly Reader[],
     flags: InputFlags,
-    private readonly env: Record<string, string | undefined>,
+    private readonly env: Environment,
   ) {
     const { files, inputs: inputFiles, skipped, findings } = selectFiles(config);
     const disk = new Disk(config.dir, config.boundary);

@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { isRecord } from "../core/digest.ts";
+import { type Data, isRecord } from "../core/data.ts";
+import type { Environment } from "../core/environment.ts";
 import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
+import { parseYaml } from "../core/parse-data.ts";
 import { didYouMean } from "../core/words.ts";
-import type { Data } from "../hcl/tree.ts";
 import { describeInput, type Input, inputValue, readInputsFile } from "../jobspec/inputs.ts";
 import type { Config } from "./config.ts";
-import { parseYaml } from "./data.ts";
 import type { Disk } from "./disk.ts";
 import { parseDotenv } from "./dotenv.ts";
 import { plainName, type Source } from "./source.ts";
@@ -49,7 +49,7 @@ export class Inputs {
     files: string[],
     config: Config,
     flags: InputFlags,
-    env: Record<string, string | undefined>,
+    env: Environment,
   ) {
     const inputFiles = files.filter((file) => INPUTS_FILE.test(plainName(file)));
     this.#files = Map.groupBy(inputFiles, (file) => stemOf(file).toLowerCase());

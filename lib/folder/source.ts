@@ -1,11 +1,13 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
+import type { Data } from "../core/data.ts";
 import { HlxError } from "../core/error.ts";
+import { parseJson } from "../core/parse-data.ts";
 import type { Body } from "../hcl/ast.ts";
 import { parseHcl1 } from "../hcl/hcl1.ts";
 import { parseHcl } from "../hcl/parse.ts";
-import type { Data, Tree } from "../hcl/tree.ts";
+import type { Tree } from "../hcl/tree.ts";
+import { treeOf } from "../hcl/tree.ts";
 import { detectEncryption, type Encryption } from "../secrets/detect.ts";
-import { parseJson, treeOf } from "./data.ts";
 import { decodeHcl, decodeText } from "./text.ts";
 import { unreadable } from "./walk.ts";
 

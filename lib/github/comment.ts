@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
+import type { Environment } from "../core/environment.ts";
 import { HlxError, messageOf } from "../core/error.ts";
-import type { Environment } from "../nomad/settings.ts";
 
 interface Comment {
   id: number;

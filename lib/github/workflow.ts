@@ -1,8 +1,8 @@
 import { appendFileSync, realpathSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
 import { digestOf } from "../core/digest.ts";
+import type { Environment } from "../core/environment.ts";
 import { type Finding, findingOf } from "../core/finding.ts";
-import type { Environment } from "../nomad/settings.ts";
 import { planMarkdown } from "../render/markdown.ts";
 import { upsertComment } from "./comment.ts";
 

@@ -1,6 +1,7 @@
+import type { Data } from "../core/data.ts";
 import { readHeredoc, readNumber, readString } from "./hcl1-literals.ts";
 import { Char, isDigit, Scanner } from "./scanner.ts";
-import { type Data, emptyTree, type Tree } from "./tree.ts";
+import { emptyTree, type Tree } from "./tree.ts";
 
 const WORD = /[\p{L}_][\p{L}\p{Nd}_.-]*/uy;
 

@@ -1,6 +1,6 @@
+import type { Data } from "../core/data.ts";
 import { invalid } from "./fault.ts";
 import { formatNumber, type LongNumber, parseNumber } from "./number.ts";
-import type { Data } from "./tree.ts";
 import { fromData, isNumber, Mapping, Sequence, type Value } from "./value.ts";
 
 /** Keeps every digit of a long number. */

@@ -1,7 +1,7 @@
+import type { Data } from "../core/data.ts";
 import { type Failure, Fault } from "./fault.ts";
 import { formatNumber, LongNumber } from "./number.ts";
 import { compareText, normalize } from "./text.ts";
-import type { Data } from "./tree.ts";
 
 export type Scalar = null | boolean | number | LongNumber | string;
 export type Value = Scalar | Sequence | Mapping | Unknown;

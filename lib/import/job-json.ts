@@ -1,4 +1,5 @@
-import { canonical, isRecord } from "../core/digest.ts";
+import { isRecord } from "../core/data.ts";
+import { canonical } from "../core/digest.ts";
 import { quote } from "../hcl/literal.ts";
 import { BOOKKEEPING } from "../kinds/job/shape.ts";
 import type { Job } from "../nomad/api/jobs.ts";

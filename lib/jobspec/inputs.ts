@@ -1,3 +1,4 @@
+import type { Data } from "../core/data.ts";
 import { HlxError } from "../core/error.ts";
 import { evaluateConstant } from "../hcl/document.ts";
 import { Fault } from "../hcl/fault.ts";
@@ -5,7 +6,6 @@ import { decodeJson } from "../hcl/json.ts";
 import { writeLiteral } from "../hcl/literal.ts";
 import { parseExpression, parseHcl } from "../hcl/parse.ts";
 import { withFullStop } from "../hcl/sentence.ts";
-import type { Data } from "../hcl/tree.ts";
 import { fromData, Mapping, type Value } from "../hcl/value.ts";
 
 export type { Value } from "../hcl/value.ts";

@@ -1,6 +1,7 @@
 import type { Address, Scoped } from "../core/address.ts";
 import { mapLimited } from "../core/concurrency.ts";
-import { canonical, isRecord } from "../core/digest.ts";
+import { isRecord } from "../core/data.ts";
+import { canonical } from "../core/digest.ts";
 import { HlxError } from "../core/error.ts";
 import { listOf } from "../core/words.ts";
 import { deleteVariable, type Items, putVariable, readVariable, type VariableStub } from "../nomad/api/variables.ts";

@@ -1,7 +1,8 @@
 import { isatty } from "node:tty";
+import type { Environment } from "../core/environment.ts";
 import { HlxError } from "../core/error.ts";
 import { Client } from "./client.ts";
-import { type Environment, readSettings } from "./settings.ts";
+import { readSettings } from "./settings.ts";
 import type { Access } from "./ssh/access.ts";
 
 export interface ConnectionFlags {

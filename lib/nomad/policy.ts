@@ -1,7 +1,9 @@
+import type { Data } from "../core/data.ts";
 import { canonical } from "../core/digest.ts";
-import { parseJson, treeOf } from "../folder/data.ts";
+import { parseJson } from "../core/parse-data.ts";
 import { parseHcl1 } from "../hcl/hcl1.ts";
-import type { Data, Tree } from "../hcl/tree.ts";
+import type { Tree } from "../hcl/tree.ts";
+import { treeOf } from "../hcl/tree.ts";
 
 /** One block of ACL rules, such as `namespace "apps" { … }`. A variables path is a rule within its namespace's. */
 export interface Rule {

@@ -2,10 +2,9 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { TLSOptions } from "bun";
 import { parseDuration } from "../core/duration.ts";
+import type { Environment } from "../core/environment.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { Secret } from "../secrets/secret.ts";
-
-export type Environment = Record<string, string | undefined>;
 
 /** How to reach Nomad, from the same `NOMAD_*` variables that its own CLI reads. */
 export interface Settings {

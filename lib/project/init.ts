@@ -1,13 +1,13 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { writeAtomically } from "../core/atomic-write.ts";
+import type { Environment } from "../core/environment.ts";
 import { HlxError } from "../core/error.ts";
 import { listOf } from "../core/words.ts";
 import { CONFIG_FILE, readConfig } from "../folder/config.ts";
 import { listNodes } from "../nomad/api/nodes.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { connect } from "../nomad/connect.ts";
-import type { Environment } from "../nomad/settings.ts";
 import { encryptSops } from "../secrets/encrypt.ts";
 import { ensureKey, type OwnKey } from "../secrets/keygen.ts";
 import { openKeyring } from "../secrets/keyring.ts";

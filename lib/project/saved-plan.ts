@@ -4,8 +4,8 @@ import { writeAtomically } from "../core/atomic-write.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { listOf } from "../core/words.ts";
 import type { Change } from "../engine/plan.ts";
+import { changeJson } from "../engine/plan.ts";
 import { labelOf } from "../ledger/storage.ts";
-import { changeJson } from "../render/json.ts";
 import { dropChanges } from "./narrow.ts";
 import type { Planned, ProjectOptions } from "./plan.ts";
 

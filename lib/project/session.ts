@@ -1,3 +1,4 @@
+import type { Environment } from "../core/environment.ts";
 import { type Config, type ConfigFlags, readConfig } from "../folder/config.ts";
 import { Folder } from "../folder/folder.ts";
 import type { InputFlags } from "../folder/inputs.ts";
@@ -5,7 +6,6 @@ import { KINDS } from "../kinds/index.ts";
 import type { LedgerId } from "../ledger/storage.ts";
 import type { Client } from "../nomad/client.ts";
 import { type ConnectionFlags, connect } from "../nomad/connect.ts";
-import type { Environment } from "../nomad/settings.ts";
 
 export type SessionFlags = ConfigFlags & InputFlags & ConnectionFlags;
 

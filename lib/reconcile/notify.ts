@@ -1,13 +1,12 @@
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { writeAtomically } from "../core/atomic-write.ts";
+import { cachePath } from "../core/cache.ts";
 import { digestOf } from "../core/digest.ts";
 import { codeOf, HlxError } from "../core/error.ts";
-import { type LedgerId, labelOf, prefixOf } from "../ledger/storage.ts";
+import { type LedgerId, prefixOf } from "../ledger/storage.ts";
 import { deleteVariable, putVariable, readVariable } from "../nomad/api/variables.ts";
 import type { Session } from "../project/session.ts";
-import { passSummary } from "../render/reconcile.ts";
-import { cachePath } from "../sandbox/cache.ts";
 import { failureKeys, type Pass } from "./pass.ts";
 
 const MOST_FAILURES_KEPT = 500;
@@ -20,10 +19,16 @@ export function checkWebhook(url: string): void {
 export type Project = Omit<LedgerId, "namespace">;
 
 /**
- * Posts a summary when a pass changed something or failed in a new way. The URL is a secret, and is never shown.
+ * Posts `summary` when a pass changed something or failed in a new way. The URL is a secret, and is never shown.
  * What has been told is kept beside the ledger; on this machine when there is no `session` to write it with.
  */
-export async function notify(url: string, project: Project, pass: Pass, session: Session | undefined): Promise<void> {
+export async function notify(
+  url: string,
+  project: Project,
+  pass: Pass,
+  summary: string,
+  session: Session | undefined,
+): Promise<void> {
   const keys = [...failureKeys(pass), ...pass.pending.map(({ address }) => `pending ${address}`)];
   const failing = keys.map((key) => digestOf(key).slice(0, 8)).slice(0, MOST_FAILURES_KEPT);
   const local = localMemory(url, project);
@@ -31,7 +36,7 @@ export async function notify(url: string, project: Project, pass: Pass, session:
   const told = [...local.told, ...(shared?.told ?? [])];
   const isNews =
     failing.some((key) => !told.includes(key)) || pass.results.some(({ type }) => type === "done" || type === "paused");
-  if (isNews) await post(url, passSummary(labelOf(project), pass));
+  if (isNews) await post(url, summary);
   const isShared = await shared?.keep(failing).then(
     () => true,
     () => false,

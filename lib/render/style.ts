@@ -1,3 +1,5 @@
+import type { Environment } from "../core/environment.ts";
+
 type Paint = (text: string) => string;
 
 /** How text looks on one output stream. */
@@ -24,10 +26,7 @@ export const PLAIN: Style = {
   width: undefined,
 };
 
-export function styleFor(
-  stream: { isTTY?: boolean; columns?: number },
-  env: Record<string, string | undefined> = process.env,
-): Style {
+export function styleFor(stream: { isTTY?: boolean; columns?: number }, env: Environment = process.env): Style {
   const width = stream.isTTY ? Math.min(stream.columns || 80, 110) : undefined;
   const forced = Boolean(env.FORCE_COLOR) && env.FORCE_COLOR !== "0";
   if (env.NO_COLOR || (!forced && (!stream.isTTY || env.TERM === "dumb"))) return { ...PLAIN, width };

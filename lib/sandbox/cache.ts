@@ -1,10 +1,8 @@
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
-import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 
-export function cachePath(...parts: string[]): string {
-  return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "hlx", ...parts);
-}
+// The scripts install their tools into the same cache.
+export { cachePath } from "../core/cache.ts";
 
 /**
  * Puts the file that `make` builds in a scratch folder at `target`. It arrives by one rename, so processes that

@@ -1,6 +1,7 @@
 import { join, resolve } from "node:path";
+import { cachePath } from "../core/cache.ts";
 import { HlxError } from "../core/error.ts";
-import { cachePath, installFile } from "./cache.ts";
+import { installFile } from "./cache.ts";
 import { installFromConda } from "./conda.ts";
 import { downloadRelease } from "./release.ts";
 

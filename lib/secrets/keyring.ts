@@ -2,10 +2,9 @@ import { constants } from "node:fs";
 import { access, readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join, parse, resolve } from "node:path";
+import type { Environment } from "../core/environment.ts";
 import { codeOf } from "../core/error.ts";
 import { Secret } from "./secret.ts";
-
-export type Environment = Record<string, string | undefined>;
 
 export interface AgeKeys {
   identities: Secret[];

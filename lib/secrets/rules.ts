@@ -1,12 +1,12 @@
 import { readFile } from "node:fs/promises";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { parse } from "yaml";
+import { isRecord } from "../core/data.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { isNativeRecipient, recipientsOf } from "./age.ts";
 import { unreadable } from "./errors.ts";
 import type { Keyring } from "./keyring.ts";
 import { DEFAULT_SCOPE, goRegex, readScope, type Scope, SELECTORS } from "./sops/scope.ts";
-import { isRecord } from "./sops/tree.ts";
 import { textOf } from "./text.ts";
 
 /** Whom to encrypt a file to, and which of its values. */

@@ -1,4 +1,4 @@
-import { isRecord } from "../../core/digest.ts";
+import { isRecord } from "../../core/data.ts";
 import { formatDuration, NANOS_PER_MS, parseDuration } from "../../core/duration.ts";
 import type { Kind } from "../../engine/kind.ts";
 import type { Fields } from "../../folder/fields.ts";

@@ -1,8 +1,7 @@
-import { isRecord } from "../../core/digest.ts";
+import { type Data, isRecord } from "../../core/data.ts";
 import { HlxError } from "../../core/error.ts";
-import { treeOf } from "../../folder/data.ts";
 import type { Source } from "../../folder/source.ts";
-import { type Data, emptyTree, type Tree } from "../../hcl/tree.ts";
+import { emptyTree, type Tree, treeOf } from "../../hcl/tree.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
 
 type Json = Record<string, Data>;

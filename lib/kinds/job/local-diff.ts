@@ -1,4 +1,4 @@
-import { isRecord } from "../../core/digest.ts";
+import { isRecord } from "../../core/data.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
 import { looksSecret } from "../../secrets/mask.ts";
 import type { FieldChange } from "./diff.ts";

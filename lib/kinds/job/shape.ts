@@ -1,4 +1,5 @@
-import { canonical, digestOf, isRecord } from "../../core/digest.ts";
+import { isRecord } from "../../core/data.ts";
+import { canonical, digestOf } from "../../core/digest.ts";
 import type { Group, Job } from "../../nomad/api/jobs.ts";
 
 /** What Nomad sets on a stored job by itself. */

@@ -1,4 +1,5 @@
-import { canonical, isRecord } from "../../core/digest.ts";
+import { isRecord } from "../../core/data.ts";
+import { canonical } from "../../core/digest.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import type { Masker } from "../../secrets/mask.ts";
 

@@ -1,12 +1,11 @@
-import { isRecord } from "../../core/digest.ts";
+import { type Data, isRecord } from "../../core/data.ts";
 import { HlxError } from "../../core/error.ts";
-import { parseJson, parseYaml } from "../../folder/data.ts";
+import { parseJson, parseYaml } from "../../core/parse-data.ts";
 import { parseDotenv } from "../../folder/dotenv.ts";
 import { Fields } from "../../folder/fields.ts";
 import { plainName } from "../../folder/source.ts";
 import { lineAt } from "../../folder/text.ts";
 import { parseHcl1 } from "../../hcl/hcl1.ts";
-import type { Data } from "../../hcl/tree.ts";
 import { LEDGER_ROOT } from "../../ledger/storage.ts";
 import type { Items } from "../../nomad/api/variables.ts";
 

@@ -1,6 +1,7 @@
-import { digestOf, isRecord } from "../../core/digest.ts";
+import { isRecord } from "../../core/data.ts";
+import { digestOf } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
-import { parseJson, parseYaml } from "../../folder/data.ts";
+import { parseJson, parseYaml } from "../../core/parse-data.ts";
 import type { Declared, ReadContext } from "../../folder/declared.ts";
 import type { Source } from "../../folder/source.ts";
 import type { Items } from "../../nomad/api/variables.ts";

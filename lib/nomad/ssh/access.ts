@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import type { Environment } from "../settings.ts";
+import type { Environment } from "../../core/environment.ts";
 import { Identities } from "./identities.ts";
 import type { AskPassphrase } from "./key-file.ts";
 import { Router } from "./route.ts";

@@ -1,6 +1,6 @@
 import { homedir, hostname, userInfo } from "node:os";
 import { join } from "node:path";
-import type { Environment } from "../settings.ts";
+import type { Environment } from "../../core/environment.ts";
 import { sshFailure } from "./failure.ts";
 import { type HostSettings, settingsFor, withHome } from "./user-config.ts";
 

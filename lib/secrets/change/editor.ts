@@ -1,8 +1,8 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { basename, join } from "node:path";
+import type { Environment } from "../../core/environment.ts";
 import { codeOf, HlxError } from "../../core/error.ts";
-import type { Environment } from "../keyring.ts";
 import { type Draft, plainName, type Saved } from "./draft.ts";
 
 const SIGNALS: NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];

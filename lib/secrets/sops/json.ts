@@ -1,6 +1,7 @@
+import { isRecord } from "../../core/data.ts";
 import { unreadable } from "../errors.ts";
 import { lineAt, quote, type Splice } from "../text.ts";
-import { isRecord, type Leaf, type Tree } from "./tree.ts";
+import type { Leaf, Tree } from "./tree.ts";
 import { isText, literalOf, typed, type Value } from "./value.ts";
 
 export interface JsonNode {

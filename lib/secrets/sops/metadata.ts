@@ -1,6 +1,6 @@
+import { isRecord } from "../../core/data.ts";
 import { damaged } from "../errors.ts";
 import { readScope, type Scope } from "./scope.ts";
-import { isRecord } from "./tree.ts";
 
 /** For each kind of key that SOPS has, its fields. The first names the key. */
 const KEY_FIELDS: Record<string, string[]> = {

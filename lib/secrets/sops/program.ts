@@ -1,9 +1,10 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { devNull, tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Environment } from "../../core/environment.ts";
 import { AGE_KEY_HINT, isNativeRecipient } from "../age.ts";
 import { damaged, noKey } from "../errors.ts";
-import type { Environment, Keyring } from "../keyring.ts";
+import type { Keyring } from "../keyring.ts";
 import { splice } from "../text.ts";
 import { readTree } from "./formats.ts";
 import { describeKey, metadataFields, type WrappedKey } from "./metadata.ts";

@@ -25,7 +25,3 @@ export interface Tree {
   spellMetadata(fields: Record<string, unknown>): string;
   addMetadata(source: string): Splice[];
 }
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}

@@ -1,6 +1,7 @@
 import { Parser } from "yaml";
+import { isRecord } from "../../core/data.ts";
 import { columnAt } from "../text.ts";
-import { isRecord, type Leaf } from "./tree.ts";
+import type { Leaf } from "./tree.ts";
 import { typed } from "./value.ts";
 
 /** A key with its value, or an item of a list. */

@@ -1,6 +1,5 @@
-import { isRecord } from "../core/digest.ts";
-import { HlxError } from "../core/error.ts";
-import type { Data, Tree } from "../hcl/tree.ts";
+import type { Data } from "./data.ts";
+import { HlxError } from "./error.ts";
 
 const MAX_DEPTH = 200;
 
@@ -16,7 +15,7 @@ const YAML_FAULTS: Record<string, string> = {
 type Yaml = typeof import("yaml");
 
 /** Loaded on first use: most runs read no YAML. */
-export function yaml(): Yaml {
+function yaml(): Yaml {
   return require("yaml") as Yaml;
 }
 
@@ -103,26 +102,4 @@ function checkDepth(value: Data, depth = 0): Data {
   if (depth > MAX_DEPTH) throw tooDeep();
   if (typeof value === "object" && value) for (const each of Object.values(value)) checkDepth(each, depth + 1);
   return value;
-}
-
-/** The JSON form of HCL as a tree: objects become blocks. Below a `labelled` key, each key is a block's label. */
-export function treeOf(data: Record<string, Data>, labelled: string[] = [], type = "", labels: string[] = []): Tree {
-  const tree: Tree = { type, labels, line: 1, attributes: Object.create(null), lines: {}, blocks: [] };
-  for (const [key, value] of Object.entries(data)) {
-    const objects = objectsIn(value);
-    if (objects.length === 0) tree.attributes[key] = value;
-    for (const object of objects) {
-      if (!labelled.includes(key)) tree.blocks.push(treeOf(object, labelled, key));
-      else {
-        for (const [label, bodies] of Object.entries(object)) {
-          tree.blocks.push(...objectsIn(bodies).map((body) => treeOf(body, labelled, key, [label])));
-        }
-      }
-    }
-  }
-  return tree;
-}
-
-function objectsIn(value: Data): Record<string, Data>[] {
-  return (Array.isArray(value) ? value : [value]).filter((each): each is Record<string, Data> => isRecord(each));
 }
