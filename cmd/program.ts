@@ -39,7 +39,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
   },
 };
 
-export async function buildProgram(version: string, only?: string): Promise<Command> {
+async function buildProgram(version: string, only?: string): Promise<Command> {
   const program = new Command("hlx")
     .description("Make a Nomad cluster match a folder of jobs, variables, volumes and ACLs.")
     .version(`hlx ${version}`, "--version", "print the version")

@@ -6,7 +6,7 @@ import { countFindings } from "../lib/render/findings.ts";
 import { reportJson } from "../lib/render/json.ts";
 import * as shared from "./shared/flags.ts";
 import { EXIT, stdout } from "./shared/output.ts";
-import { reportingFailure, showSkipped } from "./shared/show.ts";
+import { failedPlan, showSkipped } from "./shared/show.ts";
 
 interface Flags extends shared.SharedFlags {
   format: "text" | "json";
@@ -19,12 +19,20 @@ export function define(program: Command): void {
       "hlx validate --format json",
     ])
     .addOption(shared.formatFlag("text", "json"));
-  shared
-    .folderFlags(validate)
-    .action((dir: string | undefined, flags: Flags) => reportingFailure(dir, flags, {}, () => run(dir, flags)));
+  shared.folderFlags(validate).action(run);
 }
 
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
+  try {
+    await validateAndShow(dir, flags);
+  } catch (error) {
+    // A run that fails outright still prints its one object.
+    if (flags.format === "json") stdout.lines([reportJson(failedPlan(dir, flags, error))]);
+    throw error;
+  }
+}
+
+async function validateAndShow(dir: string | undefined, flags: Flags): Promise<void> {
   const folder = shared.openFolder(dir, flags);
   const { graph, findings } = await validateFolder(folder);
   showSkipped(folder, flags);

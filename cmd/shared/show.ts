@@ -5,7 +5,6 @@ import type { Folder } from "../../lib/folder/folder.ts";
 import { labelOf } from "../../lib/ledger/storage.ts";
 import type { Planned } from "../../lib/project/plan.ts";
 import { countFindings } from "../../lib/render/findings.ts";
-import { reportJson } from "../../lib/render/json.ts";
 import { renderPlan } from "../../lib/render/plan.ts";
 import { printable } from "../../lib/render/style.ts";
 import type { SharedFlags } from "./flags.ts";
@@ -34,21 +33,6 @@ export function showPlan(planned: Planned, flags: SharedFlags): void {
   const { style } = stdout;
   const title = `Project ${style.bold(labelOf(plan))} on ${cluster.client.settings.address}`;
   stdout.lines([...(plan.changes.length > 0 ? [title, ""] : []), ...renderPlan(plan, style)]);
-}
-
-/** Under `--format json`, a run that fails outright still prints its one object. */
-export async function reportingFailure(
-  dir: string | undefined,
-  flags: SharedFlags & { format: string },
-  more: object,
-  run: () => Promise<void>,
-): Promise<void> {
-  try {
-    await run();
-  } catch (error) {
-    if (flags.format === "json") stdout.lines([reportJson(failedPlan(dir, flags, error), more)]);
-    throw error;
-  }
 }
 
 export function failedPlan(dir: string | undefined, flags: SharedFlags, error: unknown): Plan {

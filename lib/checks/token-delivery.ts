@@ -1,4 +1,4 @@
-import { kindOf, scopeOf } from "../core/address.ts";
+import { scopeOf } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Declared, Feed } from "../folder/declared.ts";
 import type { TokenSpec } from "../kinds/acl/token/spec.ts";
@@ -63,7 +63,7 @@ function checkFeed(token: Declared<TokenSpec>, feed: Feed, { graph, jobs }: Chec
     );
   }
   const [only, second] = new Set(readers.map(({ job }) => job));
-  const isOnlyUse = token.feeds?.length === 1 && kindOf(only?.address ?? "") === "job" && !second;
+  const isOnlyUse = token.feeds?.length === 1 && !second;
   if (only && isOnlyUse && token.spec.type === "client" && !token.spec.global) {
     const { id, namespace: home } = only.spec.outline;
     const hint = `Add job_acl { namespace = "${home}"  job_id = "${id}" } to the policy, and identity { env = true } to the task.`;

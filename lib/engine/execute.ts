@@ -159,7 +159,7 @@ class Execution {
       case "write": {
         const written = await step.proposal.write(run);
         this.#written.add(address);
-        const ready = detach && !written.essential ? undefined : written.ready;
+        const ready = detach ? undefined : written.ready;
         if (step.intent) ledger.set(address, entryOf(step.intent, written, ready && "pending"));
         if (written.urgent) await ledger.save();
         return ready && this.#settle(address, ready, run);

@@ -63,8 +63,6 @@ export interface Recorded<Memo = unknown> {
 export interface Written<Memo = unknown> extends Recorded<Memo> {
   /** Set when there is something to wait for. */
   ready?: Probe;
-  /** Dependants cannot even be submitted until it is ready, so `--detach` waits too. */
-  essential?: boolean;
   /** Store it before any dependant starts. */
   urgent?: boolean;
 }

@@ -7,7 +7,7 @@ import type { Graph } from "./graph.ts";
 import { closure, type Edges, narrowed, reversed } from "./order.ts";
 
 /** The ledger remembers protection, so that deleting a file together with its `resource` block purges nothing. */
-export function isProtected(folder: Folder, address: Address, entry: Entry | undefined): boolean {
+function isProtected(folder: Folder, address: Address, entry: Entry | undefined): boolean {
   return settingFor(folder.config, address, "protect") ?? entry?.protect ?? false;
 }
 

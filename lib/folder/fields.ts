@@ -12,7 +12,7 @@ function loose(key: string): string {
 }
 
 /** A scalar as Nomad's CLI turns it into a string: `true` becomes "1". */
-export function weakString(value: Data | undefined): string | undefined {
+function weakString(value: Data | undefined): string | undefined {
   if (typeof value === "boolean") return value ? "1" : "0";
   return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
 }

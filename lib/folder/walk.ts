@@ -3,7 +3,7 @@ import { sep } from "node:path";
 import { codeOf, HlxError } from "../core/error.ts";
 import type { Boundary } from "./boundary.ts";
 
-export const MAX_FILES = 200_000;
+const MAX_FILES = 200_000;
 const MAX_DEPTH = 64;
 
 export interface Walk {

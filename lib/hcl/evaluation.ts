@@ -8,7 +8,7 @@ import { sentences, withFullStop } from "./sentence.ts";
 import { Unknown, type Value } from "./value.ts";
 
 /** Roughly a count of the expressions and elements visited. A large real job needs a thousandth of it. */
-export const MAX_WORK = 10_000_000;
+const MAX_WORK = 10_000_000;
 const MAX_REPORTED = 20;
 const FAILURE_COST = 200;
 const SLOW_MATCH_MS = 1;
@@ -138,7 +138,7 @@ export class Evaluation {
   }
 }
 
-export function toError({ code = "evaluation", message, hint, source, offset }: Failure): HlxError {
+function toError({ code = "evaluation", message, hint, source, offset }: Failure): HlxError {
   const worded = hint ? { message: withFullStop(message), hint } : sentences(message);
   return new HlxError(code, worded.message, { hint: worded.hint, ...positionOf(source, offset) });
 }

@@ -16,7 +16,6 @@ export interface Request {
   path: string;
   query?: Query;
   body?: unknown;
-  headers?: Record<string, string>;
   /** It changes nothing, does the same when done twice, or is guarded by check-and-set. */
   repeatable: boolean;
   /** Time allowed on top of the usual limit, for calls that Nomad holds open. */
@@ -114,13 +113,16 @@ export class Client {
     }
   }
 
-  /** Sends once and hands back the open response, for streams. It counts against no limit. */
-  async open(request: Request): Promise<Response> {
+  close(): void {
+    this.options.tunnel?.close();
+  }
+
+  async #fetch(request: Request): Promise<Response> {
     const { base, socket, tls, region } = this.settings;
     const unix = (await this.options.tunnel?.socket()) ?? socket;
     const init = {
       method: request.method,
-      headers: request.headers ? { ...this.#headers, ...request.headers } : this.#headers,
+      headers: this.#headers,
       body: request.body === undefined ? undefined : JSON.stringify(request.body),
       // A redirect would carry the token to an address that nobody chose.
       redirect: "manual",
@@ -133,10 +135,6 @@ export class Client {
       ...(this.#direct && !unix ? { proxy: false } : {}),
     };
     return fetch(base + request.path + queryString({ region, ...request.query }), init as RequestInit);
-  }
-
-  close(): void {
-    this.options.tunnel?.close();
   }
 
   #mayRetry(request: Request, error: NomadError, attempt: number): boolean {
@@ -160,7 +158,7 @@ export class Client {
     let body: string;
     try {
       const signal = request.signal ? AbortSignal.any([limit.signal, request.signal]) : limit.signal;
-      response = await this.open({ ...request, signal });
+      response = await this.#fetch({ ...request, signal });
       body = await response.text();
     } catch (cause) {
       if (cause instanceof HlxError) throw cause;

@@ -12,7 +12,7 @@ export const SIGNS: Record<Action, string> = {
 };
 const OPS: Record<DiffEntry["op"], Action> = { add: "create", change: "update", remove: "purge" };
 
-export function paintFor(action: Action, style: Style): (text: string) => string {
+function paintFor(action: Action, style: Style): (text: string) => string {
   return {
     create: style.green,
     update: style.yellow,
@@ -60,12 +60,12 @@ export function renderPlan(plan: Plan, style: Style): string[] {
   ];
 }
 
-export function describeCause({ action, cause, file }: Change): string {
+function describeCause({ action, cause, file }: Change): string {
   if (action === "purge" || action === "forget") return `was in ${file}`;
   return { file, drift: `drift from ${file}`, expiry: "due" }[cause];
 }
 
-export function renderChange(change: Change, style: Style): string[] {
+function renderChange(change: Change, style: Style): string[] {
   const { address, action, diff, notes = [], restarts = [], refusal, destroysData } = change;
   const paint = paintFor(action, style);
   const head = `${paint(`${SIGNS[action]} ${action}`)} ${style.bold(printable(address))}`;

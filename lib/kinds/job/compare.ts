@@ -29,10 +29,7 @@ type JobSubject<Spec = JobSpec> = Subject<Spec, Live, JobMemo>;
 const RANDOM = /[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}|\$2a\$\d\d\$[\w./]{53}/g;
 
 /** Undefined only if the job surely is absent: for a token with narrow rights, the list proves nothing. */
-export async function lookUp(
-  { cluster, seesAll }: Survey,
-  { address, live }: Omit<Owned, "entry">,
-): Promise<Job | undefined> {
+async function lookUp({ cluster, seesAll }: Survey, { address, live }: Omit<Owned, "entry">): Promise<Job | undefined> {
   return live || !seesAll ? readJob(cluster.client, scopeOf(address)) : undefined;
 }
 

@@ -89,7 +89,7 @@ export function judge(job: Job, seen: Observation): JobVerdict {
   return isBatch ? judgeBatch(allocations) : judgeAllocations(job, allocations, deployment);
 }
 
-export function failedInSetup({ TaskStates }: Allocation): boolean {
+function failedInSetup({ TaskStates }: Allocation): boolean {
   return Object.values(TaskStates ?? {}).some(({ Events }) => Events?.some(({ Type }) => Type === "Setup Failure"));
 }
 

@@ -88,8 +88,8 @@ function fromPlan(plan: JobPlan, { needs }: Declared, job: Job, live: Job | unde
   }
   const awaitsVolume = needs.some(({ key }) => key.includes("_volume/") && survey.planned(key));
   const unplaceable = Object.entries(plan.FailedTGAllocs ?? {}).flatMap(([group, metric]) => {
-    const reason = explainPlacement(group, metric)?.reason;
-    return reason === undefined || (awaitsVolume && /volume|CSI plugin/i.test(reason)) ? [] : reason;
+    const reason = explainPlacement(group, metric).reason;
+    return awaitsVolume && /volume|CSI plugin/i.test(reason) ? [] : reason;
   });
   return { changes: live ? changesOf(plan, live, job) : [], restarts, notes, unplaceable };
 }

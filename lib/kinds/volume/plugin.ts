@@ -20,7 +20,7 @@ export interface Expected {
 }
 
 /** The folder's jobs that run a plugin, and the parts of it that they run. */
-export function providersOf(id: string, { cluster, objects }: Survey): { address: string; types: string[] }[] {
+function providersOf(id: string, { cluster, objects }: Survey): { address: string; types: string[] }[] {
   const all = cluster.once("plugin jobs", () =>
     objectsOf<JobSpec>("job", objects.values()).filter(({ spec }) => spec.outline.tasks.some(({ plugin }) => plugin)),
   );
@@ -33,7 +33,7 @@ export function providersOf(id: string, { cluster, objects }: Survey): { address
 }
 
 /** Its tasks run long before Nomad can use a plugin, and "healthy = expected" also holds when both are 0. */
-export function judgePlugin(id: string, plugin: CsiPlugin | undefined, expected: Expected): Verdict {
+function judgePlugin(id: string, plugin: CsiPlugin | undefined, expected: Expected): Verdict {
   const hint = "`hlx doctor` shows the plugin's health on each node.";
   if (!plugin) {
     if (expected.jobs.length > 0)

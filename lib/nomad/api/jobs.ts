@@ -14,7 +14,6 @@ export interface Job {
   Version?: number | null;
   CreateIndex?: number | null;
   JobModifyIndex?: number | null;
-  Update?: Group["Update"];
   Periodic?: unknown;
   ParameterizedJob?: unknown;
   TaskGroups?: Group[] | null;
@@ -25,8 +24,6 @@ export interface Group {
   Name: string;
   Count?: number | null;
   Scaling?: { Enabled?: boolean | null; Min?: number | null; Max?: number | null } | null;
-  Update?: { MaxParallel?: number | null; AutoRevert?: boolean | null } | null;
-  Volumes?: Record<string, { Type: string; Source: string; PerAlloc?: boolean }> | null;
   Tasks?:
     | {
         Name: string;
@@ -133,7 +130,6 @@ export interface DiffNode {
 export interface JobPlan {
   Diff?: DiffNode | null;
   JobModifyIndex: number;
-  Warnings?: string;
   FailedTGAllocs?: Record<string, PlacementMetric> | null;
   Annotations?: { DesiredTGUpdates?: Record<string, Record<string, number>> | null } | null;
 }

@@ -53,8 +53,8 @@ export function familyOf(all: AclTokenStub[], name: string, project: Project, me
   return { current, older: own.filter((token) => token !== current) };
 }
 
-export function hasExpired({ ExpirationTime }: AclTokenStub, now: number = Date.now()): boolean {
-  return Boolean(ExpirationTime) && Date.parse(ExpirationTime ?? "") <= now;
+export function hasExpired({ ExpirationTime }: AclTokenStub): boolean {
+  return Boolean(ExpirationTime) && Date.parse(ExpirationTime ?? "") <= Date.now();
 }
 
 /** In milliseconds; 0 for a token that never expires. */
