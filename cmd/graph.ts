@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { hasErrors } from "../lib/core/finding.ts";
+import { errorsIn, hasErrors } from "../lib/core/finding.ts";
 import { validateFolder } from "../lib/project/validate.ts";
 import { GRAPH_FORMATS, renderGraph } from "../lib/render/graph.ts";
 import * as shared from "./shared/flags.ts";
@@ -24,7 +24,7 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
   const folder = shared.openFolder(dir, flags);
   const { graph, findings } = await validateFolder(folder);
   showSkipped(folder, flags);
-  stderr.findings(findings.filter(({ severity }) => severity === "error"));
+  stderr.findings(errorsIn(findings));
   stdout.lines(renderGraph(graph.edges, flags.format, stdout.style));
   if (hasErrors(findings)) process.exitCode = EXIT.failed;
 }

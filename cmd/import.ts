@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { shellQuoted } from "../lib/core/words.ts";
 import { importCluster, withFolder } from "../lib/import/import.ts";
 import { renderImport } from "../lib/render/import.ts";
 import * as shared from "./shared/flags.ts";
@@ -24,6 +25,6 @@ async function run(dir: string, flags: shared.SharedFlags): Promise<void> {
 
 function planCommand(dir: string, { project, env, ssh }: shared.SharedFlags): string {
   const flags = Object.entries({ project, env, ssh }).flatMap(([name, value]) => (value ? [`--${name}`, value] : []));
-  const quoted = (word: string): string => (/^[\w@:,./=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const quoted = (word: string): string => (/^[\w@:,./=-]+$/.test(word) ? word : shellQuoted(word));
   return ["hlx", "plan", dir, ...flags].map(quoted).join(" ");
 }

@@ -7,6 +7,7 @@ import { findNomad } from "../lib/sandbox/find.ts";
 import { startSandbox } from "../lib/sandbox/sandbox.ts";
 import { applyAttended, type RunFlags, runFlags } from "./shared/attended.ts";
 import * as shared from "./shared/flags.ts";
+import { SIGNALS } from "./shared/interrupt.ts";
 import { report, stderr, stdout } from "./shared/output.ts";
 
 interface Flags extends RunFlags {
@@ -61,7 +62,7 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
     ).catch(report);
     if (flags.once) return;
     const interrupted = new Promise((resolve) => {
-      for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, resolve);
+      for (const signal of SIGNALS) process.once(signal, resolve);
     });
     stderr.say("\nThe sandbox is up. To use it from another shell:\n");
     stdout.lines([

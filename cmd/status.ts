@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { hasErrors } from "../lib/core/finding.ts";
+import { errorsIn, hasErrors } from "../lib/core/finding.ts";
 import { projectStatus } from "../lib/project/status.ts";
 import { reportJson } from "../lib/render/json.ts";
 import { renderStatus } from "../lib/render/status.ts";
@@ -25,6 +25,6 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
   const { objects, suspensions, lock = null, findings } = status;
   if (hasErrors(findings)) process.exitCode = EXIT.failed;
   if (flags.format === "json") return stdout.lines([reportJson(status, { objects, suspensions, lock })]);
-  stderr.findings(findings.filter(({ severity }) => severity === "error"));
+  stderr.findings(errorsIn(findings));
   stdout.lines(renderStatus(status, stdout.style));
 }

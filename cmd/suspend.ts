@@ -39,12 +39,17 @@ function run(first: string | undefined, second: string | undefined, flags: Flags
   const [glob = "*", dir] = addressAndDir(first, second);
   return shared.inSession(dir, flags, async (session) => {
     const { client, ledgerId, config } = session;
-    const owned = (await Ledger.open(client, ledgerId)).entries().map(([address]) => address);
+    const owned = (await Ledger.open(client, ledgerId)).addresses();
     // A slip here would leave someone believing that their work is safe from reconcile.
     const known =
       owned.length === 0
         ? []
-        : [...owned, ...[...loadFolder(session).declared.values()].flat().map(({ address }) => address)];
+        : [
+            ...owned,
+            ...loadFolder(session)
+              .objects()
+              .map(({ address }) => address),
+          ];
     if (!known.some((address) => matchesGlob(glob, address))) {
       const what = glob === "*" ? "nothing in this cluster" : `nothing that matches "${glob}"`;
       throw new HlxError("not-owned", `Project ${config.project} owns ${what}.${didYouMean(glob, known)}`, {

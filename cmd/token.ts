@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { Argument, type Command } from "commander";
 import { HlxError } from "../lib/core/error.ts";
-import { hasErrors } from "../lib/core/finding.ts";
+import { errorsIn, hasErrors } from "../lib/core/finding.ts";
 import { listOf } from "../lib/core/words.ts";
 import { Ledger } from "../lib/ledger/ledger.ts";
 import { Cluster } from "../lib/nomad/cluster.ts";
@@ -115,7 +115,7 @@ function policy(
   return shared.inSession(dir, flags, async (session) => {
     const { graph, findings } = await validateFolder(loadFolder(session));
     if (hasErrors(findings)) {
-      stderr.findings(findings.filter(({ severity }) => severity === "error"));
+      stderr.findings(errorsIn(findings));
       throw new HlxError("has-errors", "The folder has errors, so the policy could lack rights that it needs.");
     }
     // Without a cluster, or the rights to ask it, the folder alone decides.
@@ -124,7 +124,7 @@ function policy(
     const asks = flags.nomadVersion === undefined;
     const version = flags.nomadVersion ?? (await new Cluster(session.client).version().catch(unknown));
     const ledger = asks ? await Ledger.open(session.client, session.ledgerId).catch(unknown) : undefined;
-    const owned = ledger?.entries().map(([address]) => address) ?? [];
+    const owned = ledger?.addresses() ?? [];
     const { grants, managementOnly } = neededRights([...graph.objects.values()], owned, {
       command,
       ledger: session.ledgerId,

@@ -1,7 +1,7 @@
 import { HlxError } from "../../lib/core/error.ts";
 import { EXIT } from "./output.ts";
 
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+export const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Runs `work` with a signal that Ctrl-C aborts. A second Ctrl-C exits at once, which is safe too. */
 export async function interruptible<T>(onFirst: () => void, work: (signal: AbortSignal) => Promise<T>): Promise<T> {

@@ -1,7 +1,7 @@
 import { didYouMean } from "../core/words.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import type { CsiSpec } from "../kinds/volume/csi-spec.ts";
-import { unlessDenied } from "../nomad/failure.ts";
+import { listPlugins } from "../nomad/api/volumes.ts";
 import { about, type Check } from "./check.ts";
 
 /** A volume's plugin that nothing runs. Without a cluster to ask, only a likely slip is reported. */
@@ -11,11 +11,7 @@ export const pluginMissing: Check = async ({ jobs, graph, survey }) => {
     ({ spec }) => !declared.includes(spec.volume.PluginID),
   );
   if (unmet.length === 0) return [];
-  const live =
-    survey &&
-    (await unlessDenied(survey.cluster.client.list<{ ID: string }>("/v1/plugins", { type: "csi" })))?.map(
-      ({ ID }) => ID,
-    );
+  const live = survey && (await listPlugins(survey.cluster))?.map(({ ID }) => ID);
   return unmet.flatMap((volume) => {
     const id = volume.spec.volume.PluginID;
     const suggestion = didYouMean(id, [...declared, ...(live ?? [])]);

@@ -2,7 +2,7 @@ import { type PolicySpec, workloadRights } from "../kinds/acl/policy.ts";
 import { implicitPaths, type Outline, type VariableRead } from "../kinds/job/outline.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import type { AclPolicy } from "../nomad/api/acl.ts";
-import { segment } from "../nomad/client.ts";
+import { listPolicies, readPolicy } from "../nomad/api/acl.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 import { about, type Check } from "./check.ts";
 
@@ -48,10 +48,8 @@ export const variableForbidden: Check = async ({ jobs, graph, survey }) => {
 /** Before Nomad 1.11 the list does not show which policies belong to a job, so each must be read. */
 async function workloadPolicies(cluster: Cluster): Promise<AclPolicy[]> {
   const { client } = cluster;
-  const stubs = await cluster.once("policies", () => client.list<AclPolicy>("/v1/acl/policies"));
+  const stubs = await listPolicies(cluster);
   const candidates = stubs.filter((stub) => stub.JobACL !== null);
-  const read = await Promise.all(
-    candidates.map(({ Name }) => client.find<AclPolicy>(`/v1/acl/policy/${segment(Name)}`)),
-  );
+  const read = await Promise.all(candidates.map(({ Name }) => readPolicy(client, Name)));
   return read.flatMap((policy) => (policy?.JobACL ? policy : []));
 }

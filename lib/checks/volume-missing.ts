@@ -5,7 +5,7 @@ import type { Survey } from "../engine/kind.ts";
 import { UNKNOWN_KIND } from "../folder/folder.ts";
 import { sourcesOf } from "../kinds/job/outline.ts";
 import { staticHostVolumes } from "../nomad/api/nodes.ts";
-import { listCsiVolumes, listHostVolumes } from "../nomad/api/volumes.ts";
+import { csiAddress, listCsiVolumes, listHostVolumes } from "../nomad/api/volumes.ts";
 import { unlessDenied } from "../nomad/failure.ts";
 import { about, type Check } from "./check.ts";
 
@@ -67,8 +67,7 @@ export const volumeMissing: Check = async ({ jobs, graph, survey }) => {
 
 /** Undefined when the token cannot see them all. A static host volume serves every namespace. */
 async function liveVolumes(type: string, namespaces: string[], { cluster }: Survey): Promise<Address[] | undefined> {
-  if (type === "csi")
-    return (await listCsiVolumes(cluster)).map(({ Namespace, ID }) => `csi_volume/${Namespace}/${ID}`);
+  if (type === "csi") return (await listCsiVolumes(cluster)).map(csiAddress);
   const [names, dynamic] = await Promise.all([staticHostVolumes(cluster), listHostVolumes(cluster)]);
   const everywhere = [...new Set(namespaces)].flatMap(
     (namespace) => names?.map((name) => `host_volume/${namespace}/${name}`) ?? [],

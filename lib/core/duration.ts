@@ -26,3 +26,13 @@ export function formatDuration(ms: number): string {
     .map(([count, unit]) => (count > 0 ? `${count}${unit}` : ""))
     .join("");
 }
+
+/** Without rounding, for comparing: whole minutes under two days as `1h30m`, and all else in seconds. */
+export function formatExactDuration(ms: number): string {
+  return ms % 60_000 === 0 && ms < 172_800_000 ? formatDuration(ms) : `${ms / 1000}s`;
+}
+
+/** Milliseconds in a duration from Nomad's API, which gives nanoseconds or a Go duration, by version. */
+export function readDuration(value: unknown): number | undefined {
+  return typeof value === "number" ? value / NANOS_PER_MS : parseDuration(String(value));
+}

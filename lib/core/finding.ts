@@ -22,6 +22,10 @@ function withoutGaps(place: Place): Place {
   return Object.fromEntries(Object.entries(place).filter(([, value]) => value !== undefined));
 }
 
+export function errorsIn(findings: Finding[]): Finding[] {
+  return findings.filter((finding) => finding.severity === "error");
+}
+
 export function hasErrors(findings: Finding[]): boolean {
   return findings.some((finding) => finding.severity === "error");
 }

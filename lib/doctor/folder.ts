@@ -1,4 +1,4 @@
-import { type Finding, findingsOf } from "../core/finding.ts";
+import { errorsIn, type Finding, findingsOf } from "../core/finding.ts";
 import { count } from "../core/words.ts";
 import { validateFolder } from "../project/validate.ts";
 import { type Check, failed, type Outcome, ok, warning } from "./check.ts";
@@ -9,7 +9,7 @@ export const folder: Check = {
   async run(exam) {
     if (exam.configError) return firstOf(findingsOf(exam.configError));
     const { graph, findings } = await validateFolder(exam.folder);
-    const errors = findings.filter(({ severity }) => severity === "error");
+    const errors = errorsIn(findings);
     if (errors.length > 0) return firstOf(errors);
     const warnings = findings.filter(({ severity }) => severity === "warning").length;
     const holds = `Project ${exam.folder.config.project} has ${count(graph.objects.size, "object")}`;

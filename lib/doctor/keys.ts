@@ -6,7 +6,7 @@ export const keys: Check = {
   id: "keys",
   title: "Keys",
   async run({ folder }) {
-    const sealed = [...folder.declared].flatMap(([file, all]) => (all.some((each) => each.sealed) ? file : []));
+    const sealed = folder.sealedFiles();
     if (sealed.length === 0) return ok("Nothing in the folder is encrypted.");
     const opened = await Promise.allSettled(sealed.map((file) => folder.open(file)));
     const findings = opened.flatMap((result, index) =>

@@ -1,6 +1,6 @@
 import { describeHolder, holderIsAlive } from "../ledger/holder.ts";
 import { readLock } from "../ledger/lock.ts";
-import { prefixOf } from "../ledger/storage.ts";
+import { placeOfPart } from "../ledger/storage.ts";
 import { type Check, ok, warning } from "./check.ts";
 import { token } from "./token.ts";
 
@@ -10,10 +10,7 @@ export const lock: Check = {
   after: token,
   async run(exam) {
     const id = exam.ledgerId;
-    const state = await readLock((await exam.cluster()).client, {
-      namespace: id.namespace,
-      name: `${prefixOf(id)}lock`,
-    });
+    const state = await readLock((await exam.cluster()).client, placeOfPart(id, "lock"));
     if (!state) return ok("Free.");
     const holder = describeHolder(state.items);
     if (holderIsAlive(state.items) === false) return ok(`Left by ${holder}, which has ended. The next run takes it.`);

@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { shellQuoted } from "../core/words.ts";
 import type { NfsMount } from "../kinds/volume/nfs.ts";
 
 /** `unknown`: the node has no program that could tell. */
@@ -26,17 +27,13 @@ tell helper helper
 if has pgrep; then tell statd pgrep -x rpc.statd; elif has pidof; then tell statd pidof rpc.statd; fi
 `;
 
-function quoted(text: string | number): string {
-  return `'${String(text).replaceAll("'", "'\\''")}'`;
-}
-
 /** A script for `sh`. Its answers are `helper`, `statd`, and `nameN` and `portN` for the Nth server. */
 export function nfsScript(servers: Pick<NfsMount, "server" | "port">[]): string {
   const lines = servers.map(({ server, port }, index) =>
     // Quoting does not stop a program from reading a leading dash as an option, and no host's name has one.
     /^-|\0/.test(server)
       ? `echo 'hlx name${index} no'`
-      : `server ${index} ${quoted(server)} ${quoted(port)} ${isIP(server) ? "address" : "name"} &`,
+      : `server ${index} ${shellQuoted(server)} ${shellQuoted(String(port))} ${isIP(server) ? "address" : "name"} &`,
   );
   return `${PRELUDE}${lines.join("\n")}\nwait\necho 'hlx done yes'\n`;
 }

@@ -3,18 +3,9 @@ import type { JobSpec } from "../kinds/job/identify.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import type { CsiSpec } from "../kinds/volume/csi-spec.ts";
 import { listNodes } from "../nomad/api/nodes.ts";
-import { type CsiPlugin, readPlugin } from "../nomad/api/volumes.ts";
-import type { Cluster } from "../nomad/cluster.ts";
-import { unlessDenied } from "../nomad/failure.ts";
+import { type CsiPlugin, listPlugins, readPlugin } from "../nomad/api/volumes.ts";
 import { type Check, failed, type Outcome, ok, orElse, skipped, warning } from "./check.ts";
 import { token } from "./token.ts";
-
-/** Undefined when the token may not list them. */
-export function listPlugins(cluster: Cluster): Promise<{ ID: string }[] | undefined> {
-  return cluster.once("plugins", () =>
-    unlessDenied(cluster.client.list<{ ID: string }>("/v1/plugins", { type: "csi" })),
-  );
-}
 
 export const plugins: Check = {
   id: "plugins",

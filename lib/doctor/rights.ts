@@ -15,7 +15,7 @@ export const rights: Check = {
     if (!identity.token && cluster.client.settings.token) return skipped("a workload identity cannot read its own.");
     const [held, objects] = [await readRights(cluster), await exam.objects()];
     const ledger = await exam.ledger().catch(() => undefined);
-    const owned = ledger?.entries().map(([address]) => address) ?? [];
+    const owned = ledger?.addresses() ?? [];
     // The rights that newer versions add only sharpen a plan.
     const [plan, apply] = (["plan", "apply"] as const).map((command) => {
       const needed = neededRights(objects, owned, { command, ledger: exam.ledgerId, version: "0" });

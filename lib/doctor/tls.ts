@@ -1,6 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { formatDuration } from "../core/duration.ts";
 import { codeOf } from "../core/error.ts";
+import { isLoopback } from "../nomad/settings.ts";
 import { address } from "./address.ts";
 import { type Check, failed, type Outcome, ok, warning } from "./check.ts";
 
@@ -17,7 +18,7 @@ export const tls: Check = {
     await exam.leader().catch((error: unknown) => codeOf(error)?.startsWith("tls") && Promise.reject(error));
     const { hostname } = new URL(settings.base);
     if (!settings.tls) {
-      if (!settings.token || /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname)) return ok("Not in use.");
+      if (!settings.token || isLoopback(hostname)) return ok("Not in use.");
       const message = `The token crosses the network unencrypted${options.tunnel ? " after the last SSH hop" : ""}.`;
       return warning("tls-off", message, "Turn on TLS in Nomad, or reach it on loopback with --ssh.");
     }

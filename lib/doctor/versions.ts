@@ -1,8 +1,8 @@
 import { listOf } from "../core/words.ts";
 import { bugsIn, KNOWN_BUGS } from "../explain/known-bugs.ts";
+import { listPlugins } from "../nomad/api/volumes.ts";
 import { type Check, ok, skipped, warning } from "./check.ts";
 import { namesOf, nodesOf } from "./clients.ts";
-import { listPlugins } from "./plugins.ts";
 import { token } from "./token.ts";
 
 interface Member {

@@ -1,5 +1,6 @@
 import { type Address, kindOf } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
+import { errorsIn } from "../core/finding.ts";
 import { settingFor } from "../folder/config.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { Entry } from "../ledger/entry.ts";
@@ -28,7 +29,7 @@ export function findOrphans(
   known: (kind: string) => boolean,
 ): Orphans {
   const orphans: Orphans = { leaving: new Set(), broken: new Set(), findings: [] };
-  const faulty = new Set(faults.filter(({ severity }) => severity === "error").map(({ file }) => file));
+  const faulty = new Set(errorsIn(faults).map(({ file }) => file));
   const kept: Address[] = [];
   for (const [address, entry] of entries) {
     if (graph.objects.has(address)) continue;

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { type Address, matchesGlob } from "../core/address.ts";
 import type { Data } from "../core/data.ts";
+import type { Environment } from "../core/environment.ts";
 import { HlxError } from "../core/error.ts";
 import { Faults } from "../core/finding.ts";
 import { findRepository, type Repository } from "../core/git.ts";
@@ -182,4 +183,9 @@ export function settingFor<K extends "protect" | "mode">(
   key: K,
 ): ResourceRule[K] | undefined {
   return rulesFor(config, address).findLast((rule) => rule[key] !== undefined)?.[key];
+}
+
+/** For objects that name none. The environment beats hlx.hcl. */
+export function defaultNamespaceOf(config: Config, { NOMAD_NAMESPACE: chosen }: Environment): string | undefined {
+  return chosen && chosen !== "*" ? chosen : config.namespace;
 }

@@ -7,6 +7,7 @@ import { detectEncryption } from "../secrets/detect.ts";
 import type { Keyring } from "../secrets/keyring.ts";
 import { Masker } from "../secrets/mask.ts";
 import type { Config } from "./config.ts";
+import { defaultNamespaceOf } from "./config.ts";
 import type { Declared, ReadContext, Reader } from "./declared.ts";
 import { Disk } from "./disk.ts";
 import { Includes } from "./includes.ts";
@@ -43,7 +44,7 @@ export class Folder {
     const { files, inputs: inputFiles, skipped, findings } = selectFiles(config);
     const disk = new Disk(config.dir, config.boundary);
     const inputs = new Inputs(disk, inputFiles, config, flags, env);
-    const namespace = env.NOMAD_NAMESPACE && env.NOMAD_NAMESPACE !== "*" ? env.NOMAD_NAMESPACE : config.namespace;
+    const namespace = defaultNamespaceOf(config, env);
     this.#disk = disk;
     this.#context = {
       config,
@@ -71,10 +72,18 @@ export class Folder {
       failed.delete(file);
       this.#skip(file, "read by another file");
     }
-    const all = [...this.declared.values()].flat();
     // A job that did not load may well declare the inputs that look unused.
     this.findings = [...findings, ...[...failed.values()].flat(), ...(failed.size === 0 ? inputs.unused() : [])];
-    for (const { secrets } of all) this.masker.add(secrets?.reveal() ?? []);
+    for (const { secrets } of this.objects()) this.masker.add(secrets?.reveal() ?? []);
+  }
+
+  objects(): Declared[] {
+    return [...this.declared.values()].flat();
+  }
+
+  /** The files that declare something which rests on encrypted content. */
+  sealedFiles(): string[] {
+    return [...this.declared].flatMap(([file, all]) => (all.some((each) => each.sealed) ? file : []));
   }
 
   /** Covers every input of every object, for telling whether a saved plan still fits. */
@@ -92,8 +101,7 @@ export class Folder {
 
   /** Opens what the keys at hand can, so that the masker knows those values too. */
   async learnSecrets(): Promise<void> {
-    const sealed = [...this.declared].filter(([, all]) => all.some((each) => each.sealed));
-    await Promise.allSettled(sealed.map(([file]) => this.open(file)));
+    await Promise.allSettled(this.sealedFiles().map((file) => this.open(file)));
   }
 
   excerpt(file: string, line: number | undefined): string | undefined {

@@ -1,8 +1,14 @@
 import { pluginCan } from "../kinds/volume/plugin.ts";
 import { formatCapacity } from "../kinds/volume/spec.ts";
-import { type CsiVolume, listCsiVolumes, readCsiVolume, readPlugin, type Topology } from "../nomad/api/volumes.ts";
+import {
+  type CsiVolume,
+  firstSeenPlugin,
+  hasFlags,
+  listCsiVolumes,
+  readCsiVolume,
+  type Topology,
+} from "../nomad/api/volumes.ts";
 import type { Cluster } from "../nomad/cluster.ts";
-import { unlessDenied } from "../nomad/failure.ts";
 import { type Candidate, placeIn, stillThere } from "./importer.ts";
 import { block, document, hcl1 } from "./spec-text.ts";
 import { capabilityBlocks, volumeFile } from "./volume.ts";
@@ -29,14 +35,8 @@ export async function importCsiVolumes(cluster: Cluster): Promise<Candidate[]> {
  * registered: registering a created volume again finds its storage, and the opposite mistake does not.
  */
 async function looksCreated(cluster: Cluster, { PluginID, Capacity }: CsiVolume): Promise<boolean> {
-  const plugin = await cluster.once(`plugin to import ${PluginID}`, () =>
-    unlessDenied(readPlugin(cluster.client, PluginID)),
-  );
+  const plugin = await firstSeenPlugin(cluster, PluginID);
   return Capacity > 0 && pluginCan(plugin, "SupportsCreateDelete") === true;
-}
-
-function hasFlags({ MountOptions }: CsiVolume): boolean {
-  return Boolean(MountOptions?.MountFlags?.length);
 }
 
 function textOf(live: CsiVolume, registered: boolean): string {

@@ -1,11 +1,11 @@
 import type { Address } from "../core/address.ts";
 import { codeOf, HlxError } from "../core/error.ts";
-import { type Finding, findingOf, throwAll } from "../core/finding.ts";
+import { errorsIn, type Finding, findingOf, throwAll } from "../core/finding.ts";
 import { resolveSealed } from "../engine/unseal.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { readNeighbours } from "../ledger/neighbours.ts";
-import { isSameFolder, originOf } from "../ledger/origin.ts";
 import { unlessDenied } from "../nomad/failure.ts";
+import { refuseOtherFolder } from "../project/origin.ts";
 import { loadFolder, type Session } from "../project/session.ts";
 
 /** What is managed before the import. */
@@ -32,23 +32,14 @@ export async function readExisting(session: Session): Promise<Existing> {
   const entries = ledger?.entries() ?? [];
   const resolved = await resolveSealed(folder, entries);
   const faults = [...folder.findings, ...resolved.findings, ...resolved.unopened.map((error) => findingOf(error))];
-  throwAll(faults.filter(({ severity }) => severity === "error").map(unknownContent));
+  throwAll(errorsIn(faults).map(unknownContent));
 
   const declared = new Set(
     resolved.declared.flatMap(({ address, feeds = [] }) => [address, ...feeds.map(({ into }) => into)]),
   );
   const owned = entries.map(([address]) => address);
-  const shared = (): number => owned.filter((address) => declared.has(address)).length / owned.length;
-  const origin = owned.length > 0 && !config.named ? ledger?.origin : undefined;
-  if (origin && !isSameFolder(origin, originOf(config.dir, config.repository), shared)) {
-    throw new HlxError(
-      "project-taken",
-      `The cluster already has a project named "${config.project}", from another folder: ${origin.label}.`,
-      {
-        hint: `Choose another name with --project. To rebuild that project's folder, pass --project ${config.project}.`,
-      },
-    );
-  }
+  const hint = `Choose another name with --project. To rebuild that project's folder, pass --project ${config.project}.`;
+  if (ledger) refuseOtherFolder(config, ledger, () => owned.filter((address) => declared.has(address)).length, hint);
   return { declared, owned, owners: neighbours?.owners ?? new Map(), findings: neighbours?.findings ?? [] };
 }
 

@@ -5,6 +5,7 @@ import { mapLimited } from "../core/concurrency.ts";
 import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
 import { didYouMean, listOf } from "../core/words.ts";
+import { defaultNamespaceOf } from "../folder/config.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { isDenied, isOutage, unlessDenied } from "../nomad/failure.ts";
 import type { Session } from "../project/session.ts";
@@ -88,7 +89,7 @@ export async function importCluster(session: Session, targets: string[] = []): P
   const chosen = choose(all, targets);
   const undeclared = chosen.filter(({ address }) => !existing.declared.has(address));
 
-  const defaultNamespace = (env.NOMAD_NAMESPACE !== "*" && env.NOMAD_NAMESPACE) || config.namespace || "default";
+  const defaultNamespace = defaultNamespaceOf(config, env) || "default";
   const names = new Names(config.dir);
   // Names are claimed before the first await, so that the same cluster always gives the same files.
   const outcomes = await mapLimited(undeclared, 16, async (candidate) => {

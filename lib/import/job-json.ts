@@ -1,11 +1,10 @@
 import { isRecord } from "../core/data.ts";
 import { canonical } from "../core/digest.ts";
 import { quote } from "../hcl/literal.ts";
+import { type Json, list, record } from "../kinds/job/differences.ts";
 import { BOOKKEEPING } from "../kinds/job/shape.ts";
 import type { Job } from "../nomad/api/jobs.ts";
 import type { Cluster } from "../nomad/cluster.ts";
-
-type Json = Record<string, unknown>;
 
 /** The region is whichever hlx talks to. */
 const NOT_SPEC = [...BOOKKEEPING, "Region", "Stop", "ParentID", "Dispatched", "DispatchIdempotencyToken", "Payload"];
@@ -99,12 +98,4 @@ function withoutZeros(value: unknown, key: string): unknown {
 
 function without(object: Json, keys: string[]): Json {
   return Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key)));
-}
-
-function record(value: unknown): Json {
-  return isRecord(value) ? value : {};
-}
-
-function list(value: unknown): Json[] {
-  return Array.isArray(value) ? value.map(record) : [];
 }

@@ -3,11 +3,11 @@ import type { Finding } from "../core/finding.ts";
 import { listOf } from "../core/words.ts";
 import type { JobSpec } from "../kinds/job/identify.ts";
 import { parseJob } from "../kinds/job/parse.ts";
-import { askPlan, changesOf } from "../kinds/job/preview.ts";
+import { askPlan, cannotPlan, changesOf } from "../kinds/job/preview.ts";
 import { keepScaledCounts, runsOnce, stringsIn } from "../kinds/job/shape.ts";
 import { type Job, listJobs, readJob } from "../nomad/api/jobs.ts";
 import type { Cluster } from "../nomad/cluster.ts";
-import { isDenied, isOutage, nomadSaid } from "../nomad/failure.ts";
+import { isOutage } from "../nomad/failure.ts";
 import { type Candidate, leftOut, placeIn, type Recovered, type Recovery, stillThere } from "./importer.ts";
 import { faithfulJob, tidyJobs } from "./job-json.ts";
 import { readSubmission, submittedFiles } from "./job-source.ts";
@@ -71,11 +71,6 @@ async function recoverJob(cluster: Cluster, live: Job, recovery: Recovery): Prom
     if (!cannotPlan(error)) throw error;
     return json(faithful, UNCHECKED);
   }
-}
-
-/** Before Nomad 2.0.4, the planner fails for a workload identity. */
-function cannotPlan(error: unknown): boolean {
-  return isDenied(error) || nomadSaid(error, /UUID must be 36|acl token lookup failed/);
 }
 
 function inTheClear([{ file }]: Recovered["files"], secrets: [name: string, text: string][]): Finding[] {

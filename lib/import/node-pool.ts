@@ -1,4 +1,4 @@
-import { NANOS_PER_MS, parseDuration } from "../core/duration.ts";
+import { readDuration } from "../core/duration.ts";
 import type { NodePoolSpec } from "../kinds/node-pool.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 import { isOutage } from "../nomad/failure.ts";
@@ -24,7 +24,7 @@ export async function importNodePools(cluster: Cluster): Promise<Candidate[]> {
 }
 
 function textOf({ Name, Description, Meta, NodeIdentityTTL: ttl, SchedulerConfiguration }: NodePoolSpec): string {
-  const seconds = ((typeof ttl === "string" ? parseDuration(ttl) : (ttl ?? 0) / NANOS_PER_MS) ?? 0) / 1000;
+  const seconds = (readDuration(ttl) ?? 0) / 1000;
   const spelt = seconds % 3600 === 0 ? `${seconds / 3600}h` : `${seconds}s`;
   const head = `node_pool "${Name}"`;
   const lines = block(

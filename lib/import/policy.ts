@@ -1,6 +1,6 @@
 import { quote } from "../hcl/literal.ts";
 import type { AclPolicy } from "../nomad/api/acl.ts";
-import { segment } from "../nomad/client.ts";
+import { listPolicies, readPolicy } from "../nomad/api/acl.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 import { type Candidate, stillThere } from "./importer.ts";
 import { block, document, hcl2 } from "./spec-text.ts";
@@ -9,17 +9,17 @@ import { block, document, hcl2 } from "./spec-text.ts";
 const NEEDS_QUOTES = /^\s*EOT\s*$|[^\P{Cc}\n\t]|[$%]{2}\{/mu;
 
 /** Any token but a management token sees only its own policies, and could not plan them. */
-export async function listPolicies(cluster: Cluster): Promise<AclPolicy[]> {
+export async function importablePolicies(cluster: Cluster): Promise<AclPolicy[]> {
   const { acls, seesAll } = await cluster.identity();
-  return acls && seesAll ? cluster.once("policies", () => cluster.client.list<AclPolicy>("/v1/acl/policies")) : [];
+  return acls && seesAll ? listPolicies(cluster) : [];
 }
 
 export async function importPolicies(cluster: Cluster): Promise<Candidate[]> {
-  return (await listPolicies(cluster)).map(({ Name }) => ({
+  return (await importablePolicies(cluster)).map(({ Name }) => ({
     address: `acl_policy/${Name}`,
     place: ["policies", Name],
     async recover({ stem }) {
-      const live = stillThere(await cluster.client.find<AclPolicy>(`/v1/acl/policy/${segment(Name)}`));
+      const live = stillThere(await readPolicy(cluster.client, Name));
       return { files: [{ file: `${stem}.policy.hcl`, text: textOf(live) }] };
     },
   }));

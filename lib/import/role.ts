@@ -1,15 +1,15 @@
 import { listOf } from "../core/words.ts";
 import { quote } from "../hcl/literal.ts";
-import { listRoles } from "../kinds/acl/role.ts";
+import { listRoles } from "../nomad/api/acl.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 import { type Candidate, leftOut } from "./importer.ts";
-import { listPolicies } from "./policy.ts";
+import { importablePolicies } from "./policy.ts";
 import { block, document, hcl2 } from "./spec-text.ts";
 
 export async function importRoles(cluster: Cluster): Promise<Candidate[]> {
   const { acls, seesAll } = await cluster.identity();
   if (!acls || !seesAll) return [];
-  const existing = new Set((await listPolicies(cluster)).map(({ Name }) => Name));
+  const existing = new Set((await importablePolicies(cluster)).map(({ Name }) => Name));
   return (await listRoles(cluster)).map(({ Name, Description, Policies }) => ({
     address: `acl_role/${Name}`,
     place: ["roles", Name],

@@ -1,3 +1,4 @@
+import { type Address, kindOf } from "../core/address.ts";
 import type { Kind } from "../engine/kind.ts";
 import { aclAuthMethod } from "./acl/auth-method.ts";
 import { aclBindingRule } from "./acl/binding-rule.ts";
@@ -26,3 +27,7 @@ export const KINDS: readonly Kind[] = [
   csiVolume,
   storageAware(job),
 ];
+
+export function kindFor(address: Address): Kind | undefined {
+  return KINDS.find(({ name }) => name === kindOf(address));
+}

@@ -1,6 +1,6 @@
 import { nameOf } from "../core/address.ts";
 import { digestOf } from "../core/digest.ts";
-import { formatDuration, NANOS_PER_MS, parseDuration } from "../core/duration.ts";
+import { formatDuration, readDuration } from "../core/duration.ts";
 import { HlxError } from "../core/error.ts";
 import { count, listOf } from "../core/words.ts";
 import type { Kind, Removal, Survey } from "../engine/kind.ts";
@@ -43,7 +43,7 @@ function decode(fields: Fields, name: string): NodePoolSpec {
 }
 
 function view({ Description, Meta, NodeIdentityTTL: ttl, SchedulerConfiguration }: NodePoolSpec): unknown {
-  const ms = typeof ttl === "string" ? parseDuration(ttl) : ttl && ttl / NANOS_PER_MS;
+  const ms = readDuration(ttl);
   return {
     Description,
     Meta,

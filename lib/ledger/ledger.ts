@@ -88,6 +88,10 @@ export class Ledger {
     return this.#shards.flatMap((shard) => [...shard.entries]);
   }
 
+  addresses(): Address[] {
+    return this.entries().map(([address]) => address);
+  }
+
   /** Sets an entry, or drops it. Nothing is stored until `save`. */
   set(address: Address, entry: Entry | undefined): void {
     const shard = this.#home.get(address) ?? (entry && this.#shardWithRoom());
@@ -129,7 +133,7 @@ export class Ledger {
 
   /** Where one part of the ledger lives. */
   place(part: string): Scoped {
-    return { namespace: this.id.namespace, name: this.prefix + part };
+    return storage.placeOfPart(this.id, part);
   }
 
   async #parts(): Promise<Map<string, number>> {

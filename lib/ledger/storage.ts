@@ -1,3 +1,4 @@
+import type { Scoped } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import type { Items } from "../nomad/api/variables.ts";
 
@@ -15,6 +16,11 @@ export interface LedgerId {
 
 export function prefixOf({ project, env }: Omit<LedgerId, "namespace">): string {
   return `${LEDGER_ROOT}${project}/${env === undefined ? "" : `env/${env}/`}`;
+}
+
+/** The variable that holds one part of a ledger, such as `head` or `lock`. */
+export function placeOfPart(id: LedgerId, part: string): Scoped {
+  return { namespace: id.namespace, name: prefixOf(id) + part };
 }
 
 export function labelOf({ project, env }: Omit<LedgerId, "namespace">): string {

@@ -3,7 +3,7 @@ import { HlxError } from "../core/error.ts";
 import { deleteVariable, putVariable, readVariable } from "../nomad/api/variables.ts";
 import type { Client } from "../nomad/client.ts";
 import { isConflict } from "../nomad/failure.ts";
-import { type LedgerId, pack, prefixOf, unpack } from "./storage.ts";
+import { type LedgerId, pack, placeOfPart, unpack } from "./storage.ts";
 
 /** A pause in reconciling, for the addresses that a glob matches. */
 export interface Suspension {
@@ -16,7 +16,7 @@ export interface Suspension {
 }
 
 function placeOf(id: LedgerId): Scoped {
-  return { namespace: id.namespace, name: `${prefixOf(id)}suspended` };
+  return placeOfPart(id, "suspended");
 }
 
 async function read(client: Client, id: LedgerId): Promise<{ active: Suspension[] | undefined; index: number }> {

@@ -2,6 +2,7 @@ import { pause, Slots } from "../core/concurrency.ts";
 import { HlxError } from "../core/error.ts";
 import { garbled, NomadError, refusal, unreachable } from "./failure.ts";
 import type { Settings } from "./settings.ts";
+import { isLoopback } from "./settings.ts";
 import { noteWrite } from "./trail.ts";
 
 /** Nomad allows 100 connections from one address, which other tools there need a share of. */
@@ -67,7 +68,7 @@ export class Client {
       this.#headers.Authorization = `Basic ${Buffer.from(pair.includes(":") ? pair : `${pair}:`).toString("base64")}`;
     }
     // Bun sends loopback traffic through HTTP_PROXY too; Nomad's CLI does not.
-    this.#direct = /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(base).hostname);
+    this.#direct = isLoopback(new URL(base).hostname);
   }
 
   async get<T>(path: string, query?: Query): Promise<T> {

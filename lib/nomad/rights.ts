@@ -1,6 +1,6 @@
 import { matchesGlob, type Scoped } from "../core/address.ts";
-import type { AclPolicy, AclRole } from "./api/acl.ts";
-import { segment } from "./client.ts";
+import type { AclRole } from "./api/acl.ts";
+import { readPolicy } from "./api/acl.ts";
 import type { Cluster } from "./cluster.ts";
 import { unlessDenied } from "./failure.ts";
 import { grantsOf, parseRules, type Rule } from "./policy.ts";
@@ -52,9 +52,7 @@ export function readRights(cluster: Cluster): Promise<Rights> {
     );
     const own = client.settings.token ? (token?.Policies ?? []) : ["anonymous"];
     const names = [...new Set([...own, ...roles.flatMap((role) => role?.Policies?.map(({ Name }) => Name) ?? [])])];
-    const policies = await Promise.all(
-      names.map((name) => unlessDenied(client.find<AclPolicy>(`/v1/acl/policy/${segment(name)}`))),
-    );
+    const policies = await Promise.all(names.map((name) => unlessDenied(readPolicy(client, name))));
     return new Rights(
       policies.flatMap((policy) => (policy ? parseRules(policy.Rules) : [])),
       names,

@@ -87,3 +87,7 @@ function readPem(setting: string, path: string): string {
   if (pem.includes("-----BEGIN")) return pem;
   throw new HlxError("bad-setting", `${path}, which ${setting} names, holds no PEM text.`, { hint });
 }
+
+export function isLoopback(hostname: string): boolean {
+  return /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname);
+}

@@ -1,10 +1,10 @@
 import type { Scoped } from "../core/address.ts";
 import { Lock, type LockOptions } from "../ledger/lock.ts";
-import { prefixOf } from "../ledger/storage.ts";
+import { placeOfPart } from "../ledger/storage.ts";
 import type { Session } from "./session.ts";
 
 export function lockPlace({ ledgerId }: Session): Scoped {
-  return { namespace: ledgerId.namespace, name: `${prefixOf(ledgerId)}lock` };
+  return placeOfPart(ledgerId, "lock");
 }
 
 /** Runs `work` under the project's lock. Its signal aborts if the lock is lost. */

@@ -10,7 +10,7 @@ import type { Session } from "./session.ts";
 export function forget(session: Session, glob: string, lock: LockOptions): Promise<Address[]> {
   return withLock(session, lock, async () => {
     const ledger = await Ledger.open(session.client, session.ledgerId);
-    const owned = ledger.entries().map(([address]) => address);
+    const owned = ledger.addresses();
     const matches = ledger.get(glob) ? [glob] : owned.filter((address) => matchesGlob(glob, address));
     if (matches.length === 0) {
       throw new HlxError(

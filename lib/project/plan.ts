@@ -1,18 +1,20 @@
 import { runChecks } from "../checks/index.ts";
+import type { Address } from "../core/address.ts";
 import { early } from "../core/concurrency.ts";
-import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
 import { isMassPurge, isRemoval, type PlanOptions } from "../engine/plan.ts";
 import { makePlan } from "../engine/planner.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import type { Folder } from "../folder/folder.ts";
 import { KINDS } from "../kinds/index.ts";
+import type { Entry } from "../ledger/entry.ts";
 import { Ledger } from "../ledger/ledger.ts";
-import { isSameFolder, originOf } from "../ledger/origin.ts";
+import { originOf } from "../ledger/origin.ts";
 import { listJobs } from "../nomad/api/jobs.ts";
 import { listVariables } from "../nomad/api/variables.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { presentable } from "./findings.ts";
+import { refuseOtherFolder } from "./origin.ts";
 import { loadFolder, type Session } from "./session.ts";
 
 export interface Planned {
@@ -61,26 +63,15 @@ export function massPurgeFinding({ changes, owned, project }: ReadyPlan): Findin
   };
 }
 
-/** Two unrelated folders that are both named `cluster` would each purge the other's objects. */
 function checkOrigin(folder: Folder, ledger: Ledger): void {
-  const { dir, repository, named, project } = folder.config;
-  const here = originOf(dir, repository);
-  const stored = ledger.origin;
-  const shared = (): number => {
-    const declared = [...folder.declared.values()].flat();
-    const addresses = new Set(declared.map(({ address }) => address));
-    const isHere = ([address, { file }]: ReturnType<Ledger["entries"]>[number]): boolean =>
+  const { config } = folder;
+  const countDeclared = (): number => {
+    const addresses = new Set(folder.objects().map(({ address }) => address));
+    const isHere = ([address, { file }]: [Address, Entry]): boolean =>
       addresses.has(address) || (folder.declared.get(file)?.some(({ sealed }) => sealed) ?? false);
-    return ledger.entries().filter(isHere).length / ledger.size;
+    return ledger.entries().filter(isHere).length;
   };
-  if (!named && ledger.size > 0 && stored && !isSameFolder(stored, here, shared)) {
-    throw new HlxError(
-      "project-taken",
-      `The cluster already has a project named "${project}", from another folder: ${stored.label}.`,
-      {
-        hint: `Give this folder its own name: put name = "…" in hlx.hcl. If it is that same project, put name = "${project}" there.`,
-      },
-    );
-  }
-  ledger.origin = here;
+  const hint = `Give this folder its own name: put name = "…" in hlx.hcl. If it is that same project, put name = "${config.project}" there.`;
+  refuseOtherFolder(config, ledger, countDeclared, hint);
+  ledger.origin = originOf(config.dir, config.repository);
 }

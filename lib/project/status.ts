@@ -1,9 +1,9 @@
-import { type Address, kindOf } from "../core/address.ts";
+import type { Address } from "../core/address.ts";
 import { mapLimited } from "../core/concurrency.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Change } from "../engine/plan.ts";
 import type { Verdict } from "../engine/wait.ts";
-import { KINDS } from "../kinds/index.ts";
+import { kindFor } from "../kinds/index.ts";
 import { describeHolder, holderIsAlive } from "../ledger/holder.ts";
 import { readLock } from "../ledger/lock.ts";
 import { readSuspensions, type Suspension, suspensionOf } from "../ledger/suspensions.ts";
@@ -50,7 +50,7 @@ export async function projectStatus(session: Session, options: ProjectOptions): 
   ]);
   const absent = new Set(plan.changes.filter(({ action }) => action === "create").map(({ address }) => address));
   const objects = await mapLimited([...syncs].sort(), PROBES, async ([address, sync]): Promise<ObjectStatus> => {
-    const kind = KINDS.find(({ name }) => name === kindOf(address));
+    const kind = kindFor(address);
     const verdict =
       absent.has(address) || sync === "error" ? undefined : await kind?.ready?.(address, cluster, folder)();
     const reason = verdict && folder.masker.known(verdict.reason);

@@ -1,17 +1,17 @@
 import { type Address, kindOf, nameOf } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
-import { throwAll } from "../core/finding.ts";
+import { errorsIn, throwAll } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
 import type { Declared } from "../folder/declared.ts";
 import type { Folder } from "../folder/folder.ts";
 import { listAsManager } from "../kinds/acl/blocks.ts";
-import { familyOf, hasExpired, listTokens, type TokenMemo } from "../kinds/acl/token/family.ts";
+import { familyOf, hasExpired, type TokenMemo } from "../kinds/acl/token/family.ts";
 import type { TokenSpec } from "../kinds/acl/token/spec.ts";
-import { readToken } from "../kinds/acl/token/write.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import type { VariableMemo } from "../kinds/variable/compare.ts";
 import type { Entry } from "../ledger/entry.ts";
 import { Ledger } from "../ledger/ledger.ts";
+import { listTokens, readToken } from "../nomad/api/acl.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { Secret } from "../secrets/secret.ts";
 import { loadFolder, type Session } from "./session.ts";
@@ -53,7 +53,7 @@ export async function tokenToRotate(session: Session, name: string): Promise<Dec
   const token = tokens.find(({ spec }) => spec.name === name);
   if (token) return token;
   // A file that does not load may be the one that declares it.
-  const errors = folder.findings.filter(({ severity }) => severity === "error");
+  const errors = errorsIn(folder.findings);
   throwAll(errors.map(({ code, message, hint, file, line }) => new HlxError(code, message, { hint, file, line })));
   throw unknownToken(
     name,
@@ -62,7 +62,7 @@ export async function tokenToRotate(session: Session, name: string): Promise<Dec
 }
 
 function tokensIn(folder: Folder): Declared<TokenSpec>[] {
-  return objectsOf<TokenSpec>("acl_token", [...folder.declared.values()].flat());
+  return objectsOf<TokenSpec>("acl_token", folder.objects());
 }
 
 export async function listManagedTokens(session: Session): Promise<ManagedToken[]> {

@@ -7,7 +7,7 @@ import { presentable } from "./findings.ts";
 
 /** All that can be told of a folder with no cluster and no keys. */
 export async function validateFolder(folder: Folder): Promise<{ graph: Graph; findings: Finding[] }> {
-  const graph = buildGraph([...folder.declared.values()].flat(), KINDS, folder.config);
+  const graph = buildGraph(folder.objects(), KINDS, folder.config);
   const checked = await runChecks({ folder, graph });
   return { graph, findings: presentable([...folder.findings, ...graph.findings, ...checked], folder) };
 }

@@ -4,7 +4,7 @@ import { writeAtomically } from "../core/atomic-write.ts";
 import { cachePath } from "../core/cache.ts";
 import { digestOf } from "../core/digest.ts";
 import { codeOf, HlxError } from "../core/error.ts";
-import { type LedgerId, prefixOf } from "../ledger/storage.ts";
+import { type LedgerId, placeOfPart, prefixOf } from "../ledger/storage.ts";
 import { deleteVariable, putVariable, readVariable } from "../nomad/api/variables.ts";
 import type { Session } from "../project/session.ts";
 import { failureKeys, type Pass } from "./pass.ts";
@@ -68,7 +68,7 @@ interface Memory {
 }
 
 async function clusterMemory({ client, ledgerId }: Session): Promise<Memory> {
-  const where = { namespace: ledgerId.namespace, name: `${prefixOf(ledgerId)}notified` };
+  const where = placeOfPart(ledgerId, "notified");
   const stored = await readVariable(client, where);
   const index = stored?.ModifyIndex ?? 0;
   return {

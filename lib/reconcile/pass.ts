@@ -1,10 +1,10 @@
-import { type Address, kindOf } from "../core/address.ts";
+import type { Address } from "../core/address.ts";
 import { pause } from "../core/concurrency.ts";
 import { codeOf, HlxError } from "../core/error.ts";
-import { type Finding, findingsOf } from "../core/finding.ts";
+import { errorsIn, type Finding, findingsOf, hasErrors } from "../core/finding.ts";
 import type { Result } from "../engine/events.ts";
 import { type Change, isRemoval } from "../engine/plan.ts";
-import { KINDS } from "../kinds/index.ts";
+import { kindFor } from "../kinds/index.ts";
 import { readSuspensions, suspensionOf } from "../ledger/suspensions.ts";
 import { isOutage } from "../nomad/failure.ts";
 import { type ApplyRequest, applyProject } from "../project/apply.ts";
@@ -135,8 +135,7 @@ function resultOfWithheld({ address, action: verb, cause, failedBefore, refusal 
 function watchWithoutRetrying({ plan, folder, ledger }: Planned): void {
   for (const step of plan.steps) {
     if (step.type !== "settle" || ledger.get(step.address)?.health !== "failed") continue;
-    step.resume = async ({ cluster }) =>
-      KINDS.find(({ name }) => name === kindOf(step.address))?.ready?.(step.address, cluster, folder);
+    step.resume = async ({ cluster }) => kindFor(step.address)?.ready?.(step.address, cluster, folder);
   }
 }
 
@@ -151,17 +150,11 @@ async function makeSureOfRemovals(session: Session, { plan, folder }: Planned): 
 }
 
 export function hasFailed({ results, findings }: Pass): boolean {
-  return (
-    results.some(({ type }) => type === "failed" || type === "held") ||
-    findings.some(({ severity }) => severity === "error")
-  );
+  return results.some(({ type }) => type === "failed" || type === "held") || hasErrors(findings);
 }
 
 /** Names each failure in a way that stays the same from run to run. */
 export function failureKeys({ results, findings }: Pass): string[] {
   const failed = results.filter(({ type }) => type === "failed").map(({ address }) => address);
-  return [
-    ...failed,
-    ...findings.filter(({ severity }) => severity === "error").map(({ code, file = "" }) => `${code} ${file}`),
-  ];
+  return [...failed, ...errorsIn(findings).map(({ code, file = "" }) => `${code} ${file}`)];
 }

@@ -1,3 +1,5 @@
+import { shellQuoted } from "../core/words.ts";
+
 export interface FlagOutline {
   name: string;
   summary: string;
@@ -21,10 +23,6 @@ export function completionScript(shell: (typeof SHELLS)[number], commands: Comma
   return { bash, zsh, fish }[shell](commands.toSorted((a, b) => b.words.length - a.words.length));
 }
 
-function quoted(text: string): string {
-  return `'${text.replaceAll("'", "'\\''")}'`;
-}
-
 function pattern({ words }: CommandOutline): string {
   return words.length === 0 ? "*" : `"${words.join(" ")} "*`;
 }
@@ -33,12 +31,12 @@ function bash(commands: CommandOutline[]): string {
   const cases = commands.map((command) => {
     const choices = command.flags
       .filter(({ choices }) => choices.length > 0)
-      .map(({ name, choices }) => `[[ $previous == ${name} ]] && words=${quoted(choices.join(" "))}; `);
+      .map(({ name, choices }) => `[[ $previous == ${name} ]] && words=${shellQuoted(choices.join(" "))}; `);
     const next =
       command.next.length > 0
-        ? `((COMP_CWORD == ${command.words.length + 1})) && words=${quoted(command.next.map(({ name }) => name).join(" "))}; `
+        ? `((COMP_CWORD == ${command.words.length + 1})) && words=${shellQuoted(command.next.map(({ name }) => name).join(" "))}; `
         : "";
-    return `    ${pattern(command)}) ${next}${choices.join("")}flags=${quoted(command.flags.map(({ name }) => name).join(" "))} ;;`;
+    return `    ${pattern(command)}) ${next}${choices.join("")}flags=${shellQuoted(command.flags.map(({ name }) => name).join(" "))} ;;`;
   });
   return `_hlx() {
   local current=\${COMP_WORDS[COMP_CWORD]} previous=\${COMP_WORDS[COMP_CWORD-1]} words= flags=
@@ -54,7 +52,7 @@ complete -o default -F _hlx hlx
 
 function zsh(commands: CommandOutline[]): string {
   const described = (items: { name: string; summary: string }[]): string =>
-    `(${items.map(({ name, summary }) => quoted(summary ? `${name}:${summary}` : name)).join(" ")})`;
+    `(${items.map(({ name, summary }) => shellQuoted(summary ? `${name}:${summary}` : name)).join(" ")})`;
   const cases = commands.map((command) => {
     const choices = command.flags
       .filter(({ choices }) => choices.length > 0)
@@ -78,13 +76,13 @@ if [[ $funcstack[1] == _hlx ]]; then _hlx "$@"; else compdef _hlx hlx; fi
 
 function fish(commands: CommandOutline[]): string {
   const lines = commands.flatMap(({ words, next, flags }) => {
-    const at = `complete -c hlx -n ${quoted(`__hlx_at ${words.join(" ")}`)}`;
-    const within = words.length === 0 ? at : `complete -c hlx -n ${quoted(`__hlx_in ${words.join(" ")}`)}`;
+    const at = `complete -c hlx -n ${shellQuoted(`__hlx_at ${words.join(" ")}`)}`;
+    const within = words.length === 0 ? at : `complete -c hlx -n ${shellQuoted(`__hlx_in ${words.join(" ")}`)}`;
     return [
-      ...next.map(({ name, summary }) => `${at} -f -a ${name} -d ${quoted(summary)}`),
+      ...next.map(({ name, summary }) => `${at} -f -a ${name} -d ${shellQuoted(summary)}`),
       ...flags.map(({ name, summary, takesValue, choices }) => {
-        const value = choices.length > 0 ? ` -x -a ${quoted(choices.join(" "))}` : takesValue ? " -r" : "";
-        return `${within} -l ${name.slice(2)}${value} -d ${quoted(summary)}`;
+        const value = choices.length > 0 ? ` -x -a ${shellQuoted(choices.join(" "))}` : takesValue ? " -r" : "";
+        return `${within} -l ${name.slice(2)}${value} -d ${shellQuoted(summary)}`;
       }),
     ];
   });

@@ -1,4 +1,5 @@
 import type { Finding } from "../core/finding.ts";
+import { errorsIn } from "../core/finding.ts";
 import type { Result } from "../engine/events.ts";
 import type { Change } from "../engine/plan.ts";
 import { hasFailed, type Pass } from "../reconcile/pass.ts";
@@ -47,7 +48,7 @@ export function findingEvent(finding: Finding): string {
 
 /** Text for a chat webhook. It leaves out logs and diffs, and cannot mention anyone. */
 export function passSummary(project: string, pass: Pass): string {
-  const errors = pass.findings.filter(({ severity }) => severity === "error");
+  const errors = errorsIn(pass.findings);
   const lines = [
     ...errors.map((finding) => oneLine(`error ${placeOf(finding)}: ${finding.message}`.replace("error :", "error:"))),
     ...pass.results.toSorted((a, b) => Number(a.type !== "failed") - Number(b.type !== "failed")).map(resultLine),

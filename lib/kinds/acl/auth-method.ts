@@ -1,5 +1,5 @@
 import { isRecord } from "../../core/data.ts";
-import { formatDuration, NANOS_PER_MS, parseDuration } from "../../core/duration.ts";
+import { formatExactDuration, readDuration } from "../../core/duration.ts";
 import type { Kind } from "../../engine/kind.ts";
 import type { Fields } from "../../folder/fields.ts";
 import type { AclAuthMethod } from "../../nomad/api/acl.ts";
@@ -79,8 +79,8 @@ function decode(fields: Fields, schema: Schema): Record<string, unknown> {
 
 /** `1h` and `1h0m0s` are one duration. */
 function durationText(value: unknown): string | undefined {
-  const ms = typeof value === "number" ? value / NANOS_PER_MS : parseDuration(String(value));
-  return ms ? (ms % 60_000 === 0 && ms < 48 * 3_600_000 ? formatDuration(ms) : `${ms / 1000}s`) : undefined;
+  const ms = readDuration(value);
+  return ms ? formatExactDuration(ms) : undefined;
 }
 
 function configView(config: unknown, wanted: unknown, schema: Schema): unknown {

@@ -6,6 +6,7 @@ import type { Declared, ReadContext } from "../../folder/declared.ts";
 import type { Fields } from "../../folder/fields.ts";
 import { plainName, type Source } from "../../folder/source.ts";
 import type { AclPolicy } from "../../nomad/api/acl.ts";
+import { listPolicies, readPolicy } from "../../nomad/api/acl.ts";
 import { segment } from "../../nomad/client.ts";
 import { meaningOf, parseRules, RULE_TYPES, rulesTree } from "../../nomad/policy.ts";
 import { Rights, readRights } from "../../nomad/rights.ts";
@@ -93,11 +94,11 @@ export const aclPolicy: Kind<PolicySpec> = plainKind<PolicySpec, AclPolicy>({
 
   list: (cluster) =>
     listAsManager(cluster, async () => {
-      const stubs = await cluster.once("policies", () => cluster.client.list<AclPolicy>("/v1/acl/policies"));
+      const stubs = await listPolicies(cluster);
       return listingOf("acl_policy", stubs, ({ Name }) => Name);
     }),
 
-  read: (client, name) => client.find<AclPolicy>(`/v1/acl/policy/${segment(name)}`),
+  read: readPolicy,
   wanted: (spec, stored) => view(bodyOf(spec, stored)),
   found: view,
 

@@ -1,17 +1,13 @@
 import { nameOf } from "../../core/address.ts";
 import type { Kind } from "../../engine/kind.ts";
 import type { AclRole } from "../../nomad/api/acl.ts";
+import { listRoles } from "../../nomad/api/acl.ts";
 import { segment } from "../../nomad/client.ts";
-import type { Cluster } from "../../nomad/cluster.ts";
 import { checkName } from "../shared/common.ts";
 import { listingOf, plainKind } from "../shared/plain.ts";
 import { listAsManager, readBlocks, refuseOwn } from "./blocks.ts";
 
 export type RoleSpec = Pick<AclRole, "Name" | "Description" | "Policies">;
-
-export function listRoles(cluster: Cluster): Promise<AclRole[]> {
-  return cluster.once("roles", () => cluster.client.list<AclRole>("/v1/acl/roles"));
-}
 
 function view({ Description, Policies }: RoleSpec): unknown {
   return { description: Description, policies: [...new Set(Policies?.map(({ Name }) => Name))].sort() };

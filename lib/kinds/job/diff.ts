@@ -3,6 +3,7 @@ import type { DiffEntry } from "../../engine/plan.ts";
 import type { DiffNode, FieldDiff, Job } from "../../nomad/api/jobs.ts";
 import { looksSecret, type Masker } from "../../secrets/mask.ts";
 import { fieldDiff, hiddenDiff } from "../shared/diff.ts";
+import { wantedOf } from "./shape.ts";
 
 /** One changed field of a job, not yet masked. Undefined on a side means that it is not there. */
 export interface FieldChange {
@@ -117,7 +118,7 @@ export function summaryOf(job: Job): FieldChange[] {
         typeof after === "string" ? { path: [at, `task "${Name}"`, name], after } : [],
       ),
     );
-    return [{ path: [at, "Count"], after: String(group.Count ?? group.Scaling?.Min ?? 1) }, ...tasks];
+    return [{ path: [at, "Count"], after: String(wantedOf(group)) }, ...tasks];
   });
   return [{ path: ["Type"], after: job.Type ?? "service" }, ...groups];
 }

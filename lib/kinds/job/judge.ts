@@ -1,8 +1,9 @@
 import { count } from "../../core/words.ts";
 import type { Verdict } from "../../engine/wait.ts";
 import { explainPlacement, type Placement } from "../../explain/placement.ts";
-import type { Allocation, Deployment, Group, Job } from "../../nomad/api/jobs.ts";
+import type { Allocation, Deployment, Job } from "../../nomad/api/jobs.ts";
 import { isBeingScheduled, type Observation } from "./observe.ts";
+import { wantedOf } from "./shape.ts";
 
 /** A failure may name the allocation that shows why. */
 export type JobVerdict = Verdict & { culprit?: Allocation };
@@ -95,10 +96,6 @@ function failedInSetup({ TaskStates }: Allocation): boolean {
 
 function isSystem({ Type }: Job): boolean {
   return Type === "system" || Type === "sysbatch";
-}
-
-function wantedOf(group: Group): number {
-  return group.Count ?? group.Scaling?.Min ?? 1;
 }
 
 /** The newest allocation of this version in each slot. A purged job of the same name can leave older ones. */

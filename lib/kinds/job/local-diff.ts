@@ -2,9 +2,8 @@ import { isRecord } from "../../core/data.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
 import { looksSecret } from "../../secrets/mask.ts";
 import type { FieldChange } from "./diff.ts";
+import type { Json } from "./differences.ts";
 import { BOOKKEEPING } from "./shape.ts";
-
-type Json = Record<string, unknown>;
 
 /** Maps whose keys are the user's own, so that a missing key is a real difference. */
 const USER_MAPS = /^(Env|Meta|Config|Volumes|CanaryMeta|TaggedAddresses|Header|Policy|GetterOptions|GetterHeaders)$/;

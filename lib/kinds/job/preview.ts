@@ -50,9 +50,7 @@ export async function preview(
   } catch (error) {
     const awaitsHome = declared.needs.some(({ key, must }) => must && survey.planned(key)?.action === "create");
     if (awaitsHome && nomadSaid(error, MISSING_HOME)) why = "this plan creates its namespace or node pool";
-    // Before Nomad 2.0.4, the planner fails for a workload identity.
-    else if (isDenied(error) || nomadSaid(error, /UUID must be 36|acl token lookup failed/))
-      why = "the token may not plan jobs";
+    else if (cannotPlan(error)) why = "the token may not plan jobs";
     else {
       if (error instanceof NomadError && !isOutage(error) && error.code === "refused") throwAll(invalidJob(error.said));
       throw error;
@@ -92,4 +90,9 @@ function fromPlan(plan: JobPlan, { needs }: Declared, job: Job, live: Job | unde
     return awaitsVolume && /volume|CSI plugin/i.test(reason) ? [] : reason;
   });
   return { changes: live ? changesOf(plan, live, job) : [], restarts, notes, unplaceable };
+}
+
+/** Before Nomad 2.0.4, the planner fails for a workload identity. */
+export function cannotPlan(error: unknown): boolean {
+  return isDenied(error) || nomadSaid(error, /UUID must be 36|acl token lookup failed/);
 }

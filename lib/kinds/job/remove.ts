@@ -4,7 +4,7 @@ import { count, listOf } from "../../core/words.ts";
 import type { Owned, Removal, Survey } from "../../engine/kind.ts";
 import type { Verdict } from "../../engine/wait.ts";
 import { isLive, type Job, jobPath, readJob } from "../../nomad/api/jobs.ts";
-import type { CsiVolumeStub } from "../../nomad/api/volumes.ts";
+import { csiAddress, listCsiVolumesAfresh } from "../../nomad/api/volumes.ts";
 import { changedSincePlan, objectsOf } from "../shared/common.ts";
 import type { JobSpec } from "./identify.ts";
 import { isBeingScheduled, type Observation, observe } from "./observe.ts";
@@ -71,10 +71,10 @@ async function refuseWhileVolumesRemain(
   for (const { ID, Type } of plugins) {
     if (staying.some(({ plugin }) => plugin?.id === ID && (plugin.type === Type || plugin.type === "monolith")))
       continue;
-    const volumes = await cluster.client.list<CsiVolumeStub>("/v1/volumes", { type: "csi", namespace: "*" });
+    const volumes = await listCsiVolumesAfresh(cluster.client);
     const remaining = volumes
       .filter(({ PluginID }) => PluginID === ID)
-      .map((each) => `csi_volume/${each.Namespace}/${each.ID}`)
+      .map(csiAddress)
       .filter((each) => !leaving.has(each));
     if (remaining.length === 0) continue;
     return new HlxError("in-use", `It runs CSI plugin "${ID}", which still serves ${listOf(remaining)}.`, {

@@ -65,3 +65,7 @@ export function fieldsHolding(job: Job, secrets: string[]): string[] {
     ? []
     : [...new Set(stringsIn(job).flatMap(([name, text]) => (holds(text) ? name : [])))].sort();
 }
+
+export function wantedOf(group: Group): number {
+  return group.Count ?? group.Scaling?.Min ?? 1;
+}

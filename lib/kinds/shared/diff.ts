@@ -27,6 +27,11 @@ export function hiddenDiff(path: string[], before: unknown, after: unknown): Dif
   return { path, op: opOf(before, after), sensitive: true };
 }
 
+/** For an object from an encrypted file, any of whose values may be secret. */
+export function withoutValues(diff: DiffEntry[]): DiffEntry[] {
+  return diff.map(({ path, op }) => ({ path, op, sensitive: true }));
+}
+
 function opOf(before: unknown, after: unknown): DiffEntry["op"] {
   return before === undefined ? "add" : after === undefined ? "remove" : "change";
 }

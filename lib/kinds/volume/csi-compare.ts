@@ -6,11 +6,11 @@ import { listOf } from "../../core/words.ts";
 import type { Comparison, Live, Proposal, Subject, Survey, Written } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import { settingFor } from "../../folder/config.ts";
-import { type CsiVolume, csiVolumePath, readCsiVolume, readPlugin } from "../../nomad/api/volumes.ts";
+import { type CsiVolume, csiVolumePath, hasFlags, readCsiVolume, readPlugin } from "../../nomad/api/volumes.ts";
 import type { Client } from "../../nomad/client.ts";
 import { isOutage } from "../../nomad/failure.ts";
 import { changedSincePlan } from "../shared/common.ts";
-import { fieldDiff, hiddenDiff, valueDiff } from "../shared/diff.ts";
+import { fieldDiff, hiddenDiff, valueDiff, withoutValues } from "../shared/diff.ts";
 import { unclaimedProbe, wakeConsumers } from "./claims.ts";
 import { expands, markOf, merged, refusalOf, viewOf, whyIdleOnly } from "./csi-diff.ts";
 import type { CsiSpec } from "./csi-spec.ts";
@@ -34,10 +34,6 @@ const PLUGIN_MS = 4 * 60_000;
 
 export function fingerprint(live: CsiVolume | undefined): string {
   return live ? digestOf(canonical(viewOf(live)), String(hasFlags(live))) : "absent";
-}
-
-function hasFlags({ MountOptions }: CsiSpec["volume"]): boolean {
-  return Boolean(MountOptions?.MountFlags?.length);
 }
 
 export async function compareCsiVolume(subject: CsiSubject, survey: Survey): Promise<Comparison<CsiMemo>> {
@@ -188,7 +184,7 @@ function visibleDiff(
   { folder }: Survey,
 ): DiffEntry[] {
   const diff = valueDiff(before, viewOf(wanted), folder.masker);
-  return encrypted ? diff.map(({ path, op }) => ({ path, op, sensitive: true })) : diff;
+  return encrypted ? withoutValues(diff) : diff;
 }
 
 function flagsDiff(live: CsiVolume | undefined, { volume, encrypted }: CsiSpec, { folder }: Survey): DiffEntry {

@@ -9,6 +9,7 @@ import {
   claimsOf,
   csiAddress,
   csiVolumePath,
+  listCsiVolumesAfresh,
   readCsiVolume,
 } from "../../nomad/api/volumes.ts";
 import type { Client } from "../../nomad/client.ts";
@@ -83,7 +84,7 @@ function storageOf({ ExternalID, ID }: Pick<CsiVolumeStub, "ExternalID" | "ID">)
 
 /** The other volumes, in any namespace, that stand for the same storage. Nomad does not relate them. */
 async function twinsOf(volume: CsiVolume, client: Client): Promise<CsiVolume[]> {
-  const stubs = await client.list<CsiVolumeStub>("/v1/volumes", { type: "csi", namespace: "*" });
+  const stubs = await listCsiVolumesAfresh(client);
   const same = stubs.filter(
     (each) =>
       each.PluginID === volume.PluginID &&

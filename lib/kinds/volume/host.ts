@@ -17,7 +17,7 @@ import { type Client, segment } from "../../nomad/client.ts";
 import { isOutage, nomadSaid, unlessDenied } from "../../nomad/failure.ts";
 import { readRights } from "../../nomad/rights.ts";
 import { changedSincePlan, objectsOf } from "../shared/common.ts";
-import { valueDiff, withoutEmpty } from "../shared/diff.ts";
+import { valueDiff, withoutEmpty, withoutValues } from "../shared/diff.ts";
 import { holdersOf, judgeClaims, refuseWhileClaimed } from "./claims.ts";
 import { type HostSpec, identifyHostVolume } from "./host-spec.ts";
 import { describeCapabilities, formatCapacity } from "./spec.ts";
@@ -144,7 +144,7 @@ async function compare(
   return {
     action: live ? "update" : "create",
     seen,
-    diff: encrypted ? diff.map(({ path, op }) => ({ path, op, sensitive: true })) : diff,
+    diff: encrypted ? withoutValues(diff) : diff,
     notes: [
       live
         ? "It is updated in place. It stays on its node, and mkdir does not apply a new mode or owner to an existing folder."

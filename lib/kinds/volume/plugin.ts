@@ -2,8 +2,8 @@ import { scopeOf } from "../../core/address.ts";
 import type { Survey } from "../../engine/kind.ts";
 import type { Probe, Verdict } from "../../engine/wait.ts";
 import { type Allocation, type Job, readJob } from "../../nomad/api/jobs.ts";
-import { type CsiPlugin, type PluginInstance, readPlugin } from "../../nomad/api/volumes.ts";
-import { isDenied, unlessDenied } from "../../nomad/failure.ts";
+import { type CsiPlugin, firstSeenPlugin, type PluginInstance, readPlugin } from "../../nomad/api/volumes.ts";
+import { isDenied } from "../../nomad/failure.ts";
 import type { JobSpec } from "../job/identify.ts";
 import { objectsOf } from "../shared/common.ts";
 
@@ -112,7 +112,7 @@ export function pluginCan(plugin: CsiPlugin | undefined, ability: Ability): bool
 export async function plannedAbility(id: string, ability: Ability, survey: Survey): Promise<boolean | undefined> {
   const { cluster } = survey;
   const types = providersOf(id, survey).flatMap((provider) => provider.types);
-  const plugin = await cluster.once(`plugin ${id}`, () => unlessDenied(readPlugin(cluster.client, id)));
+  const plugin = await firstSeenPlugin(cluster, id);
   const said = pluginCan(plugin, ability);
   const controllerComing = types.some((type) => type !== "node") && !plugin?.ControllersHealthy;
   return controllerComing ? undefined : (said ?? (types.length > 0 && !plugin ? false : undefined));

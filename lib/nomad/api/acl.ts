@@ -1,3 +1,6 @@
+import { type Client, segment } from "../client.ts";
+import type { Cluster } from "../cluster.ts";
+
 export interface AclPolicy {
   Name: string;
   Description: string;
@@ -54,4 +57,28 @@ export interface AclBindingRule {
   BindName: string;
   CreateIndex: number;
   ModifyIndex: number;
+}
+
+export function listRoles(cluster: Cluster): Promise<AclRole[]> {
+  return cluster.once("roles", () => cluster.client.list<AclRole>("/v1/acl/roles"));
+}
+
+export function listTokens(cluster: Cluster): Promise<AclTokenStub[]> {
+  return cluster.once("tokens", () => listTokensAfresh(cluster.client));
+}
+
+export function readToken(client: Client, accessor: string): Promise<AclToken | undefined> {
+  return client.find<AclToken>(`/v1/acl/token/${accessor}`);
+}
+
+export function listTokensAfresh(client: Client): Promise<AclTokenStub[]> {
+  return client.list<AclTokenStub>("/v1/acl/tokens");
+}
+
+export function listPolicies(cluster: Cluster): Promise<AclPolicy[]> {
+  return cluster.once("policies", () => cluster.client.list<AclPolicy>("/v1/acl/policies"));
+}
+
+export function readPolicy(client: Client, name: string): Promise<AclPolicy | undefined> {
+  return client.find<AclPolicy>(`/v1/acl/policy/${segment(name)}`);
 }

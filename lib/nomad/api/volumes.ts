@@ -1,6 +1,7 @@
 import type { Address, Scoped } from "../../core/address.ts";
 import { type Client, segment } from "../client.ts";
 import type { Cluster } from "../cluster.ts";
+import { unlessDenied } from "../failure.ts";
 import type { Allocation } from "./jobs.ts";
 
 export interface Capability {
@@ -114,7 +115,11 @@ export function csiVolumePath({ name }: Scoped, rest = ""): string {
 }
 
 export function listCsiVolumes(cluster: Cluster): Promise<CsiVolumeStub[]> {
-  return cluster.once("csi", () => cluster.client.list<CsiVolumeStub>("/v1/volumes", { type: "csi", namespace: "*" }));
+  return cluster.once("csi", () => listCsiVolumesAfresh(cluster.client));
+}
+
+export function listCsiVolumesAfresh(client: Client): Promise<CsiVolumeStub[]> {
+  return client.list<CsiVolumeStub>("/v1/volumes", { type: "csi", namespace: "*" });
 }
 
 export function readCsiVolume(client: Client, where: Scoped): Promise<CsiVolume | undefined> {
@@ -123,6 +128,11 @@ export function readCsiVolume(client: Client, where: Scoped): Promise<CsiVolume 
 
 export function readPlugin(client: Client, id: string): Promise<CsiPlugin | undefined> {
   return client.find<CsiPlugin>(`/v1/plugin/csi/${segment(id)}`);
+}
+
+/** A plugin as the run first saw it. Undefined too when the token may not read it. */
+export function firstSeenPlugin(cluster: Cluster, id: string): Promise<CsiPlugin | undefined> {
+  return cluster.once(`plugin ${id}`, () => unlessDenied(readPlugin(cluster.client, id)));
 }
 
 /** Empty before Nomad 1.10, which has no dynamic host volumes. */
@@ -149,4 +159,15 @@ export function readHostVolume(client: Client, namespace: string, id: string): P
 
 export function claimsOf(volume: CsiVolume): string[] {
   return Object.keys({ ...volume.ReadAllocs, ...volume.WriteAllocs });
+}
+
+/** Undefined when the token may not list them. */
+export function listPlugins(cluster: Cluster): Promise<{ ID: string }[] | undefined> {
+  return cluster.once("plugins", () =>
+    unlessDenied(cluster.client.list<{ ID: string }>("/v1/plugins", { type: "csi" })),
+  );
+}
+
+export function hasFlags({ MountOptions }: Pick<CsiVolumeSpec, "MountOptions">): boolean {
+  return Boolean(MountOptions?.MountFlags?.length);
 }

@@ -1,19 +1,19 @@
 import { canonical, digestOf } from "../../../core/digest.ts";
-import { formatDuration } from "../../../core/duration.ts";
+import { formatDuration, formatExactDuration } from "../../../core/duration.ts";
 import type { Finding } from "../../../core/finding.ts";
 import { count } from "../../../core/words.ts";
 import type { Comparison, Live, Recorded, Subject, Survey } from "../../../engine/kind.ts";
 import type { Cause } from "../../../engine/plan.ts";
 import type { Declared } from "../../../folder/declared.ts";
 import type { AclTokenStub } from "../../../nomad/api/acl.ts";
+import { listRoles, listTokens, listTokensAfresh, readToken } from "../../../nomad/api/acl.ts";
 import { changedSincePlan } from "../../shared/common.ts";
 import { valueDiff } from "../../shared/diff.ts";
 import type { VariableMemo } from "../../variable/compare.ts";
 import { refuseOwn } from "../blocks.ts";
-import { listRoles } from "../role.ts";
-import { familyOf, hasExpired, listTokens, type TokenMemo, ttlOf } from "./family.ts";
+import { familyOf, hasExpired, type TokenMemo, ttlOf } from "./family.ts";
 import type { TokenSpec } from "./spec.ts";
-import { grant, mint, readToken, revoke } from "./write.ts";
+import { grant, mint, revoke } from "./write.ts";
 
 type TokenSubject = Subject<TokenSpec, Live, TokenMemo>;
 type Retiring = NonNullable<TokenMemo["retiring"]>;
@@ -24,7 +24,7 @@ function viewOf({ type, policies, roles, global, ttl }: Omit<TokenSpec, "name" |
     policies,
     roles,
     global,
-    ttl: ttl && (ttl % 60_000 === 0 && ttl < 172_800_000 ? formatDuration(ttl) : `${Math.round(ttl / 1000)}s`),
+    ttl: ttl && (ttl % 1000 === 0 ? formatExactDuration(ttl) : `${Math.round(ttl / 1000)}s`),
   };
 }
 
@@ -136,7 +136,7 @@ export async function compareToken(subject: TokenSubject, survey: Survey): Promi
     async write() {
       // A run that died since the plan may have made one, which a newer token would hide for good.
       if (mints) {
-        const all = await client.list<AclTokenStub>("/v1/acl/tokens");
+        const all = await listTokensAfresh(client);
         const newest = familyOf(all, spec.name, folder.config, before).current;
         if (newest && newest.AccessorID !== current?.AccessorID) throw changedSincePlan(address);
       }

@@ -1,6 +1,5 @@
 import type { Config } from "../../../folder/config.ts";
 import type { AclTokenStub } from "../../../nomad/api/acl.ts";
-import type { Cluster } from "../../../nomad/cluster.ts";
 
 /** Accessors name tokens; they are not secrets. */
 export interface TokenMemo {
@@ -20,10 +19,6 @@ export interface Family {
 }
 
 type Project = Pick<Config, "project" | "env">;
-
-export function listTokens(cluster: Cluster): Promise<AclTokenStub[]> {
-  return cluster.once("tokens", () => cluster.client.list<AclTokenStub>("/v1/acl/tokens"));
-}
 
 function prefixOf(name: string, { project, env }: Project): string {
   return `${name} [hlx:${project}${env ? `/${env}` : ""}:`;

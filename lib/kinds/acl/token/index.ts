@@ -2,12 +2,13 @@ import { nameOf } from "../../../core/address.ts";
 import { HlxError } from "../../../core/error.ts";
 import { count } from "../../../core/words.ts";
 import type { Kind, Live } from "../../../engine/kind.ts";
+import { listTokens, readToken } from "../../../nomad/api/acl.ts";
 import { Secret } from "../../../secrets/secret.ts";
 import { listAsManager, refuseOwn } from "../blocks.ts";
 import { compareToken, seenOf } from "./compare.ts";
-import { familyOf, listTokens, type TokenMemo } from "./family.ts";
+import { familyOf, type TokenMemo } from "./family.ts";
 import { identifyTokens, type TokenSpec } from "./spec.ts";
-import { readToken, revoke } from "./write.ts";
+import { revoke } from "./write.ts";
 
 export const aclToken: Kind<TokenSpec, Live, TokenMemo> = {
   name: "acl_token",

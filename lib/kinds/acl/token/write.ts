@@ -2,6 +2,7 @@ import { formatDuration, parseDuration } from "../../../core/duration.ts";
 import { HlxError } from "../../../core/error.ts";
 import type { Config } from "../../../folder/config.ts";
 import type { AclToken, AclTokenStub } from "../../../nomad/api/acl.ts";
+import { listTokensAfresh, readToken } from "../../../nomad/api/acl.ts";
 import type { Client } from "../../../nomad/client.ts";
 import { isOutage, nomadSaid } from "../../../nomad/failure.ts";
 import { markedName } from "./family.ts";
@@ -9,10 +10,6 @@ import type { TokenSpec } from "./spec.ts";
 
 function rightsOf({ type, policies, roles }: TokenSpec): object {
   return { Type: type, Policies: policies, Roles: roles.map((Name) => ({ Name })) };
-}
-
-export function readToken(client: Client, accessor: string): Promise<AclToken | undefined> {
-  return client.find<AclToken>(`/v1/acl/token/${accessor}`);
 }
 
 /** Never sent twice: after a lost reply the token is looked for by its mark. If it lands later still, the next run finds it. */
@@ -25,8 +22,7 @@ export async function mint(client: Client, spec: TokenSpec, config: Config): Pro
     const [, direction, bound = ""] =
       (nomadSaid(error, /expiration time/) && /cannot be (more|less) than (\S+) in the future/.exec(error.said)) || [];
     if (direction) throw ttlRefused(spec.ttl, direction === "more" ? "max" : "min", bound);
-    const landed =
-      isOutage(error) && (await client.list<AclTokenStub>("/v1/acl/tokens")).find((token) => token.Name === Name);
+    const landed = isOutage(error) && (await listTokensAfresh(client)).find((token) => token.Name === Name);
     if (landed) return landed;
     throw error;
   }
