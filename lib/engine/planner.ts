@@ -1,26 +1,26 @@
 import { type Address, kindOf } from "../core/address.ts";
 import { early, mapLimited } from "../core/concurrency.ts";
-import { HlxError, messageOf } from "../core/error.ts";
+import { messageOf } from "../core/error.ts";
 import { type Finding, findingOf, hasErrors } from "../core/finding.ts";
-import { count, didYouMean, listOf } from "../core/words.ts";
-import type { Declared, Need } from "../folder/declared.ts";
+import { count, listOf } from "../core/words.ts";
+import type { Declared } from "../folder/declared.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { Entry } from "../ledger/entry.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { ownedElsewhere, readNeighbours } from "../ledger/neighbours.ts";
 import { MAX_CONNECTIONS } from "../nomad/client.ts";
 import type { Cluster } from "../nomad/cluster.ts";
-import { isDenied } from "../nomad/failure.ts";
 import { cannotChange, compare, shortcut } from "./compare.ts";
 import { Draft } from "./draft.ts";
 import { buildGraph, type Graph } from "./graph.ts";
 import type { Kind, Listing, Live, Removal, Survey } from "./kind.ts";
-import { reversed } from "./order.ts";
+import { type Must, mustExist, provide } from "./musts.ts";
 import type { PlanOptions } from "./plan.ts";
 import { EMPTY_GRAPH, findOrphans } from "./removals.ts";
 import { scopeOfRun } from "./scope.ts";
 import { sequence } from "./sequence.ts";
 import type { ReadyPlan } from "./step.ts";
+import { surveyOf } from "./survey.ts";
 import { resolveSealed } from "./unseal.ts";
 
 export interface PlanInput {
@@ -34,6 +34,16 @@ export interface PlanInput {
   review(graph: Graph, survey: Survey): Promise<Finding[]>;
 }
 
+/** What the stages of one plan share. */
+interface Planning {
+  survey: Survey;
+  draft: Draft;
+  entries: Map<Address, Entry>;
+  /** The objects in scope, by kind. */
+  declared: Map<string, Declared[]>;
+  musts: Map<Address, Must>;
+}
+
 /** Works out what would make the cluster match the folder. It writes nothing. */
 export async function makePlan({ folder, cluster, ledger, kinds, options, review }: PlanInput): Promise<ReadyPlan> {
   const entries = new Map(ledger.entries());
@@ -45,28 +55,8 @@ export async function makePlan({ folder, cluster, ledger, kinds, options, review
   const leaving = new Set(options.noPurge ? [] : [...orphans.leaving].filter(inScope));
 
   const draft = new Draft(graph);
-  let after: Map<Address, Address[]> | undefined;
-  const survey: Survey = {
-    cluster,
-    folder,
-    options,
-    leaving,
-    seesAll: (await cluster.identity()).seesAll,
-    objects: graph.objects,
-    entry: (address) => {
-      const step = draft.steps.get(address);
-      return ledger.get(address) ?? (step?.type === "adopt" ? step.entry : undefined);
-    },
-    kind: (address) => kinds.find(({ name }) => name === kindOf(address)),
-    planned: (address) => {
-      const step = draft.steps.get(address);
-      return step && "change" in step ? step.change : undefined;
-    },
-    dependants: (address) => {
-      after ??= reversed(graph.edges);
-      return (after.get(address) ?? []).flatMap((each) => graph.objects.get(each) ?? []);
-    },
-  };
+  const { seesAll } = await cluster.identity();
+  const survey = surveyOf({ cluster, folder, options, leaving, seesAll }, kinds, graph, ledger, draft);
 
   const objects = [...graph.objects.values()].filter(({ address }) => inScope(address));
   const musts = mustExist(objects, graph);
@@ -80,65 +70,29 @@ export async function makePlan({ folder, cluster, ledger, kinds, options, review
   for (const { severity, address } of draft.findings)
     if (severity === "error" && address && graph.objects.has(address)) draft.block(address);
 
+  const planning: Planning = { survey, draft, entries, declared, musts };
   const listings = new Map<Kind, Listing<Live>>();
   for (const [kind, listed] of lists) {
     const own = (declared.get(kind.name) ?? []).filter(({ address }) => !draft.steps.has(address));
-    const needed = [...musts.values()].filter(({ need }) => kindOf(need.key) === kind.name);
     try {
       const listing = await listed;
       listings.set(kind, listing);
       await compareAll(kind, own, listing, survey, draft);
-      for (const must of needed) await provide(kind, must, listing, survey, draft);
+      for (const must of mustsOf(kind, planning)) await provide(kind, must, listing, survey, draft);
     } catch (error) {
-      const gone = [...leaving].filter((address) => kindOf(address) === kind.name);
-      const [first] = [
-        ...own,
-        ...needed.map(({ by }) => by),
-        ...gone.map((address) => ({ address, file: ledger.get(address)?.file ?? "" })),
-        ...(declared.get(kind.name) ?? []),
-      ];
-      if (!first) throw error;
-      // One cause, such as ACLs being off, can stop several kinds.
-      if (draft.findings.some(({ message }) => message === messageOf(error))) draft.block(first.address);
-      else draft.fail(error, first);
-      for (const { address } of own) draft.block(address);
+      failKind(kind, own, error, planning);
     }
   }
 
   await checkOwners(draft, survey, ledger);
   // With any file in doubt, what looks removed may only have moved into it.
   const doubtful = hasErrors(draft.findings) || (sealed?.unopened.length ?? 0) > 0;
-  for (const [kind, listing] of doubtful ? [] : listings) {
-    const gone = [...leaving].filter((address) => kindOf(address) === kind.name);
-    await mapLimited(gone, MAX_CONNECTIONS, async (address) => {
-      const entry = entries.get(address) as Entry;
-      try {
-        if (kind.imply && musts.has(address))
-          draft.addRemoval(address, entry, stillNeeded(musts.get(address)?.by.address));
-        else if (listing instanceof Map)
-          draft.addRemoval(address, entry, await kind.remove({ address, live: listing.get(address), entry }, survey));
-        else
-          draft.addRemoval(
-            address,
-            entry,
-            { action: "purge", seen: "", diff: [] },
-            await cannotChange(kind, address, listing.hidden, survey),
-          );
-      } catch (error) {
-        draft.fail(error, { address, file: entry.file });
-      }
-    });
-  }
+  for (const [kind, listing] of doubtful ? [] : listings)
+    await mapLimited(leavingOf(kind, planning), MAX_CONNECTIONS, (address) =>
+      planRemoval(kind, address, listing, planning),
+    );
 
-  if (draft.unchecked.length > 0) {
-    const message = `The token may not see ${count(draft.unchecked.length, "object")}, so drift in them would go unnoticed: ${listOf(draft.unchecked, 3)}.`;
-    draft.findings.push({
-      severity: "warning",
-      code: "not-checked",
-      message,
-      hint: "Their files are unchanged. A management token checks them.",
-    });
-  }
+  if (draft.unchecked.length > 0) draft.findings.push(notChecked(draft.unchecked));
   const lacks = sealed?.unopened ?? [];
   draft.findings.push(...lacks.map((error): Finding => ({ ...findingOf(error), severity: "warning" })));
   const { project, env } = folder.config;
@@ -179,53 +133,52 @@ async function compareAll(
   );
 }
 
-interface Must {
-  need: Need;
-  /** The first object that has this need. */
-  by: Declared;
+function mustsOf(kind: Kind, { musts }: Planning): Must[] {
+  return [...musts.values()].filter(({ need }) => kindOf(need.key) === kind.name);
 }
 
-/** The addresses that must exist and that the folder does not declare. */
-function mustExist(objects: Declared[], graph: Graph): Map<Address, Must> {
-  const musts = new Map<Address, Must>();
-  for (const by of objects) {
-    for (const need of by.needs)
-      if (need.must && !graph.objects.has(need.key) && !musts.has(need.key)) musts.set(need.key, { need, by });
-  }
-  return musts;
+function leavingOf(kind: Kind, { survey }: Planning): Address[] {
+  return [...survey.leaving].filter((address) => kindOf(address) === kind.name);
 }
 
-async function provide(
+/** Trouble with a whole kind is told once, at the first object that it touches, and holds back all of `own`. */
+function failKind(kind: Kind, own: Declared[], error: unknown, planning: Planning): void {
+  const { draft, entries, declared } = planning;
+  const [first] = [
+    ...own,
+    ...mustsOf(kind, planning).map(({ by }) => by),
+    ...leavingOf(kind, planning).map((address) => ({ address, file: entries.get(address)?.file ?? "" })),
+    ...(declared.get(kind.name) ?? []),
+  ];
+  if (!first) throw error;
+  // One cause, such as ACLs being off, can stop several kinds.
+  if (draft.findings.some(({ message }) => message === messageOf(error))) draft.block(first.address);
+  else draft.fail(error, first);
+  for (const { address } of own) draft.block(address);
+}
+
+async function planRemoval(
   kind: Kind,
-  { need, by }: Must,
+  address: Address,
   listing: Listing<Live>,
-  survey: Survey,
-  draft: Draft,
+  { survey, draft, entries, musts }: Planning,
 ): Promise<void> {
-  const address = need.key;
-  const leaving = survey.leaving.has(address);
-  if (!(listing instanceof Map) || (listing.has(address) && (kind.imply || !leaving))) return;
-  if (!kind.imply) {
-    const known = [...listing.keys(), ...survey.objects.keys()].filter((each) => each !== address);
-    const where = leaving ? "which this plan would purge" : "which is neither in the folder nor in the cluster";
-    const message = `${by.address} refers to ${address}, ${where}.${leaving ? "" : didYouMean(address, known)}`;
-    draft.fail(
-      new HlxError("missing-reference", message, { line: need.line, hint: "Declare it, or remove the reference." }),
-      by,
-    );
-    return;
-  }
-  const declared: Declared = { address, file: by.file, digest: "", spec: kind.imply(address), needs: [] };
+  const entry = entries.get(address) as Entry;
+  const must = musts.get(address);
   try {
-    const result = await kind.compare({ address, declared, live: undefined, entry: undefined }, survey);
-    if (result.action === "create") draft.addImplied(declared, result);
+    if (kind.imply && must) draft.addRemoval(address, entry, stillNeeded(must.by.address));
+    else if (listing instanceof Map)
+      draft.addRemoval(address, entry, await kind.remove({ address, live: listing.get(address), entry }, survey));
+    else {
+      const lacks = await cannotChange(kind, address, listing.hidden, survey);
+      draft.addRemoval(address, entry, { action: "purge", seen: "", diff: [] }, lacks);
+    }
   } catch (error) {
-    // A token may use what it may not read. If it is missing after all, Nomad will say so.
-    if (!isDenied(error)) throw error;
+    draft.fail(error, { address, file: entry.file });
   }
 }
 
-function stillNeeded(by: Address | undefined): Removal {
+function stillNeeded(by: Address): Removal {
   return { action: "forget", seen: "", diff: [], notes: [`It stays in the cluster, because ${by} needs it.`] };
 }
 
@@ -240,4 +193,13 @@ async function checkOwners(draft: Draft, { cluster, objects }: Survey, ledger: L
     const owner = owners.get(address);
     if (owner) draft.fail(ownedElsewhere(address, owner), objects.get(address) as Declared);
   }
+}
+
+function notChecked(addresses: Address[]): Finding {
+  return {
+    severity: "warning",
+    code: "not-checked",
+    message: `The token may not see ${count(addresses.length, "object")}, so drift in them would go unnoticed: ${listOf(addresses, 3)}.`,
+    hint: "Their files are unchanged. A management token checks them.",
+  };
 }
