@@ -8,7 +8,7 @@ import { listAsManager } from "../kinds/acl/blocks.ts";
 import { familyOf, hasExpired, type TokenMemo } from "../kinds/acl/token/family.ts";
 import type { TokenSpec } from "../kinds/acl/token/spec.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
-import type { VariableMemo } from "../kinds/variable/compare.ts";
+import type { VariableMemo } from "../kinds/variable/live.ts";
 import type { Entry } from "../ledger/entry.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { listTokens, readToken } from "../nomad/api/acl.ts";

@@ -1,78 +1,26 @@
 import { type Address, scopeOf } from "../../core/address.ts";
 import { canonical } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
-import type { Comparison, Live, Opaque, Owned, Subject, Survey } from "../../engine/kind.ts";
+import type { Comparison, Live, Owned, Subject, Survey } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import type { Declared, Feed } from "../../folder/declared.ts";
-import { type Items, putVariable, readVariable } from "../../nomad/api/variables.ts";
-import { isConflict, isDenied, unlessDenied } from "../../nomad/failure.ts";
-import { readRights } from "../../nomad/rights.ts";
-import { Secret } from "../../secrets/secret.ts";
+import { type Items, putVariable } from "../../nomad/api/variables.ts";
 import { restartsOnChange } from "../job/outline.ts";
-import { changedSincePlan } from "../shared/common.ts";
 import { hiddenDiff } from "../shared/diff.ts";
+import { fedValue, isRenewed, plannedValue, versionOf } from "./feeds.ts";
 import { sizeOf } from "./file.ts";
 import type { VariableSpec } from "./identify.ts";
+import { cannotRead, guarded, look, type VariableMemo } from "./live.ts";
 
-export interface VariableMemo {
-  /** The names of the items that the project wrote. Left out when there are very many. */
-  keys?: string[];
-  partial?: true;
-  /** The version of each fed value, by key. */
-  fed?: Record<string, string>;
-}
-
-type VariableSubject<Spec = VariableSpec> = Subject<Spec, Live, VariableMemo>;
+export type VariableSubject<Spec = VariableSpec> = Subject<Spec, Live, VariableMemo>;
 
 const MOST_KEYS_KEPT = 100;
 const OLD_SIZE_LIMIT = 16_384;
-
-/** The live variable; without `items` when the token may only list it. Undefined only if it surely is absent. */
-export async function look(
-  { cluster, seesAll }: Survey,
-  address: Address,
-  live: Live | undefined,
-): Promise<{ index: number; items?: Items } | undefined> {
-  if (!live && seesAll) return undefined;
-  const where = scopeOf(address);
-  try {
-    const found = await readVariable(cluster.client, where);
-    return found && { index: found.ModifyIndex, items: found.Items };
-  } catch (error) {
-    if (!isDenied(error)) throw error;
-    if (live || (await readRights(cluster)).variable(where, "list")) return live;
-    throw new HlxError(
-      "permission-denied",
-      `The token may not list ${address}, so hlx cannot tell whether it exists.`,
-      {
-        hint: "`hlx token policy plan` prints the policy that a plan needs, and `hlx token policy apply` the one for apply.",
-      },
-    );
-  }
-}
-
-export function cannotRead(address: Address): HlxError {
-  return new HlxError("permission-denied", `Changing some keys of ${address} needs the right to read its others.`);
-}
 
 function setTwice({ address, file }: Declared, { key, from }: Feed): HlxError {
   return new HlxError("delivery-conflict", `Key "${key}" of ${address} is set both by ${from} and by ${file}.`, {
     hint: "Remove it from one of them.",
   });
-}
-
-export async function guarded<T>(address: Address, write: () => Promise<T>): Promise<T> {
-  return write().catch((error: unknown) => Promise.reject(isConflict(error) ? changedSincePlan(address) : error));
-}
-
-function versionOf({ from }: Feed, survey: Survey): string | undefined {
-  return survey.kind(from)?.yields?.version(survey.entry(from));
-}
-
-/** Whether this plan gives the feeding object a new value. */
-function isRenewed({ from }: Feed, survey: Survey): boolean {
-  const action = survey.planned(from)?.action;
-  return action === "create" || action === "rotate";
 }
 
 export function holdsVariable(
@@ -87,30 +35,11 @@ export function holdsVariable(
   return Object.keys(written).length === fed.length && fed.every(isCurrent);
 }
 
-/** While the file and the live variable are both as applied, the live items stand in for the file's. */
-export async function compareSealed(
-  subject: VariableSubject<VariableSpec | undefined>,
-  survey: Survey,
-): Promise<Comparison<VariableMemo> | Opaque> {
-  const { address, declared, live, entry } = subject;
-  const found = await look(survey, address, live);
-  if (found?.items && entry?.digest === declared.digest && entry.index === found.index) {
-    const items = Object.fromEntries(Object.entries(found.items).filter(([key]) => !entry.memo?.fed?.[key]));
-    const spec = { items: new Secret(items), keys: Object.keys(items) };
-    return compareVariable({ ...subject, declared: { ...declared, spec } }, survey);
-  }
-  const before = found && (found.items ? Object.keys(found.items) : entry?.memo?.keys);
-  const after = declared.spec?.keys && [...declared.spec.keys, ...(declared.fed ?? []).map(({ key }) => key)];
-  return {
-    action: "opaque",
-    exists: found !== undefined,
-    seen: String(found?.index),
-    ...byNames(found ? before : [], after),
-  };
-}
-
 /** What can be said from the names of the items alone. */
-function byNames(before: string[] | undefined, after: string[] | undefined): { diff: DiffEntry[]; notes: string[] } {
+export function byNames(
+  before: string[] | undefined,
+  after: string[] | undefined,
+): { diff: DiffEntry[]; notes: string[] } {
   const kept = after?.filter((key) => before?.includes(key) ?? true) ?? [];
   const added = before && after ? after.filter((key) => !before.includes(key)) : [];
   const removed = before && after ? before.filter((key) => !after.includes(key)) : [];
@@ -140,24 +69,10 @@ export async function compareVariable(
   const foreign = Object.entries(stored ?? {}).filter(([key]) => spec.partial && !entry?.memo?.keys?.includes(key));
   const base: Items = { ...Object.fromEntries(foreign), ...spec.items?.reveal() };
   const keys = [...(spec.keys ?? []), ...fed.map(({ key }) => key)];
-  const memo = (): VariableMemo => ({
-    keys: keys.length <= MOST_KEYS_KEPT || fed.length > 0 ? keys : undefined,
-    partial: spec.partial || undefined,
-    fed: fed.length > 0 ? Object.fromEntries(fed.map((feed) => [feed.key, versionOf(feed, survey) ?? ""])) : undefined,
-  });
-  const fedValue = async ({ from }: Feed): Promise<string | undefined> => {
-    const value = (await survey.kind(from)?.yields?.value(survey.entry(from), cluster))?.reveal();
-    folder.masker.add(value ? [value] : []);
-    return value;
-  };
+  const memo = (): VariableMemo => memoOf(declared, keys, survey);
 
   const wanted: Record<string, string | null> = { ...base };
-  for (const feed of fed) {
-    const unmoved = entry?.memo?.fed?.[feed.key] === versionOf(feed, survey) && entry?.index === found?.index;
-    // A value that is being renewed may be gone already, so it is not asked for.
-    if (isRenewed(feed, survey) || !versionOf(feed, survey)) wanted[feed.key] = null;
-    else wanted[feed.key] = (unmoved ? stored?.[feed.key] : await unlessDenied(fedValue(feed))) ?? null;
-  }
+  for (const feed of fed) wanted[feed.key] = await plannedValue(feed, found, entry, survey);
   const seen = String(found?.index);
   if (found && canonical(wanted) === canonical(stored)) return { index: found.index, memo: memo(), seen };
   if (sizeOf(base) > OLD_SIZE_LIMIT) await cluster.require("1.5", "Variables over 16 KiB");
@@ -174,20 +89,13 @@ export async function compareVariable(
     seen,
     diff: blind?.diff ?? differing.map((key) => hiddenDiff([key], stored?.[key], wanted[key])),
     notes: blind && ["The token may not read its values, so they were not compared.", ...blind.notes],
-    restarts:
-      found &&
-      survey
-        .dependants(address)
-        .flatMap((reader) => restartsOnChange(reader, address, survey.entry(reader.address) !== undefined)),
+    restarts: found && restartsOf(address, survey),
     refusal: blind && spec.partial ? cannotRead(address) : undefined,
-    // Until the write is known to have happened, the project's keys may be the old ones or the new.
-    claim: (entry ? entry.memo?.partial : spec.partial)
-      ? { ...entry?.memo, partial: true, keys: [...new Set([...(entry?.memo?.keys ?? []), ...keys])] }
-      : undefined,
+    claim: (entry ? entry.memo?.partial : spec.partial) ? partialClaim(entry?.memo, keys) : undefined,
     async write({ cluster: { client } }) {
       const items = { ...base };
       // A value that stays is not fetched again, which only a management token could do.
-      for (const feed of fed) items[feed.key] = wanted[feed.key] ?? (await fedValue(feed)) ?? "";
+      for (const feed of fed) items[feed.key] = wanted[feed.key] ?? (await fedValue(feed, survey)) ?? "";
       // An identical put would still move the index.
       if (found && canonical(items) === canonical(stored)) return { index: found.index, memo: memo() };
       return {
@@ -196,4 +104,23 @@ export async function compareVariable(
       };
     },
   };
+}
+
+function memoOf({ spec, fed = [] }: Declared<VariableSpec>, keys: string[], survey: Survey): VariableMemo {
+  return {
+    keys: keys.length <= MOST_KEYS_KEPT || fed.length > 0 ? keys : undefined,
+    partial: spec.partial || undefined,
+    fed: fed.length > 0 ? Object.fromEntries(fed.map((feed) => [feed.key, versionOf(feed, survey) ?? ""])) : undefined,
+  };
+}
+
+/** Until the write is known to have happened, the project's keys may be the old ones or the new. */
+function partialClaim(before: VariableMemo | undefined, keys: string[]): VariableMemo {
+  return { ...before, partial: true, keys: [...new Set([...(before?.keys ?? []), ...keys])] };
+}
+
+function restartsOf(address: Address, survey: Survey): string[] {
+  return survey
+    .dependants(address)
+    .flatMap((reader) => restartsOnChange(reader, address, survey.entry(reader.address) !== undefined));
 }

@@ -1,0 +1,53 @@
+import { type Address, scopeOf } from "../../core/address.ts";
+import { HlxError } from "../../core/error.ts";
+import type { Live, Survey } from "../../engine/kind.ts";
+import { type Items, readVariable } from "../../nomad/api/variables.ts";
+import { isConflict, isDenied } from "../../nomad/failure.ts";
+import { readRights } from "../../nomad/rights.ts";
+import { changedSincePlan } from "../shared/common.ts";
+
+export interface VariableMemo {
+  /** The names of the items that the project wrote. Left out when there are very many. */
+  keys?: string[];
+  partial?: true;
+  /** The version of each fed value, by key. */
+  fed?: Record<string, string>;
+}
+
+/** Without `items` when the token may only list it. */
+export interface Found {
+  index: number;
+  items?: Items;
+}
+
+/** The live variable. Undefined only if it surely is absent. */
+export async function look(
+  { cluster, seesAll }: Survey,
+  address: Address,
+  live: Live | undefined,
+): Promise<Found | undefined> {
+  if (!live && seesAll) return undefined;
+  const where = scopeOf(address);
+  try {
+    const found = await readVariable(cluster.client, where);
+    return found && { index: found.ModifyIndex, items: found.Items };
+  } catch (error) {
+    if (!isDenied(error)) throw error;
+    if (live || (await readRights(cluster)).variable(where, "list")) return live;
+    throw new HlxError(
+      "permission-denied",
+      `The token may not list ${address}, so hlx cannot tell whether it exists.`,
+      {
+        hint: "`hlx token policy plan` prints the policy that a plan needs, and `hlx token policy apply` the one for apply.",
+      },
+    );
+  }
+}
+
+export function cannotRead(address: Address): HlxError {
+  return new HlxError("permission-denied", `Changing some keys of ${address} needs the right to read its others.`);
+}
+
+export async function guarded<T>(address: Address, write: () => Promise<T>): Promise<T> {
+  return write().catch((error: unknown) => Promise.reject(isConflict(error) ? changedSincePlan(address) : error));
+}
