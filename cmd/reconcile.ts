@@ -1,31 +1,26 @@
 import { basename, resolve } from "node:path";
 import { type Command, Option } from "commander";
-import { writeAtomically } from "../lib/core/atomic-write.ts";
 import { HlxError } from "../lib/core/error.ts";
 import { readConfig } from "../lib/folder/config.ts";
-import { labelOf } from "../lib/ledger/storage.ts";
 import type { Planned } from "../lib/project/plan.ts";
 import { ledgerIdOf, type Session } from "../lib/project/session.ts";
 import { Checkout } from "../lib/reconcile/checkout.ts";
-import { checkWebhook, notify, type Project } from "../lib/reconcile/notify.ts";
+import { checkWebhook } from "../lib/reconcile/notify.ts";
 import { emptyPass, hasFailed, type Pass, runPass, withFailure } from "../lib/reconcile/pass.ts";
 import { keepReconciling } from "../lib/reconcile/watch.ts";
-import { passMetrics, passSummary } from "../lib/render/reconcile.ts";
 import { type RunFlags, requestOf, runFlags } from "./shared/attended.ts";
 import * as shared from "./shared/flags.ts";
 import { interruptible } from "./shared/interrupt.ts";
-import { EXIT, report } from "./shared/output.ts";
+import { EXIT } from "./shared/output.ts";
 import { PassPrinter } from "./shared/pass-printer.ts";
+import { type PublishFlags, publish } from "./shared/publish.ts";
 import { showSkipped } from "./shared/show.ts";
 
-interface Flags extends RunFlags {
-  check?: boolean;
+interface Flags extends RunFlags, PublishFlags {
   watch?: boolean;
   interval: number;
   git?: string;
   ref?: string;
-  notify?: string;
-  metricsFile?: string;
   format: "text" | "json";
 }
 
@@ -54,88 +49,87 @@ export function define(program: Command): void {
   shared.connectionFlags(shared.folderFlags(shared.scopeFlags(runFlags(reconcile)))).action(run);
 }
 
-async function run(given: string | undefined, flags: Flags): Promise<void> {
-  const dir = given ?? ".";
+/** What all the passes of one run share. */
+interface Reconciling {
+  flags: Flags;
+  printer: PassPrinter;
+  signal: AbortSignal;
+  /** The folder, fetched anew if it comes from git. */
+  locate(): Promise<string>;
+}
+
+async function run(dir: string | undefined, flags: Flags): Promise<void> {
   if (flags.ref && !flags.git) throw new HlxError("bad-flag", "--ref needs --git.");
   if (flags.notify) checkWebhook(flags.notify);
   process.exitCode = await interruptible(
     () => undefined,
-    async (signal) => {
-      const checkout = flags.git ? new Checkout(flags.git, flags.ref, dir, signal) : undefined;
-      const printer = new PassPrinter(flags.format === "json");
-      const locate = async (): Promise<string> => (await checkout?.update()) ?? dir;
-      try {
-        const found = await locate();
-        return await shared.inSession(found, flags, (session) => reconcileIn(session, flags, printer, signal, locate));
-      } catch (error) {
-        // Even a run that never got as far as the cluster must be heard of.
-        const pass = withFailure(emptyPass(), error);
-        const project = flags.project ?? basename(resolve(flags.git?.replace(/\.git$/, "") ?? "", dir));
-        await publish({ project, env: flags.env }, pass, flags, printer);
-        return EXIT.failed;
-      } finally {
-        checkout?.close();
-      }
-    },
+    (signal) => reconcileFolder(dir ?? ".", flags, signal),
   );
 }
 
-async function reconcileIn(
-  first: Session,
-  flags: Flags,
-  printer: PassPrinter,
-  signal: AbortSignal,
-  locate: () => Promise<string>,
-): Promise<number> {
-  let session = first;
-  let isFirst = true;
-  const pass = async (cutShort: AbortSignal, onPlanned?: (planned: Planned) => void): Promise<Pass> => {
-    const ended = await (async (): Promise<Pass> => {
-      const config = isFirst ? first.config : readConfig(await locate(), flags);
-      [session, isFirst] = [{ ...first, config, ledgerId: ledgerIdOf(config) }, false];
-      return runPass(session, {
-        ...requestOf("reconcile", flags),
-        options: shared.planOptions(flags),
-        check: flags.check === true,
-        signal: cutShort,
-        resumes: flags.watch === true,
-        onResult: printer.result,
-        onPlanned(planned) {
-          showSkipped(planned.folder, flags);
-          onPlanned?.(planned);
-        },
-      });
-    })().catch((error: unknown) => withFailure(emptyPass(), error));
-    await publish(session.config, ended, flags, printer, session);
-    return ended;
-  };
-  if (flags.watch) {
-    const { interval, metricsFile, git } = flags;
-    await keepReconciling(first, {
-      intervalMs: Math.max(interval, 1000),
-      metricsFile,
-      signal,
-      pass,
-      dir: git ? undefined : first.config.dir,
-    });
-    return EXIT.done;
+async function reconcileFolder(dir: string, flags: Flags, signal: AbortSignal): Promise<number> {
+  const checkout = flags.git ? new Checkout(flags.git, flags.ref, dir, signal) : undefined;
+  const printer = new PassPrinter(flags.format === "json");
+  const locate = async (): Promise<string> => (await checkout?.update()) ?? dir;
+  try {
+    return await shared.inSession(await locate(), flags, (session) =>
+      reconcileIn(session, { flags, printer, signal, locate }),
+    );
+  } catch (error) {
+    // Even a run that never got as far as the cluster must be heard of.
+    const pass = withFailure(emptyPass(), error);
+    const project = flags.project ?? basename(resolve(flags.git?.replace(/\.git$/, "") ?? "", dir));
+    await publish({ project, env: flags.env }, pass, flags, printer);
+    return EXIT.failed;
+  } finally {
+    checkout?.close();
   }
-  const ended = await pass(signal);
-  if (ended.findings.some(({ code }) => code === "locked")) return EXIT.locked;
-  return hasFailed(ended) || signal.aborted ? EXIT.failed : ended.pending.length > 0 ? EXIT.pending : EXIT.done;
 }
 
-async function publish(
-  project: Project,
-  pass: Pass,
-  flags: Flags,
-  printer: PassPrinter,
-  session?: Session,
-): Promise<void> {
-  printer.end(pass);
-  if (flags.metricsFile)
-    await writeAtomically(flags.metricsFile, passMetrics(project, pass), { mode: 0o644 }).catch(report);
-  if (!flags.notify) return;
-  const summary = passSummary(labelOf(project), pass);
-  await notify(flags.notify, project, pass, summary, flags.check ? undefined : session).catch(report);
+async function reconcileIn(session: Session, reconciling: Reconciling): Promise<number> {
+  const { flags, signal } = reconciling;
+  const pass = passRunner(session, reconciling);
+  if (!flags.watch) return exitCodeOf(await pass(signal), signal);
+  await keepReconciling(session, {
+    intervalMs: Math.max(flags.interval, 1000),
+    metricsFile: flags.metricsFile,
+    signal,
+    pass,
+    dir: flags.git ? undefined : session.config.dir,
+  });
+  return EXIT.done;
+}
+
+type PassRunner = (cutShort: AbortSignal, onPlanned?: (planned: Planned) => void) => Promise<Pass>;
+
+/** Runs and publishes one pass a call. Each after the first reads hlx.hcl again. */
+function passRunner(first: Session, { flags, printer, locate }: Reconciling): PassRunner {
+  let session: Session | undefined;
+  const attempt: PassRunner = async (cutShort, onPlanned) => {
+    const config = session ? readConfig(await locate(), flags) : first.config;
+    session = { ...first, config, ledgerId: ledgerIdOf(config) };
+    return runPass(session, {
+      ...requestOf("reconcile", flags),
+      options: shared.planOptions(flags),
+      check: flags.check === true,
+      signal: cutShort,
+      resumes: flags.watch === true,
+      onResult: printer.result,
+      onPlanned(planned) {
+        showSkipped(planned.folder, flags);
+        onPlanned?.(planned);
+      },
+    });
+  };
+  return async (cutShort, onPlanned) => {
+    const ended = await attempt(cutShort, onPlanned).catch((error: unknown) => withFailure(emptyPass(), error));
+    await publish((session ?? first).config, ended, flags, printer, session);
+    return ended;
+  };
+}
+
+function exitCodeOf(pass: Pass, signal: AbortSignal): number {
+  if (pass.findings.some(({ code }) => code === "locked")) return EXIT.locked;
+  if (hasFailed(pass) || signal.aborted) return EXIT.failed;
+  return pass.pending.length > 0 ? EXIT.pending : EXIT.done;
 }

@@ -2,9 +2,9 @@ import type { Command } from "commander";
 import { matchesGlob } from "../lib/core/address.ts";
 import { changeSuspensions, type Suspension } from "../lib/ledger/suspensions.ts";
 import { describeSuspension } from "../lib/render/status.ts";
+import { addressAndDir } from "./shared/address-and-dir.ts";
 import * as shared from "./shared/flags.ts";
 import { stdout } from "./shared/output.ts";
-import { addressAndDir } from "./suspend.ts";
 
 export function define(program: Command): void {
   const resume = shared.command(program, "resume [address] [dir]", "End one suspension, or all of them.", [

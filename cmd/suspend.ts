@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { matchesGlob } from "../lib/core/address.ts";
 import { HlxError } from "../lib/core/error.ts";
@@ -8,6 +7,7 @@ import { Ledger } from "../lib/ledger/ledger.ts";
 import { changeSuspensions, type Suspension } from "../lib/ledger/suspensions.ts";
 import { loadFolder } from "../lib/project/session.ts";
 import { describeSuspension } from "../lib/render/status.ts";
+import { addressAndDir } from "./shared/address-and-dir.ts";
 import * as shared from "./shared/flags.ts";
 import { stdout } from "./shared/output.ts";
 
@@ -25,14 +25,6 @@ export function define(program: Command): void {
     .option("--for <duration>", "resume by itself after this long", shared.duration)
     .option("--reason <text>", "shown by status");
   shared.connectionFlags(shared.projectFlags(suspend)).action(run);
-}
-
-/** A lone argument is the folder if there is one of that name, and otherwise the address. */
-export function addressAndDir(
-  first: string | undefined,
-  second: string | undefined,
-): [address: string | undefined, dir: string | undefined] {
-  return first !== undefined && second === undefined && existsSync(first) ? [undefined, first] : [first, second];
 }
 
 function run(first: string | undefined, second: string | undefined, flags: Flags): Promise<void> {

@@ -3,19 +3,16 @@ import { Argument, type Command } from "commander";
 import { HlxError } from "../lib/core/error.ts";
 import { errorsIn, hasErrors } from "../lib/core/finding.ts";
 import { listOf } from "../lib/core/words.ts";
-import { Ledger } from "../lib/ledger/ledger.ts";
-import { Cluster } from "../lib/nomad/cluster.ts";
-import { neededRights, policyText } from "../lib/project/needed-rights.ts";
 import { loadFolder } from "../lib/project/session.ts";
+import { NEWEST_NOMAD, smallestPolicy } from "../lib/project/smallest-policy.ts";
 import { listManagedTokens, managedSecret, tokenToRotate } from "../lib/project/tokens.ts";
 import { validateFolder } from "../lib/project/validate.ts";
 import { JSON_FORMAT } from "../lib/render/json.ts";
+import { policyText } from "../lib/render/policy.ts";
 import { renderTokens } from "../lib/render/tokens.ts";
 import { applyAttended, type RunFlags, runFlags } from "./shared/attended.ts";
 import * as shared from "./shared/flags.ts";
 import { stderr, stdout } from "./shared/output.ts";
-
-const NEWEST_NOMAD = "1.11.3";
 
 export function define(program: Command): void {
   const token = shared
@@ -118,18 +115,12 @@ function policy(
       stderr.findings(errorsIn(findings));
       throw new HlxError("has-errors", "The folder has errors, so the policy could lack rights that it needs.");
     }
-    // Without a cluster, or the rights to ask it, the folder alone decides.
-    const unknown = (error: unknown): undefined =>
-      error instanceof HlxError ? undefined : (Promise.reject(error) as never);
-    const asks = flags.nomadVersion === undefined;
-    const version = flags.nomadVersion ?? (await new Cluster(session.client).version().catch(unknown));
-    const ledger = asks ? await Ledger.open(session.client, session.ledgerId).catch(unknown) : undefined;
-    const owned = ledger?.addresses() ?? [];
-    const { grants, managementOnly } = neededRights([...graph.objects.values()], owned, {
+    const { grants, managementOnly, version } = await smallestPolicy(
+      session,
+      [...graph.objects.values()],
       command,
-      ledger: session.ledgerId,
-      version: version ?? NEWEST_NOMAD,
-    });
+      flags.nomadVersion,
+    );
     stdout.write(policyText(grants));
     if (!version)
       stderr.say(
