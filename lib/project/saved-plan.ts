@@ -98,7 +98,7 @@ export function holdToSaved(saved: SavedPlan, { plan, folder }: Planned): void {
   }
   if (saved.folder !== folder.digest()) throw stale("the folder or its inputs have changed since");
   const fresh = new Map(plan.changes.map((change) => [change.address, change]));
-  for (const { address, action, seen } of saved.changes) {
+  for (const { address, action, seen, destroys_data } of saved.changes) {
     const change = fresh.get(address);
     const isAsSeen = seen === "" || seen === (change?.seen ?? plan.seen.get(address));
     // What was reviewed without a key, or without read rights, may turn out to need no write.
@@ -106,6 +106,8 @@ export function holdToSaved(saved: SavedPlan, { plan, folder }: Planned): void {
       (action === "update" || (action === "create" && seen === "")) && (change?.action ?? "adopt") === "adopt";
     if (!isAsSeen || (change?.action !== action && !doesLess))
       throw stale(`${address} has changed in the cluster since`);
+    // Whether a volume's data goes depends on other volumes too, which `seen` does not cover.
+    if (change?.destroysData && !destroys_data) throw stale(`it would now also delete the data of ${address}`);
   }
 
   const reviewed = new Set(saved.changes.map(({ address }) => address));
