@@ -1,6 +1,6 @@
 import { nameOf } from "../core/address.ts";
 import { digestOf } from "../core/digest.ts";
-import { formatDuration, readDuration } from "../core/duration.ts";
+import { formatDuration, formatExactDuration, parseDuration, readDuration } from "../core/duration.ts";
 import { HlxError } from "../core/error.ts";
 import { count, listOf } from "../core/words.ts";
 import type { Kind, Removal, Survey } from "../engine/kind.ts";
@@ -42,13 +42,19 @@ function decode(fields: Fields, name: string): NodePoolSpec {
   };
 }
 
+/** The text is what gets compared, so the short form will do only where it has rounded nothing. */
+function ttlText(ms: number): string {
+  const short = formatDuration(ms);
+  return parseDuration(short) === ms ? short : formatExactDuration(ms);
+}
+
 function view({ Description, Meta, NodeIdentityTTL: ttl, SchedulerConfiguration }: NodePoolSpec): unknown {
   const ms = readDuration(ttl);
   return {
     Description,
     Meta,
     SchedulerConfiguration,
-    NodeIdentityTTL: ms && ms !== DEFAULT_IDENTITY_TTL_MS && formatDuration(ms),
+    NodeIdentityTTL: ms && ms !== DEFAULT_IDENTITY_TTL_MS && ttlText(ms),
   };
 }
 
