@@ -63,6 +63,8 @@ export function neededRights(
         break;
       case "csi_volume":
         allow("namespace", namespace, ["csi-list-volume", "csi-read-volume"], ["csi-write-volume"]);
+        // Before it deletes data, hlx looks for other volumes on the same storage.
+        allow("namespace", "*", [], ["csi-list-volume"]);
         allow("plugin", "", ["read"]);
         break;
       case "host_volume":

@@ -78,7 +78,6 @@ export function optionsOf(saved: SavedPlan, now: ProjectOptions): ProjectOptions
   }
   return {
     ...saved.options,
-    deleteVolumes: losses.length > 0,
     allowMassPurge: saved.options.allowMassPurge || now.allowMassPurge,
   };
 }

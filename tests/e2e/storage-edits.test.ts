@@ -279,3 +279,20 @@ test.concurrent("a per_alloc job comes after each of its volumes, and gets one f
   for (const name of ["shard[0]", "shard[1]"]) expect(await until(() => dataOf(root, name))).toBe("hello\n");
   expect(calls(root).filter(({ volume }) => volume === "ext-shard")).toEqual([]);
 });
+
+test.concurrent("the printed policies cover a volume's life, and deleting its data needs a view of every namespace", async () => {
+  const app = withVolume("narrow", {}, { "consumer.nomad": consumerJob({ volume: "narrow", name: "narrow" }) });
+  const policy = async (command: string) => (await app.must(["token", "policy", command])).stdout;
+  const as = async (rules: string) => ({ env: { NOMAD_TOKEN: await cluster.tokenFor(rules) } });
+  const [planner, rules] = [await as(await policy("plan")), await policy("apply")];
+  expect((await app.run(["plan", "--detailed-exitcode"], planner)).code).toBe(2);
+  await app.must(["apply", "--yes"], await as(rules));
+  await app.must(["plan", "--full", "--detailed-exitcode"], planner);
+
+  const destroy = ["destroy", "--yes", "--delete-volumes"];
+  const blind = await app.run(destroy, await as(rules.replace(/namespace "\*" \{[^}]*\}/, "")));
+  expect(blind).toMatchObject({ code: 1, stderr: expect.stringContaining("every namespace") });
+  expect(dataOf(root, "narrow")).toContain("hello");
+  await app.must(destroy, await as(rules));
+  expect(dataOf(root, "narrow")).toBeUndefined();
+});

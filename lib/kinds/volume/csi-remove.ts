@@ -13,6 +13,7 @@ import {
   readCsiVolume,
 } from "../../nomad/api/volumes.ts";
 import type { Client } from "../../nomad/client.ts";
+import { readRights } from "../../nomad/rights.ts";
 import { changedSincePlan, objectsOf } from "../shared/common.ts";
 import { judgeClaims, refuseWhileClaimed } from "./claims.ts";
 import { fingerprint } from "./csi-compare.ts";
@@ -113,6 +114,15 @@ function sharedSincePlan(others: Address[]): HlxError {
 }
 
 async function refuseUndeletable({ PluginID }: CsiVolume, survey: Survey): Promise<HlxError | undefined> {
+  if (!(await readRights(survey.cluster)).allows("namespace", "*", "csi-list-volume")) {
+    return new HlxError(
+      "permission-denied",
+      "The token cannot list the volumes of every namespace, so hlx cannot tell whether another shares this storage.",
+      {
+        hint: "Use a management token, or the policy that `hlx token policy apply` prints.",
+      },
+    );
+  }
   if ((await plannedAbility(PluginID, "SupportsCreateDelete", survey)) !== false) return undefined;
   return new HlxError("volume-edit-refused", `CSI plugin "${PluginID}" cannot delete volumes.`, {
     hint: "Purge it without --delete-volumes, and delete the storage by other means.",
