@@ -1,7 +1,8 @@
 // Finds the programs that the tests check hlx against, installing those that are absent.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { cachePath, installFile } from "../lib/sandbox/cache.ts";
+import { cachePath } from "../lib/core/cache.ts";
+import { installFile } from "../lib/sandbox/cache.ts";
 import { installFromConda } from "../lib/sandbox/conda.ts";
 
 /** Each program's package. The conda-forge ones are single Go binaries, so they run from anywhere. */

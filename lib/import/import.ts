@@ -95,7 +95,11 @@ export async function importCluster(session: Session, targets: string[] = []): P
   const outcomes = await mapLimited(undeclared, 16, async (candidate) => {
     const { address } = candidate;
     const owner = existing.owners.get(address);
-    if (owner) return { address, why: `Owned by project ${owner}.` };
+    if (owner)
+      return {
+        address,
+        why: `Owned by project ${owner}. If that folder is lost, import with its --project to write it again.`,
+      };
     return attempt(candidate, {
       stem: names.claim(candidate.place),
       defaultNamespace,

@@ -12,22 +12,28 @@ export function renderStatus({ objects, suspensions, lock }: Status, style: Styl
   const sync = ({ sync: word, suspended }: ObjectStatus): string =>
     (word === "synced" ? style.green : word === "error" ? style.red : style.yellow)(word) +
     (suspended ? ", suspended" : "");
-  const health = ({ health: state, reason = "" }: ObjectStatus): string => {
+  const health = ({ health: state }: ObjectStatus): string => {
     if (!state) return "";
-    const word = {
+    return {
       ready: style.green("healthy"),
       waiting: style.yellow("waiting"),
       "needs-person": style.yellow("needs you"),
       failed: style.red("failed"),
     }[state];
-    return `${word} ${style.dim(printable(`(${reason.replace(/\.$/, "")})`))}`;
   };
   const rows = objects.map((object) => [printable(object.address), sync(object), health(object)]);
+  const [head = "", ...lines] = table([["OBJECT", "SYNC", "HEALTH"].map(style.dim), ...rows]);
+  const explained = lines.flatMap((line, index) => {
+    const reason = objects[index]?.reason?.replace(/\.$/, "");
+    if (!reason) return line;
+    const whole = `${line} ${style.dim(printable(`(${reason})`))}`;
+    return Bun.stringWidth(whole) <= (style.width ?? Number.POSITIVE_INFINITY)
+      ? whole
+      : [line, ...prose(reason, "  ", style).map(style.dim)];
+  });
   const remarks = [...suspensions.map(describeSuspension), ...(lock ? [`The lock is held by ${lock}.`] : [])];
   return [
-    ...(rows.length > 0
-      ? table([["OBJECT", "SYNC", "HEALTH"].map(style.dim), ...rows])
-      : ["The folder declares nothing, and the project owns nothing."]),
+    ...(rows.length > 0 ? [head, ...explained] : ["The folder declares nothing, and the project owns nothing."]),
     ...(remarks.length > 0 ? ["", ...remarks.flatMap((remark) => prose(remark, "", style))] : []),
   ];
 }

@@ -2,7 +2,6 @@ import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 
 // The scripts install their tools into the same cache.
-export { cachePath } from "../core/cache.ts";
 
 /**
  * Puts the file that `make` builds in a scratch folder at `target`. It arrives by one rename, so processes that

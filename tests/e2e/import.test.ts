@@ -195,7 +195,7 @@ describe("a cluster with every kind", () => {
   test("another project's objects are left to it, and its name is not taken by accident", async () => {
     const other = importer(cluster);
     const { stdout } = await other.import();
-    expect(stdout).toMatch(new RegExp(`Owned by project ${imported.name}\\.\n +namespace/apps`));
+    expect(stdout).toMatch(new RegExp(`Owned by project ${imported.name}\\..*--project.*\n +namespace/apps`));
     expect(filesIn(other.dir)).toEqual([]);
 
     const namesake = join(folder().dir, imported.name);

@@ -8,7 +8,7 @@ import { hlx } from "../support/hlx.ts";
 const flagsIn = (text: string) => [...text.matchAll(/(?:`|^ {2}(?:-\w, )?)(--[a-z-]+)/gm)].map(([, flag]) => flag);
 const rows = page("docs/commands.md")
   .split("\n")
-  .map((line) => line.split(/ ?\| ?/).slice(1));
+  .map((line) => line.split(/ *\| */).slice(1));
 
 /** The help of every command that has no subcommands, by its name. */
 async function helps(words: string[] = []): Promise<[string, string][]> {

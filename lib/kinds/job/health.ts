@@ -69,6 +69,7 @@ async function explain(cluster: Cluster, folder: Folder, job: Job, allocation: A
   for (const [name, { Events }] of (failed.length > 0 ? failed : tasks).slice(0, 2)) {
     const events = (Events ?? []).slice(-EVENTS).map(({ Type, DisplayMessage }) => `${Type}: ${DisplayMessage}`);
     details.push(`Last events of task "${name}":`, ...indented(events.join("\n")));
+    if (!Events?.some(({ Type }) => Type === "Started")) continue;
     const log = mayShowLogs ? await stderrOf(cluster, allocation, name) : undefined;
     if (!mayShowLogs)
       details.push("Its stderr is not shown: it may hold variables that the token cannot read to mask.");
