@@ -1,5 +1,6 @@
 import { Command, CommanderError } from "commander";
 import { EXIT, report, stderr, stdout } from "./shared/output.ts";
+import { tolerateSharedFlags } from "./shared/tolerated.ts";
 
 interface CommandModule {
   define(program: Command): void;
@@ -61,6 +62,7 @@ async function buildProgram(version: string, only?: string): Promise<Command> {
     program.commandsGroup(heading);
     for (const [name, load] of Object.entries(group)) if (!isAlone || name === only) (await load()).define(program);
   }
+  tolerateSharedFlags(program);
   return program;
 }
 

@@ -117,3 +117,23 @@ test("every JSON output fits its schema, and --debug traces requests without a s
   await check("event", "reconcile");
   expect(ajv.validate("plan.json", { format: 1, project: "x", findings: [] })).toBe(false);
 });
+
+test("one set of shared flags works with every command, but none ignores --target or --delete-volumes", async () => {
+  const work = project(cluster, { "v.nv.hcl": variable("flags", { a: "b" }) });
+  const flags = [
+    "--var",
+    "a=b",
+    "--keep-going",
+    "--allow-mass-purge",
+    "--lock-timeout",
+    "5s",
+    "--ssh",
+    "none",
+    "--yes",
+  ];
+  for (const name of ["validate", "graph", "plan", "apply", "status", "reconcile", "history", "unlock", "destroy"]) {
+    expect((await work.run([name, ...flags])).code, name).toBe(0);
+  }
+  expect((await work.run(["history", "--target", "x"])).stderr).toContain("unknown option");
+  expect((await work.run(["reconcile", "--delete-volumes"])).stderr).toContain("unknown option");
+});
