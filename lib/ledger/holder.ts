@@ -25,6 +25,8 @@ export function describeHolder({ who = "someone", pid = "?", command = "", since
 /** Whether the holder still runs. Undefined when it is on another machine. */
 export function holderIsAlive({ machine, pid }: Items): boolean | undefined {
   if (machine !== processTable() || !(Number(pid) > 0)) return undefined;
+  // A long-running process finds its own lock when an outage kept it from releasing that.
+  if (Number(pid) === process.pid) return false;
   try {
     process.kill(Number(pid), 0);
   } catch (error) {

@@ -32,7 +32,7 @@ export async function notify(
   const keys = [...failureKeys(pass), ...pass.pending.map(({ address }) => `pending ${address}`)];
   const failing = keys.map((key) => digestOf(key).slice(0, 8)).slice(0, MOST_FAILURES_KEPT);
   const local = localMemory(url, project);
-  const shared = session && !pass.transient ? await clusterMemory(session).catch(() => undefined) : undefined;
+  const shared = session && (await clusterMemory(session).catch(() => undefined));
   const told = [...local.told, ...(shared?.told ?? [])];
   const isNews =
     failing.some((key) => !told.includes(key)) || pass.results.some(({ type }) => type === "done" || type === "paused");

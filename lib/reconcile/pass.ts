@@ -6,7 +6,6 @@ import type { Result } from "../engine/events.ts";
 import { type Change, isRemoval } from "../engine/plan.ts";
 import { kindFor } from "../kinds/index.ts";
 import { readSuspensions, suspensionOf } from "../ledger/suspensions.ts";
-import { isOutage } from "../nomad/failure.ts";
 import { type ApplyRequest, applyProject } from "../project/apply.ts";
 import { dropChanges } from "../project/narrow.ts";
 import { type Planned, planProject } from "../project/plan.ts";
@@ -30,8 +29,6 @@ export interface Pass {
   findings: Finding[];
   objects: number;
   suspended: boolean;
-  /** It was kept from working by something that will pass, such as an outage or the lock. */
-  transient: boolean;
   tookMs: number;
 }
 
@@ -39,15 +36,13 @@ export interface Pass {
 const SETTLE_MS = 1000;
 
 export function emptyPass(): Pass {
-  return { results: [], pending: [], findings: [], objects: 0, suspended: false, transient: false, tookMs: 0 };
+  return { results: [], pending: [], findings: [], objects: 0, suspended: false, tookMs: 0 };
 }
 
 export function withFailure(pass: Pass, error: unknown): Pass {
-  const transient =
-    isOutage(error) || /^(locked|lock-lost|ledger-conflict|folder-changing|git|ssh.*)$/.test(codeOf(error) ?? "");
   // The errors that it speaks of are among the findings already.
   const findings = codeOf(error) === "has-errors" || codeOf(error) === "interrupted" ? [] : findingsOf(error);
-  return { ...pass, transient, findings: [...pass.findings, ...findings] };
+  return { ...pass, findings: [...pass.findings, ...findings] };
 }
 
 /** One unattended apply. It never throws for an expected failure, and never deletes volume data. */
@@ -157,4 +152,14 @@ export function hasFailed({ results, findings }: Pass): boolean {
 export function failureKeys({ results, findings }: Pass): string[] {
   const failed = results.filter(({ type }) => type === "failed").map(({ address }) => address);
   return [...failed, ...errorsIn(findings).map(({ code, file = "" }) => `${code} ${file}`)];
+}
+
+/** A server that has just restarted refuses requests for a moment, in words that differ by version. */
+const PASSING =
+  /^(unreachable|timeout|connection-lost|bad-reply|busy|no-leader|refused|permission-denied|bad-token|conflict|locked|lock-lost|ledger-conflict|folder-changing|git|ssh.*)$/;
+
+/** Whether it was kept from working by something other than the folder, so that trying again may help. */
+export function wasHindered({ results, findings }: Pass): boolean {
+  const errors = findings.filter(({ severity }) => severity === "error");
+  return [...results, ...errors].some((each) => "code" in each && PASSING.test(each.code));
 }

@@ -4,7 +4,7 @@ import { HlxError } from "../core/error.ts";
 import { prefixOf } from "../ledger/storage.ts";
 import type { Planned } from "../project/plan.ts";
 import type { Session } from "../project/session.ts";
-import type { Pass } from "./pass.ts";
+import { type Pass, wasHindered } from "./pass.ts";
 import { watchCluster, watchFolder } from "./triggers.ts";
 
 export interface WatchOptions {
@@ -59,11 +59,13 @@ export async function keepReconciling({ client, ledgerId }: Session, options: Wa
       ...repairs.filter((at) => now - at < 60_000),
       ...(pass.results.some(({ cause, type }) => cause === "drift" && type === "done") ? [now] : []),
     ];
-    setbacks = pass.transient ? setbacks + 1 : 0;
+    setbacks = wasHindered(pass) ? setbacks + 1 : 0;
     const backoff = (steps: number): number => Math.min(500 * 2 ** steps, MAX_BACKOFF_MS);
     if (repairs.length > REPAIRS_PER_MINUTE) await pause(backoff(repairs.length - REPAIRS_PER_MINUTE), signal);
+    // An object that is made and then deleted between two looks at its list leaves no trace there, so look once more.
+    const wrote = pass.results.some(({ type }) => type === "done");
     await pause(
-      setbacks > 0 ? Math.min(backoff(setbacks), intervalMs) : intervalMs,
+      setbacks > 0 || wrote ? Math.min(backoff(setbacks), intervalMs) : intervalMs,
       AbortSignal.any([signal, wake.signal]),
     );
   }

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { until, useCluster } from "../support/cluster.ts";
+import { atLeast, until, useCluster } from "../support/cluster.ts";
 import { consumerJob, monolithJob } from "../support/csi.ts";
 import { folder } from "../support/folder.ts";
 import { periodic, variable } from "../support/jobs.ts";
@@ -42,7 +42,8 @@ test("a sound project passes, within 80 columns, and doctor only reads", async (
   const { stdout } = await app.must(["doctor"]);
   for (const title of ["Folder", "Address", "Leader", "Token", "Rights", "Ledger", "Lock", "Drivers"])
     expect(stdout).toContain(`✓ ${title}`);
-  expect(stdout).toEndWith("No problems found.\n");
+  // The clients of Nomad 1.7 have the drain bug.
+  expect(stdout).toEndWith(atLeast("1.5.4") && !atLeast("1.8.1") ? "1 warning.\n" : "No problems found.\n");
   expect(stdout.split("\n").filter((line) => line.length > 80)).toEqual([]);
   expect([...new Set(proxy.requests.map(({ method }) => method))]).toEqual(["GET"]);
 

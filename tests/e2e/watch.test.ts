@@ -66,6 +66,28 @@ test("it is idle while nothing changes, backs off in an outage, and reports that
   await proxy.stop();
 });
 
+test("it tries again after Nomad refuses for a moment, and is not blocked by a lock that it failed to release", async () => {
+  const proxy = await startProxy(cluster);
+  const work = project(proxy, { "v.nv.hcl": variable("w/again", { a: "one" }) });
+  const refusal = { status: 500, body: "unable to decrypt" };
+  proxy.fault = ({ query, method }) => (query.has("lock-release") || method === "DELETE" ? refusal : undefined);
+  const watcher = work.spawn(WATCH);
+  await watcher.waitFor(/created/);
+  await until(
+    () => proxy.requests.some(({ query, method }) => query.has("lock-release") || method === "DELETE"),
+    "the release to fail",
+  );
+
+  proxy.fault = ({ path }) => (path.endsWith("/shard/0") ? refusal : undefined);
+  await cluster.api("DELETE", "/v1/var/w/again");
+  await watcher.waitFor(/unable to decrypt/);
+  proxy.fault = undefined;
+  await until(() => valueAt("w/again"), "the repair");
+  expect(watcher.output()).not.toContain("holds the lock");
+  await stopCleanly(watcher, work.name);
+  await proxy.stop();
+});
+
 test("it follows new commits in git", async () => {
   const repository = folder({ "v.nv.hcl": variable("w/git", { a: "one" }) });
   await commitAll(repository.dir);
