@@ -4,6 +4,8 @@ import { HIDDEN } from "./secret.ts";
 const SHORTEST = 4;
 const SECRET_WORD =
   /passw(?:or)?d|passphrase|secret|token|credential|(?:api|access|private|master|license|encrypt(?:ion)?)[_.-]?key|(?:^|[^a-z])(?:pass|pwd|pw|auth|salt|dsn)(?:$|[^a-z])|[_.-]key(?:$|\])/i;
+/** Settings of Nomad's own that only sound secret. */
+const NOMAD_SETTING = /^(SecretsMB|auth_method|token_locality|token_name_format|max_token_ttl)$/;
 const URL_PASSWORD = /(:\/\/[^\s/:@]{0,200}:)([^\s/]{1,500})@/g;
 const ASSIGNMENT = /(?<![\w.-])([\w.-]{2,80})(["']?[ \t]*[:=][ \t]*)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?=\S))/g;
 const FLAG = /(?<!\S)(--?[a-z][\w.-]{1,80})([ \t]+)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s-]\S*)/gi;
@@ -12,8 +14,7 @@ const AUTHORIZATION = /\b(Bearer|Basic) +[\w.~+/=-]{8,}/g;
 const REFERENCE = /^["']?(?:\{\{.*\}\}|\$\{[^}]*\}|\$\w+)["']?,?\s*$/;
 
 export function looksSecret(name: string): boolean {
-  // Every task has a SecretsMB, which is the size of a folder.
-  return name !== "SecretsMB" && SECRET_WORD.test(name);
+  return SECRET_WORD.test(name) && !NOMAD_SETTING.test(name);
 }
 
 /** Hides known secret values, values under secret-looking names, and passwords in URLs. */

@@ -169,7 +169,8 @@ test.concurrent("a token made by a run that dies while another waits for the loc
   await app.expectDestroyed();
 });
 
-test.concurrent("a destroy whose lists are older than the ledger that it reads orphans nothing", async () => {
+/** Runs a command whose lists are read before another apply starts, and whose ledger is read after that has ended. */
+async function withStaleLists(args: string[]) {
   const app = estate(cluster, (name) => ({ ...RIVALS.job.file(name, 1), ...RIVALS.variable.file(name, 1) }));
   const listed = { "/v1/jobs": Promise.withResolvers<void>(), "/v1/vars": Promise.withResolvers<void>() };
   const applied = Promise.all(Object.values(listed).map(({ promise }) => promise)).then(() => app.must(SUBMIT));
@@ -177,7 +178,18 @@ test.concurrent("a destroy whose lists are older than the ledger that it reads o
     if (path in listed && !query.has("prefix")) return { after: listed[path].resolve };
     return url.includes(app.name) ? { before: () => applied } : undefined;
   };
-  await through(cluster, fault, (proxy) => app.must(DESTROY, { cluster: proxy }));
+  let stdout = "";
+  await through(cluster, fault, async (proxy) => {
+    ({ stdout } = await app.must(args, { cluster: proxy }));
+  });
   await applied;
-  expect(await app.remains()).toEqual([]);
+  return { app, stdout };
+}
+
+test.concurrent("a destroy whose lists are older than the ledger that it reads orphans nothing", async () => {
+  expect(await (await withStaleLists(DESTROY)).app.remains()).toEqual([]);
+});
+
+test.concurrent("an apply whose lists are older than the ledger that it reads makes nothing again", async () => {
+  expect((await withStaleLists(SUBMIT)).stdout).toContain("No changes");
 });

@@ -7,6 +7,7 @@ import type { Comparison, Live, Opaque, Owned, Subject, Survey } from "../../eng
 import type { Entry } from "../../ledger/entry.ts";
 import { type Deployment, type Job, jobPath, readJob } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
+import { listProvesAbsence } from "../shared/common.ts";
 import { type FieldChange, maskChanges, summaryOf } from "./diff.ts";
 import { healthProbe } from "./health.ts";
 import type { JobSpec } from "./identify.ts";
@@ -29,8 +30,8 @@ type JobSubject<Spec = JobSpec> = Subject<Spec, Live, JobMemo>;
 const RANDOM = /[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}|\$2a\$\d\d\$[\w./]{53}/g;
 
 /** Undefined only if the job surely is absent: for a token with narrow rights, the list proves nothing. */
-async function lookUp({ cluster, seesAll }: Survey, { address, live }: Omit<Owned, "entry">): Promise<Job | undefined> {
-  return live || !seesAll ? readJob(cluster.client, scopeOf(address)) : undefined;
+async function lookUp(survey: Survey, { address, live }: Omit<Owned, "entry">): Promise<Job | undefined> {
+  return live || !listProvesAbsence(address, survey) ? readJob(survey.cluster.client, scopeOf(address)) : undefined;
 }
 
 function hasFinished(entry: Entry<JobMemo> | undefined): entry is Entry<JobMemo> {

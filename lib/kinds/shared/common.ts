@@ -1,5 +1,6 @@
 import { type Address, kindOf } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
+import type { Survey } from "../../engine/kind.ts";
 import type { Declared, Need } from "../../folder/declared.ts";
 
 export function changedSincePlan(address: Address): HlxError {
@@ -34,4 +35,9 @@ export function objectsOf<Spec>(kind: string, objects: Iterable<Declared>): Decl
   return [...objects].filter(
     (each): each is Declared<Spec> => each.spec !== undefined && kindOf(each.address) === kind,
   );
+}
+
+/** A narrow token's list is filtered, and any list may be older than the ledger entry of a run that raced this one. */
+export function listProvesAbsence(address: Address, survey: Survey): boolean {
+  return survey.seesAll && survey.entry(address) === undefined;
 }

@@ -4,7 +4,7 @@ import type { Live, Survey } from "../../engine/kind.ts";
 import { type Items, readVariable } from "../../nomad/api/variables.ts";
 import { isConflict, isDenied } from "../../nomad/failure.ts";
 import { readRights } from "../../nomad/rights.ts";
-import { changedSincePlan } from "../shared/common.ts";
+import { changedSincePlan, listProvesAbsence } from "../shared/common.ts";
 
 export interface VariableMemo {
   /** The names of the items that the project wrote. Left out when there are very many. */
@@ -21,12 +21,9 @@ export interface Found {
 }
 
 /** The live variable. Undefined only if it surely is absent. */
-export async function look(
-  { cluster, seesAll }: Survey,
-  address: Address,
-  live: Live | undefined,
-): Promise<Found | undefined> {
-  if (!live && seesAll) return undefined;
+export async function look(survey: Survey, address: Address, live: Live | undefined): Promise<Found | undefined> {
+  if (!live && listProvesAbsence(address, survey)) return undefined;
+  const { cluster } = survey;
   const where = scopeOf(address);
   try {
     const found = await readVariable(cluster.client, where);

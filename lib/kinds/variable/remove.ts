@@ -7,8 +7,7 @@ export async function removeVariable(
   { address, live, entry }: Owned<Live, VariableMemo>,
   survey: Survey,
 ): Promise<Removal | undefined> {
-  // The list may be older than the ledger, and an entry dropped in error would orphan the variable.
-  const found = await look({ ...survey, seesAll: false }, address, live);
+  const found = await look(survey, address, live);
   if (!found) return undefined;
   const where = scopeOf(address);
   const own = entry.memo?.partial ? (entry.memo.keys ?? []) : undefined;
