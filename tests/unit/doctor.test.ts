@@ -11,7 +11,7 @@ test("the drain bug is in the versions that have drain_on_shutdown and lack the 
 
 test("the manual lists every known bug", async () => {
   const manual = await Bun.file(new URL("../../docs/doctor.md", import.meta.url)).text();
-  for (const { code } of KNOWN_BUGS) expect(manual).toContain(`| \`${code}\` |`);
+  for (const { code } of KNOWN_BUGS) expect(manual).toMatch(new RegExp(`\\| \`${code}\` +\\|`));
 });
 
 test("a server that looks like an option reaches no program", () => {
