@@ -1,6 +1,7 @@
 import { type Address, kindOf } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
 import { errorsIn } from "../core/finding.ts";
+import { accidentBehindAbsence } from "../folder/absence.ts";
 import { settingFor } from "../folder/config.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { Entry } from "../ledger/entry.ts";
@@ -37,6 +38,7 @@ export function findOrphans(
     const report = (severity: Finding["severity"], code: string, message: string, hint: string): void => {
       orphans.findings.push({ severity, code, address, file, message, hint });
     };
+    const accident = graph.objects === NOTHING ? undefined : accidentBehindAbsence(folder, address, file);
     if (faulty.has(file)) orphans.broken.add(address);
     else if (!known(kindOf(address))) {
       report(
@@ -45,10 +47,9 @@ export function findOrphans(
         `The ledger holds ${address}, of a kind that this hlx does not know.`,
         "Upgrade hlx.",
       );
-    } else if (folder.unrecognised.has(file) && graph.objects !== NOTHING) {
+    } else if (accident) {
       orphans.broken.add(address);
-      const message = `This file declared ${address} at the last apply. Now it is ${folder.skipped.get(file)}.`;
-      report("error", "unrecognised", message, `Fix the file. To purge ${address}, delete the file instead.`);
+      orphans.findings.push(accident);
     } else if (isProtected(folder, address, entry)) {
       kept.push(address);
       const hint = `To purge it, set protect = false in hlx.hcl. To keep it unmanaged, run \`hlx forget ${address}\`.`;
