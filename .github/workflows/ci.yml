@@ -13,6 +13,9 @@ jobs:
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The upgrade tests build the last release from history.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: 22
