@@ -8,6 +8,7 @@ import { Faults } from "../core/finding.ts";
 import { findRepository, type Repository } from "../core/git.ts";
 import { didYouMean, listOf } from "../core/words.ts";
 import { evaluateDocument } from "../hcl/document.ts";
+import { type Marks, mergeMarks } from "../secrets/marks.ts";
 import { Boundary } from "./boundary.ts";
 import { Fields } from "./fields.ts";
 import { Source } from "./source.ts";
@@ -49,6 +50,7 @@ export interface Config {
   ledgerNamespace: string;
   ssh?: SshConfig;
   silence: string[];
+  sensitive: Marks;
   resources: ResourceRule[];
   /** The file as stored. */
   stored: Uint8Array;
@@ -111,7 +113,7 @@ function badName(message: string): HlxError {
 
 type Layer = Pick<
   Config,
-  "include" | "exclude" | "vars" | "address" | "region" | "namespace" | "ssh" | "silence" | "resources"
+  "include" | "exclude" | "vars" | "address" | "region" | "namespace" | "ssh" | "silence" | "sensitive" | "resources"
 >;
 
 function decode(top: Fields, env: string | undefined): Layer & { name?: string; ledgerNamespace: string } {
@@ -145,6 +147,7 @@ function decode(top: Fields, env: string | undefined): Layer & { name?: string; 
     namespace: over.namespace ?? base.namespace,
     ssh: over.ssh ?? base.ssh,
     silence: [...base.silence, ...over.silence],
+    sensitive: mergeMarks(base.sensitive, over.sensitive),
     resources: [...base.resources, ...over.resources],
   };
 }
@@ -161,6 +164,11 @@ function decodeLayer(fields: Fields): Layer {
     // There is no known_hosts here on purpose: a branch could then vouch for a host of its own.
     ssh: ssh && { hops: ssh.strings("hops") ?? ssh.fault("hops is required.") ?? [], key: ssh.string("key") },
     silence: fields.strings("silence") ?? [],
+    sensitive: mergeMarks(
+      ...fields
+        .blocks("sensitive")
+        .map((block) => ({ inputs: block.strings("inputs"), files: block.strings("files") })),
+    ),
     resources: fields.blocks("resource").map((block) => ({
       glob: block.label,
       line: block.tree.line,

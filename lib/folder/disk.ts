@@ -1,4 +1,6 @@
+import { realpathSync } from "node:fs";
 import { relative, sep } from "node:path";
+import { type Marks, marksOfFile } from "../secrets/marks.ts";
 import type { Boundary } from "./boundary.ts";
 import { Source } from "./source.ts";
 
@@ -11,11 +13,12 @@ export class Disk {
   constructor(
     readonly top: string,
     readonly boundary: Boundary,
+    private readonly marks: Marks,
   ) {}
 
   /** `path` must have been checked against the boundary, or been named on the command line. */
   read(path: string, file: string = this.nameOf(path)): Source {
-    const source = this.#sources.get(file) ?? Source.read(file, path);
+    const source = this.#sources.get(file) ?? this.#load(file, path);
     this.#sources.set(file, source);
     return source;
   }
@@ -26,5 +29,14 @@ export class Disk {
 
   nameOf(path: string): string {
     return relative(this.top, path).replaceAll(sep, "/");
+  }
+
+  #load(file: string, path: string): Source {
+    const source = Source.read(file, path);
+    if (this.marks.files.length === 0) return source;
+    // A link to a marked file is as secret as the file.
+    const names = [file, this.nameOf(realpathSync.native(path))];
+    source.marks = names.flatMap((name) => marksOfFile(this.marks, name));
+    return source;
   }
 }

@@ -18,6 +18,11 @@ import type { Source } from "./source.ts";
 /** The kind of an encrypted file that could declare anything. */
 export const UNKNOWN_KIND = "encrypted";
 
+export interface FolderFlags extends InputFlags {
+  /** Show the log of a failed task even if the task reads secrets. */
+  showLogs?: boolean;
+}
+
 /** A folder's files, read into objects. Loading opens no encrypted file; `open` does, when one is needed. */
 export class Folder {
   /** By file. */
@@ -28,6 +33,7 @@ export class Folder {
   /** Files that were read and are of no known kind. */
   readonly unrecognised = new Set<string>();
   readonly masker = new Masker();
+  readonly showLogs: boolean;
   readonly #disk: Disk;
   readonly #context: ReadContext;
   readonly #opening = new Map<string, Promise<Declared[]>>();
@@ -38,11 +44,11 @@ export class Folder {
   constructor(
     readonly config: Config,
     private readonly readers: readonly Reader[],
-    flags: InputFlags,
+    flags: FolderFlags,
     private readonly env: Environment,
   ) {
     const { files, inputs: inputFiles, skipped, findings } = selectFiles(config);
-    const disk = new Disk(config.dir, config.boundary);
+    const disk = new Disk(config.dir, config.boundary, config.sensitive);
     const inputs = new Inputs(disk, inputFiles, config, flags, env);
     const namespace = defaultNamespaceOf(config, env);
     this.#disk = disk;
@@ -53,6 +59,7 @@ export class Folder {
       includes: (source) => new Includes(disk, source),
     };
     this.skipped = skipped;
+    this.showLogs = flags.showLogs === true;
 
     const failed = new Map<string, Finding[]>();
     for (const file of files) {

@@ -2,7 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, posix, resolve } from "node:path";
 import { HlxError } from "../core/error.ts";
-import type { FileHost } from "../hcl/files.ts";
+import type { FileContent, FileHost } from "../hcl/files.ts";
 import type { Disk } from "./disk.ts";
 import type { Source } from "./source.ts";
 import { walk } from "./walk.ts";
@@ -11,7 +11,7 @@ import { walk } from "./walk.ts";
 export class Includes implements FileHost {
   readonly answers: (string | Uint8Array)[] = [];
   readonly sealed = new Set<Source>();
-  /** The encrypted files that were read in the clear. */
+  /** The secret files that were read in the clear: decrypted ones, and those marked as sensitive. */
   readonly opened = new Set<Source>();
 
   constructor(
@@ -19,7 +19,7 @@ export class Includes implements FileHost {
     private readonly source: Source,
   ) {}
 
-  read(path: string): { bytes: Uint8Array; secret: boolean } | "sealed" {
+  read(path: string): FileContent | "sealed" {
     const found = this.#locate(path);
     if (found === undefined) {
       this.answers.push("missing", path);
@@ -30,8 +30,9 @@ export class Includes implements FileHost {
     const included = this.disk.read(found);
     if (included !== this.source) this.disk.used.add(included.file);
     this.answers.push(path, included.stored);
-    if (included.encryption) (included.sealed ? this.sealed : this.opened).add(included);
-    return included.sealed ? "sealed" : { bytes: included.bytes, secret: included.encryption !== undefined };
+    if (included.isSecret) (included.sealed ? this.sealed : this.opened).add(included);
+    if (included.sealed) return "sealed";
+    return { bytes: included.bytes, secret: included.isSecret, file: included.file };
   }
 
   exists(path: string): boolean {

@@ -25,6 +25,8 @@ export interface JobInputs {
   get(name: string): Input | undefined;
   answers: (string | Uint8Array)[];
   sealed: Set<Source>;
+  /** The file that gave each input, for those that came from one. */
+  files: Map<string, Source>;
   /** The name of its own inputs file, whether or not that exists. */
   ownFile: string;
 }
@@ -70,6 +72,7 @@ export class Inputs {
     const layers = [...this.#above, ...own.sort((a, b) => isPlain(a) - isPlain(b)), this.#config];
     const answers: JobInputs["answers"] = [];
     const sealed = new Set<Source>();
+    const givenBy = new Map<string, Source>();
     const get = (name: string): Input | undefined => {
       for (const layer of layers) layer.asked.add(name);
       let unknown: Input | undefined;
@@ -84,11 +87,12 @@ export class Inputs {
         }
         const input = valuesOf(layer).get(name);
         if (input && !input.secret) answers.push(name, describeInput(input));
+        if (input && source) givenBy.set(name, source);
         if (input) return unknown ?? input;
       }
       return unknown;
     };
-    return { get, answers, sealed, ownFile: files[0] ?? `${stem}.vars.hcl` };
+    return { get, answers, sealed, files: givenBy, ownFile: files[0] ?? `${stem}.vars.hcl` };
   }
 
   /** Inputs that no job declares. */

@@ -32,6 +32,8 @@ export class Source {
   #json: Data | undefined;
   /** It had Windows line endings, which `text` has changed. */
   hadCrlf = false;
+  /** The globs under `sensitive` in hlx.hcl that match it. */
+  marks: string[] = [];
 
   constructor(
     /** Relative to the folder's top, with `/`. */
@@ -63,6 +65,11 @@ export class Source {
 
   get sealed(): boolean {
     return this.encryption !== undefined && this.#plain === undefined;
+  }
+
+  /** It is encrypted, or marked as sensitive. */
+  get isSecret(): boolean {
+    return this.encryption !== undefined || this.marks.length > 0;
   }
 
   /** The plaintext once opened; until then the file as stored. */
@@ -124,7 +131,7 @@ export class Source {
 
   /** A line to show beside an error, unless the file is one that holds secrets. */
   excerpt(line: number | undefined): string | undefined {
-    if (!line || this.encryption || this.#text === undefined) return undefined;
+    if (!line || this.isSecret || this.#text === undefined) return undefined;
     if (/\.(nv|vars)\.|\.env$/.test(this.name) || this.isUnder(/^variables$/i)) return undefined;
     return this.#text.split("\n")[line - 1]?.slice(0, 240);
   }
