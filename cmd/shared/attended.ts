@@ -25,7 +25,10 @@ export function runFlags(to: Command): Command {
     .argParser(duration)
     .default(15 * 60_000, "15m");
   return lockFlag(
-    to.addOption(timeout).option("--parallelism <number>", "how many objects to write at once", wholeNumber, 16),
+    to
+      .addOption(timeout)
+      .option("--parallelism <number>", "how many objects to write at once", wholeNumber, 16)
+      .option("--show-logs", "show a failed task's log even if it reads secrets"),
   );
 }
 

@@ -26,6 +26,7 @@ export interface SharedFlags {
   allowMassPurge?: boolean;
   deleteVolumes?: boolean;
   lockTimeout?: number;
+  showLogs?: boolean;
 }
 
 export function repeated(value: string, before: string[] = []): string[] {

@@ -53,6 +53,8 @@ export interface Declared<Spec = unknown> {
   sealed?: Sealed;
   /** Values to mask wherever they turn up. */
   secrets?: Secret<string[]>;
+  /** Names inside it that come from a secret, such as a group's. hlx's own messages hide them. */
+  secretNames?: Secret<string[]>;
   findings?: Finding[];
 }
 

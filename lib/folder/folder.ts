@@ -81,7 +81,7 @@ export class Folder {
     }
     // A job that did not load may well declare the inputs that look unused.
     this.findings = [...findings, ...[...failed.values()].flat(), ...(failed.size === 0 ? inputs.unused() : [])];
-    for (const { secrets } of this.objects()) this.masker.add(secrets?.reveal() ?? []);
+    for (const object of this.objects()) this.#learnSecretsOf(object);
   }
 
   objects(): Declared[] {
@@ -125,12 +125,17 @@ export class Folder {
     }
     if (objects.length === 0) this.#skip(file, "not a kind of file that hlx knows");
     return objects.map((object) => {
-      this.masker.add(object.secrets?.reveal() ?? []);
+      this.#learnSecretsOf(object);
       // The ledger must hold the digest that a run without the key will compute.
       const was =
         before.find(({ address }) => address === object.address) ?? before.find(({ sealed }) => sealed?.guessed);
       return was && !was.sealed?.incomplete ? { ...object, digest: was.digest } : object;
     });
+  }
+
+  #learnSecretsOf({ secrets, secretNames }: Declared): void {
+    this.masker.add(secrets?.reveal() ?? []);
+    this.masker.addNames(secretNames?.reveal() ?? []);
   }
 
   #unseal(source: Source): Promise<void> {

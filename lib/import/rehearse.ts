@@ -12,10 +12,10 @@ import { leftOut, type NewFile, type Recovered } from "./importer.ts";
 /** Holds only the new files, so that a job's source from the cluster can read nothing on this machine. */
 class NewFiles extends Disk {
   constructor(
-    { dir, boundary }: Config,
+    { dir, boundary, sensitive }: Config,
     private readonly files: NewFile[],
   ) {
-    super(dir, boundary);
+    super(dir, boundary, sensitive);
   }
 
   override read(path: string, file: string = this.nameOf(path)): Source {

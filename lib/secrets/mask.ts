@@ -20,12 +20,26 @@ export function looksSecret(name: string): boolean {
 /** Hides known secret values, values under secret-looking names, and passwords in URLs. */
 export class Masker {
   readonly #fresh: string[] = [];
+  readonly #names = new Set<string>();
   readonly #short = new Set<string>();
   /** Known values by their first characters, so that masking costs the same for any number of them. */
   readonly #byStart = new Map<string, Set<string>>();
 
   add(values: Iterable<string>): void {
     for (const value of values) this.#fresh.push(value);
+  }
+
+  addNames(names: string[]): void {
+    for (const name of names) if (name !== "") this.#names.add(name);
+  }
+
+  /** Hides the names that come from secrets, in one of hlx's own messages. */
+  names(message: string): string {
+    let result = message;
+    for (const name of [...this.#names].sort((a, b) => b.length - a.length)) {
+      result = result.replace(new RegExp(`(?<!\\w)${RegExp.escape(name)}(?!\\w)`, "g"), HIDDEN);
+    }
+    return result;
   }
 
   /** Free text, such as a message or a log. It keeps the number of lines. */
