@@ -3,6 +3,8 @@ import { dirname, join, resolve } from "node:path";
 
 export interface Repository {
   root: string;
+  /** Holds this working tree's HEAD and index. */
+  gitDir: string;
   /** `host/owner/name`: the same over SSH and HTTPS, and without credentials. */
   remote?: string;
   commit?: string;
@@ -18,8 +20,15 @@ export function findRepository(dir: string): Repository | undefined {
   const marker = join(root, ".git");
   const own = statSync(marker).isDirectory() ? marker : resolve(root, read(marker).replace(/^gitdir: /, ""));
   const common = resolve(own, read(join(own, "commondir")));
-  const url = /\[remote "origin"\][^[]*?^\s*url\s*=\s*(.+)$/m.exec(read(join(common, "config")))?.[1];
-  return { root, remote: url && normalRemote(url), commit: commitOf(read(join(own, "HEAD")), common) };
+  const url = remoteUrl(read(join(common, "config")));
+  return { root, gitDir: own, remote: url && normalRemote(url), commit: commitOf(read(join(own, "HEAD")), common) };
+}
+
+/** The URL of `origin`, or of the only remote, whatever its name. */
+function remoteUrl(config: string): string | undefined {
+  const remotes = [...config.matchAll(/\[remote "([^"]*)"\][^[]*?^\s*url\s*=\s*(.+)$/gm)];
+  const chosen = remotes.length === 1 ? remotes[0] : remotes.find(([, name]) => name === "origin");
+  return chosen?.[2];
 }
 
 export function normalRemote(url: string): string {

@@ -32,6 +32,13 @@ export interface SshConfig {
   key?: string;
 }
 
+/** Where an `env` block sends a run. */
+export interface EnvTarget {
+  name: string;
+  address?: string;
+  region?: string;
+}
+
 /** hlx.hcl, with the chosen environment laid over it. */
 export interface Config {
   dir: string;
@@ -41,6 +48,8 @@ export interface Config {
   /** Someone chose the name; it is not just the folder's. */
   named: boolean;
   env?: string;
+  /** Every env that is declared. */
+  envs: EnvTarget[];
   include?: string[];
   exclude: string[];
   vars: Record<string, Data | undefined>;
@@ -116,7 +125,10 @@ type Layer = Pick<
   "include" | "exclude" | "vars" | "address" | "region" | "namespace" | "ssh" | "silence" | "sensitive" | "resources"
 >;
 
-function decode(top: Fields, env: string | undefined): Layer & { name?: string; ledgerNamespace: string } {
+function decode(
+  top: Fields,
+  env: string | undefined,
+): Layer & Pick<Config, "envs" | "ledgerNamespace"> & { name?: string } {
   const name = top.string("name");
   if (name !== undefined && !NAME.test(name)) top.fault("name may hold up to 48 letters, digits, - and _.", "name");
   const ledgerNamespace = top.string("ledger_namespace") ?? "default";
@@ -129,7 +141,12 @@ function decode(top: Fields, env: string | undefined): Layer & { name?: string; 
     envs.set(label, decodeLayer(block));
   }
   top.finish();
-  if (env === undefined) return { ...base, name, ledgerNamespace };
+  const targets = [...envs].map(([label, { address = base.address, region = base.region }]) => ({
+    name: label,
+    address,
+    region,
+  }));
+  if (env === undefined) return { ...base, name, ledgerNamespace, envs: targets };
   const over = envs.get(env);
   if (!over) {
     throw new HlxError("unknown-env", `${CONFIG_FILE} has no env "${env}".${didYouMean(env, envs.keys())}`, {
@@ -139,6 +156,7 @@ function decode(top: Fields, env: string | undefined): Layer & { name?: string; 
   return {
     name,
     ledgerNamespace,
+    envs: targets,
     include: over.include ?? base.include,
     exclude: [...base.exclude, ...over.exclude],
     vars: { ...base.vars, ...over.vars },

@@ -56,6 +56,8 @@ export interface Declared<Spec = unknown> {
   /** Names inside it that come from a secret, such as a group's. hlx's own messages hide them. */
   secretNames?: Secret<string[]>;
   findings?: Finding[];
+  /** Its file loads, but holds just what the start of a longer file of this kind would. */
+  mayBeCutShort?: boolean;
 }
 
 export interface ReadContext {

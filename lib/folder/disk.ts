@@ -3,6 +3,7 @@ import { relative, sep } from "node:path";
 import { type Marks, marksOfFile } from "../secrets/marks.ts";
 import type { Boundary } from "./boundary.ts";
 import { Source } from "./source.ts";
+import { refuseStandIn } from "./stand-in.ts";
 
 /** Reads each of a folder's files once, so that a run sees one version of it. */
 export class Disk {
@@ -33,6 +34,7 @@ export class Disk {
 
   #load(file: string, path: string): Source {
     const source = Source.read(file, path);
+    refuseStandIn(file, source.stored);
     if (this.marks.files.length === 0) return source;
     // A link to a marked file is as secret as the file.
     const names = [file, this.nameOf(realpathSync.native(path))];

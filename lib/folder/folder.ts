@@ -13,7 +13,7 @@ import { Disk } from "./disk.ts";
 import { Includes } from "./includes.ts";
 import { type InputFlags, Inputs } from "./inputs.ts";
 import { selectFiles } from "./select.ts";
-import type { Source } from "./source.ts";
+import { Source } from "./source.ts";
 
 /** The kind of an encrypted file that could declare anything. */
 export const UNKNOWN_KIND = "encrypted";
@@ -71,6 +71,7 @@ export class Folder {
         else this.#skip(file, "not a kind of file that hlx knows");
       } catch (error) {
         if (codeOf(error) === "too-large" && isAnyJson(file)) this.#skip(file, "too large to be a Nomad file");
+        else if (codeOf(error) === "stand-in" && isAnyJson(file)) this.#skip(file, "a stand-in for its content");
         else failed.set(file, findingsOf(error, { file }));
       }
     }
@@ -80,12 +81,30 @@ export class Folder {
       this.#skip(file, "read by another file");
     }
     // A job that did not load may well declare the inputs that look unused.
-    this.findings = [...findings, ...[...failed.values()].flat(), ...(failed.size === 0 ? inputs.unused() : [])];
+    const unused = failed.size === 0 ? inputs.unused() : [];
+    this.findings = [...findings, ...[...failed.values()].flat(), ...unused, ...this.#emptyJobFiles()];
     for (const object of this.objects()) this.#learnSecretsOf(object);
   }
 
   objects(): Declared[] {
     return [...this.declared.values()].flat();
+  }
+
+  /** The files that declare something, and those that these read. */
+  sources(): Source[] {
+    return [...this.declared.keys(), ...this.#disk.used].flatMap((file) => this.#disk.cached(file) ?? []);
+  }
+
+  /** Whether another file includes this one, or takes inputs from it. */
+  isUsed(file: string): boolean {
+    return this.#disk.used.has(file);
+  }
+
+  /** What a skipped file would declare, were it named `name`. Throws if it would not load. */
+  readAs(file: string, name: string): Declared[] {
+    const { dir, boundary } = this.config;
+    const { stored } = Source.read(file, boundary.check(dir + sep + file, file));
+    return this.#identify(new Source(name, dir + sep + name, stored)) ?? [];
   }
 
   /** The files that declare something which rests on encrypted content. */
@@ -169,6 +188,21 @@ export class Folder {
     const sealed = { sources: [source], guessed: true };
     const digest = digestOf(stored, this.#context.namespace);
     return [{ address: `${UNKNOWN_KIND}/${file}`, file, digest, spec: undefined, needs: [], sealed }];
+  }
+
+  #emptyJobFiles(): Finding[] {
+    const isEmptyJobFile = (file: string): boolean => {
+      const source = this.#disk.cached(file);
+      if (!source || this.isUsed(file) || !/\.(nomad(\.hcl|\.json)?|job)$/.test(source.name)) return false;
+      return !source.mentions(/^\s*(?!#|\/\/)\S/m);
+    };
+    return [...this.unrecognised].filter(isEmptyJobFile).map((file) => ({
+      severity: "warning",
+      code: "empty-file",
+      file,
+      message: "This job file is empty, or holds only comments.",
+      hint: "Restore its job, or delete it.",
+    }));
   }
 
   #skip(file: string, reason: string): void {

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, posix, resolve } from "node:path";
-import { HlxError } from "../core/error.ts";
+import { codeOf, HlxError } from "../core/error.ts";
 import type { FileContent, FileHost } from "../hcl/files.ts";
 import type { Disk } from "./disk.ts";
 import type { Source } from "./source.ts";
@@ -50,7 +50,7 @@ export class Includes implements FileHost {
       if (!isDirectory) badLinks.push(file);
       else
         throw new HlxError(error.code, `fileset() cannot look in "${posix.join(dir, file)}". ${error.message}`, {
-          hint: error.code === "outside-folder" ? error.hint : "Fix it, or narrow the pattern.",
+          hint: error.code === "unreadable" ? "Fix it, or narrow the pattern." : error.hint,
         });
     };
     const accept = (file: string, isDirectory: boolean): boolean =>
@@ -84,7 +84,8 @@ export class Includes implements FileHost {
     const fromTop = resolve(this.disk.top, path);
     try {
       this.disk.boundary.check(fromTop, written);
-    } catch {
+    } catch (error) {
+      if (codeOf(error) === "incomplete-checkout") throw error;
       return undefined;
     }
     return existsSync(fromTop) ? fromTop : undefined;

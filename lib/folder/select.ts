@@ -4,6 +4,8 @@ import type { Ignore } from "ignore";
 import { HlxError } from "../core/error.ts";
 import { type Finding, findingOf } from "../core/finding.ts";
 import { CONFIG_FILE, type Config } from "./config.ts";
+import { hasMisspeltEnding } from "./endings.ts";
+import { gapError } from "./gaps.ts";
 import { INPUTS_FILE } from "./inputs.ts";
 import { plainName, Source } from "./source.ts";
 import { walk } from "./walk.ts";
@@ -19,6 +21,12 @@ export interface Selection {
 }
 
 const CANDIDATE = /\.(nomad|hcl|job|json|volume)$|\.vars\.(ya?ml|env)$/i;
+
+export const OTHER_ENDING = "its ending is not one of a Nomad file";
+const HIDDEN = "hidden";
+export const IGNORE_FILE = ".hlxignore";
+/** The part of a name that says that the file is meant for hlx, whatever its ending. */
+const NOMAD_MARK = /\.(nomad|vars|nv|namespace|volume|policy)\.[^.]*$/i;
 
 const OUTSIDE_HINT = "List it in .hlxignore, or pass --allow-path with the folder that it leads to.";
 const VARIABLE_ENDING = /\.(ya?ml|env|dotenv)$/i;
@@ -36,7 +44,7 @@ export function selectFiles(config: Config): Selection {
 
   const whySkip = (file: string, isDirectory: boolean): string | undefined => {
     const name = file.slice(file.lastIndexOf("/") + 1);
-    if (name.startsWith(".") || name === "node_modules") return "hidden";
+    if (name.startsWith(".") || name === "node_modules") return HIDDEN;
     if (!isIncluded(file, isDirectory) && (isDirectory || !isInputs(file))) return "not in `include`";
     if (excludes.some((each) => each.matches(file))) return "in `exclude`";
     if (ignored?.ignores(isDirectory ? `${file}/` : file)) return "in .hlxignore";
@@ -44,7 +52,7 @@ export function selectFiles(config: Config): Selection {
     if (name.toLowerCase() === CONFIG_FILE) return "hlx's own settings";
     const plain = plainName(name);
     if (CANDIDATE.test(plain) || (VARIABLE_ENDING.test(plain) && /(^|\/)variables\//i.test(file))) return undefined;
-    return "its ending is not one of a Nomad file";
+    return OTHER_ENDING;
   };
 
   const found = walk(config.dir, {
@@ -71,17 +79,62 @@ export function selectFiles(config: Config): Selection {
     });
     selection.findings.push(findingOf(error, { file: CONFIG_FILE }));
   }
+  selection.findings.push(
+    ...settingsLeftOut(config),
+    ...unmatchedExcludes(excludes, selection, config),
+    ...misspeltEndings(selection),
+  );
   return selection;
 }
 
+/** Without its settings, the folder would be read as another project, with other files. */
+function settingsLeftOut({ dir, boundary }: Config): Finding[] {
+  return [CONFIG_FILE, IGNORE_FILE].flatMap((file) => {
+    const gap = boundary.gaps().find(({ path }) => path === join(dir, file));
+    return gap ? findingOf(gapError(gap, file), { file }) : [];
+  });
+}
+
+function unmatchedExcludes(excludes: PathPattern[], { skipped }: Selection, { dir }: Config): Finding[] {
+  const matchesSomething = ({ text, base, matches, mayHold }: PathPattern): boolean => {
+    if (text === base && existsSync(join(dir, base))) return true;
+    return [...skipped].some(([path, reason]) => {
+      if (matches(path.replace(/\/$/, ""))) return true;
+      // A skipped folder was not entered, so a glob may well match something in it.
+      return text !== base && path.endsWith("/") && reason !== HIDDEN && mayHold(path.slice(0, -1));
+    });
+  };
+  return excludes
+    .filter((pattern) => !matchesSomething(pattern))
+    .map(({ text }) => ({
+      severity: "warning",
+      code: "exclude-unmatched",
+      file: CONFIG_FILE,
+      message: `exclude lists "${text}", which matches nothing.`,
+      hint: "Correct it or remove it.",
+    }));
+}
+
+function misspeltEndings({ skipped }: Selection): Finding[] {
+  return [...skipped]
+    .filter(([file, reason]) => reason === OTHER_ENDING && NOMAD_MARK.test(file) && hasMisspeltEnding(file))
+    .map(([file]) => ({
+      severity: "warning",
+      code: "misspelt-ending",
+      file,
+      message: "This file is skipped, because its ending looks misspelt.",
+      hint: "Correct its name. To leave it out on purpose, end its name in .disabled.",
+    }));
+}
+
 function readIgnoreFile({ dir, boundary }: Config): Ignore | undefined {
-  const path = join(dir, ".hlxignore");
+  const path = join(dir, IGNORE_FILE);
   if (!existsSync(path)) return undefined;
   const ignore = require("ignore") as () => Ignore;
   try {
-    return ignore().add(Source.read(".hlxignore", boundary.check(path, ".hlxignore")).text());
+    return ignore().add(Source.read(IGNORE_FILE, boundary.check(path, IGNORE_FILE)).text());
   } catch (error) {
-    if (error instanceof HlxError) error.place.file ??= ".hlxignore";
+    if (error instanceof HlxError) error.place.file ??= IGNORE_FILE;
     throw error;
   }
 }

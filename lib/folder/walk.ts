@@ -2,6 +2,8 @@ import { type Dirent, readdirSync, statSync } from "node:fs";
 import { sep } from "node:path";
 import { codeOf, HlxError } from "../core/error.ts";
 import type { Boundary } from "./boundary.ts";
+import { hasFileEnding } from "./endings.ts";
+import { type Gap, gapError } from "./gaps.ts";
 
 const MAX_FILES = 200_000;
 const MAX_DEPTH = 64;
@@ -17,7 +19,19 @@ export interface Walk {
 /** The regular files under `top`, as sorted relative paths. It follows symlinks that stay inside the boundary. */
 export function walk(top: string, { boundary, accept, onFault }: Walk): string[] {
   const files: string[] = [];
+  const gapsByFolder = Map.groupBy(boundary.gaps(), ({ nearestFolder }) => nearestFolder);
   let seen = 0;
+
+  /** Reports a gap if the walk would have reached it, had it been checked out. */
+  const visitGap = (gap: Gap, prefix: string): void => {
+    const names = gap.path.slice(gap.nearestFolder.length + 1).split(sep);
+    const isReached = names.every((_, at) => {
+      const isDirectory = at < names.length - 1 || gap.isDirectory;
+      return accept(prefix + names.slice(0, at + 1).join("/"), isDirectory);
+    });
+    const file = prefix + names.join("/");
+    if (isReached) onFault(file, gapError(gap, file), gap.isDirectory);
+  };
 
   const visit = (dir: string, prefix: string, ancestors: string[]): void => {
     if (ancestors.length > MAX_DEPTH) throw tooMany(`Folders are nested more than ${MAX_DEPTH} deep`, prefix);
@@ -28,18 +42,22 @@ export function walk(top: string, { boundary, accept, onFault }: Walk): string[]
       onFault(prefix.slice(0, -1) || ".", unreadable(cause), true);
       return;
     }
+    const gaps = gapsByFolder.get(dir) ?? [];
+    for (const gap of gaps) visitGap(gap, prefix);
+    const gapPaths = new Set(gaps.map(({ path }) => path));
     for (const entry of entries) {
       if (++seen > MAX_FILES) throw tooMany(`The folder holds more than ${MAX_FILES} files`, prefix);
       const file = prefix + entry.name;
       let path = dir + sep + entry.name;
+      if (gapPaths.has(path)) continue;
       let type: Pick<Dirent, "isDirectory" | "isFile"> = entry;
       if (entry.isSymbolicLink()) {
         try {
           type = statSync(path);
           if (accept(file, type.isDirectory())) path = boundary.check(path, "This symlink");
         } catch (cause) {
-          // A dangling link with no ending may have been a folder of jobs, which must not pass for removed.
-          const mayBeFolder = type === entry ? !entry.name.includes(".") : type.isDirectory();
+          // A dangling link may have been a folder of jobs, which must not pass for removed.
+          const mayBeFolder = type === entry ? !hasFileEnding(entry.name) : type.isDirectory();
           const error = cause instanceof HlxError ? cause : unreadable(cause);
           if (accept(file, mayBeFolder)) onFault(file, error, type.isDirectory());
           continue;
@@ -47,7 +65,8 @@ export function walk(top: string, { boundary, accept, onFault }: Walk): string[]
       }
       if (!accept(file, type.isDirectory())) continue;
       if (type.isFile()) files.push(file);
-      else if (type.isDirectory() && !ancestors.includes(path)) visit(path, `${file}/`, [...ancestors, path]);
+      else if (!type.isDirectory()) onFault(file, notRegular(), false);
+      else if (!ancestors.includes(path)) visit(path, `${file}/`, [...ancestors, path]);
     }
   };
 
@@ -58,6 +77,12 @@ export function walk(top: string, { boundary, accept, onFault }: Walk): string[]
 function tooMany(what: string, file: string): HlxError {
   const hint = "Point hlx at the folder that holds your Nomad files, or narrow it with `include` or .hlxignore.";
   return new HlxError("too-many-files", `${what}, which is past hlx's limit.`, { file, hint });
+}
+
+function notRegular(): HlxError {
+  return new HlxError("unreadable", "This is not a regular file, but a pipe, a socket or a device.", {
+    hint: "Put the file back, delete it, or list it in .hlxignore.",
+  });
 }
 
 export function unreadable(cause: unknown): HlxError {

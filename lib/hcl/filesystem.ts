@@ -9,6 +9,9 @@ import { glob } from "./glob.ts";
 import { decodeUtf8, normalize } from "./text.ts";
 import { SEALED, Unknown, type Value, weightOf } from "./value.ts";
 
+/** Codes of a file that is there, but that hlx may not or cannot use. */
+const REFUSALS = new Set(["outside-folder", "incomplete-checkout", "stand-in"]);
+
 /** The functions that touch the disk. The others only work on a path's text. */
 const READERS = new Set(["file", "filebase64", "fileexists", "fileset"]);
 export const FILE_FUNCTIONS: ReadonlySet<string> = new Set([
@@ -42,7 +45,7 @@ export function callFileFunction(run: Evaluation, call: Call, values: Value[]): 
     if (error instanceof Fault && error.kind !== "limit") return run.fail(call, "file", error.message);
     if (!(error instanceof HlxError)) throw error;
     // Under try(), a refused read would pass for a missing file and quietly give another job than the CLI's.
-    const kind = error.code === "outside-folder" ? "fatal" : "file";
+    const kind = REFUSALS.has(error.code) ? "fatal" : "file";
     if (!run.tainted) return run.fail(call, kind, error.message, { code: error.code, hint: error.hint });
     return run.fail(call, kind, `${call.name}() failed on a path that is derived from a secret`, { code: error.code });
   }

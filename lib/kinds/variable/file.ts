@@ -113,6 +113,11 @@ function fromData(data: Data, text: string): VariableFile {
   return { path, namespace, items: strings(items), line: lineOf(keyFor("path")) };
 }
 
+/** Whether a flat map of items is all that is left of a file with `path` and `items`, cut off before its first item. */
+export function isBareHeader({ path, items }: VariableFile): boolean {
+  return path === undefined && Object.keys(items).every((key) => WRAPPER.test(key));
+}
+
 export function checkPath(path: string, line?: number): void {
   const fail = (why: string, hint: string): never => {
     throw new HlxError("variable-path", `"${path}" cannot be a variable's path: ${why}.`, { line, hint });

@@ -1,6 +1,7 @@
 import { isRecord } from "../../core/data.ts";
 import { digestOf } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
+import type { Finding } from "../../core/finding.ts";
 import { parseJson, parseYaml } from "../../core/parse-data.ts";
 import type { Declared, ReadContext } from "../../folder/declared.ts";
 import type { Source } from "../../folder/source.ts";
@@ -12,6 +13,7 @@ import {
   checkPath,
   type Format,
   formatOf,
+  isBareHeader,
   parseVariableFile,
   pathByPlace,
   type VariableFile,
@@ -69,7 +71,22 @@ export function identifyVariable(source: Source, context: ReadContext): Declared
     keys: Object.keys(read.items),
     encrypted: source.encryption !== undefined,
   };
-  return [{ ...object, spec, secrets: new Secret(values) }];
+  const mayBeCutShort = format !== "dotenv" && isBareHeader(read);
+  const findings = mayBeCutShort ? cutShortWarnings(read.items, path) : [];
+  return [{ ...object, spec, secrets: new Secret(values), mayBeCutShort, findings }];
+}
+
+/** A lone item such as `path: /srv/data` is ordinary. One whose value reads like a variable's path is not. */
+function cutShortWarnings(items: Items, path: string): Finding[] {
+  if (items.items !== "" && !/^[\w~-]+\//.test(items.path ?? "")) return [];
+  return [
+    {
+      severity: "warning",
+      code: "cut-short",
+      message: `This file looks cut off before its items. As it stands, it is the variable ${path}.`,
+      hint: "Restore the rest of it. If these keys are the items, indent them under `items:`.",
+    },
+  ];
 }
 
 function isItemsHcl(source: Source): boolean {

@@ -1,0 +1,24 @@
+import { HlxError } from "../core/error.ts";
+
+/** What tools that keep a file's content elsewhere leave in its place. */
+const STAND_INS = [
+  {
+    start: /^version https:\/\/(git-lfs|hawser)\.github\.com\/spec\/v1\r?\n(ext-.*\r?\n)*oid sha256:/,
+    what: "a Git LFS pointer",
+    hint: "Install Git LFS and run `git lfs pull`. In GitHub Actions, give the checkout step `lfs: true`.",
+  },
+  {
+    start: /^(\/|(\.\.\/)*\.git\/)annex\/objects\/\S+\s*$/,
+    what: "a git-annex pointer",
+    hint: "Run `git annex get`.",
+  },
+  { start: /^#\$# git-fat [0-9a-f]{40}/, what: "a git-fat pointer", hint: "Run `git fat pull`." },
+  { start: /^\0GITCRYPT\0/, what: "still locked by git-crypt", hint: "Run `git-crypt unlock`." },
+];
+
+/** Throws if a file's bytes only stand in for its content. */
+export function refuseStandIn(file: string, bytes: Uint8Array): void {
+  const start = Buffer.from(bytes.subarray(0, 1024)).toString("latin1");
+  const found = STAND_INS.find((each) => each.start.test(start));
+  if (found) throw new HlxError("stand-in", `${file} is ${found.what}, not its real content.`, { hint: found.hint });
+}
