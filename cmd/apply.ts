@@ -23,8 +23,9 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
   const options = shared.planOptions(flags);
   process.exitCode = await shared.inSession(dir, flags, async (session) => {
     if (!flags.plan) return applyAttended(session, "apply", flags, options);
-    const { readSavedPlan, optionsOf, holdToSaved } = await import("../lib/project/saved-plan.ts");
+    const { readSavedPlan, optionsOf, holdToSaved, refuseOtherCluster } = await import("../lib/project/saved-plan.ts");
     const saved = readSavedPlan(flags.plan);
+    await refuseOtherCluster(saved, session.client);
     return applyAttended(session, "apply", { ...flags, yes: true }, optionsOf(saved, options), {
       narrow: (planned) => holdToSaved(saved, planned),
     });

@@ -14,7 +14,7 @@ export function define(program: Command): void {
 }
 
 async function run(address: string, dir: string | undefined, flags: shared.SharedFlags): Promise<void> {
-  const forgotten = await shared.inSession(dir, flags, (session) =>
+  const forgotten = await shared.onLedger(dir, flags, (session) =>
     forget(session, address, shared.lockOptions("forget", flags)),
   );
   for (const each of forgotten) stdout.say(`Forgot ${each}. It stays in the cluster.`);

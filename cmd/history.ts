@@ -23,13 +23,10 @@ export function define(program: Command): void {
 }
 
 function run(dir: string | undefined, flags: Flags): Promise<void> {
-  return shared.inSession(dir, flags, async ({ client, ledgerId }) => {
+  return shared.onLedger(dir, flags, async ({ client, ledgerId }, lacksEnv) => {
     const runs = (await readHistory(client, await Ledger.salvage(client, ledgerId))).records.slice(0, flags.limit);
     const { project, env } = ledgerId;
-    stdout.lines(
-      flags.format === "json"
-        ? [JSON.stringify({ format: JSON_FORMAT, project, env, runs }, null, 2)]
-        : renderHistory(runs, stdout.style),
-    );
+    if (flags.format === "json") stdout.lines([JSON.stringify({ format: JSON_FORMAT, project, env, runs }, null, 2)]);
+    else if (!lacksEnv) stdout.lines(renderHistory(runs, stdout.style));
   });
 }

@@ -1,7 +1,9 @@
 import { basename, resolve } from "node:path";
 import { type Command, Option } from "commander";
+import { canonical } from "../lib/core/digest.ts";
 import { HlxError } from "../lib/core/error.ts";
-import { readConfig } from "../lib/folder/config.ts";
+import { type Config, readConfig } from "../lib/folder/config.ts";
+import { findMissingEnv } from "../lib/project/envs.ts";
 import type { Planned } from "../lib/project/plan.ts";
 import { ledgerIdOf, type Session } from "../lib/project/session.ts";
 import { Checkout } from "../lib/reconcile/checkout.ts";
@@ -51,6 +53,8 @@ export function define(program: Command): void {
 
 /** What all the passes of one run share. */
 interface Reconciling {
+  /** As given. Its last name is the project's default name, even if it is a symlink. */
+  dir: string;
   flags: Flags;
   printer: PassPrinter;
   signal: AbortSignal;
@@ -72,9 +76,13 @@ async function reconcileFolder(dir: string, flags: Flags, signal: AbortSignal): 
   const printer = new PassPrinter(flags.format === "json");
   const locate = async (): Promise<string> => (await checkout?.update()) ?? dir;
   try {
-    return await shared.inSession(await locate(), flags, (session) =>
-      reconcileIn(session, { flags, printer, signal, locate }),
-    );
+    for (let folder = await locate(); ; ) {
+      const ended = await shared.inSession(folder, flags, (session) =>
+        reconcileIn(session, { dir, flags, printer, signal, locate }),
+      );
+      if ("exitCode" in ended) return ended.exitCode;
+      folder = ended.reconnectFor;
+    }
   } catch (error) {
     // Even a run that never got as far as the cluster must be heard of.
     const pass = withFailure(emptyPass(), error);
@@ -86,28 +94,62 @@ async function reconcileFolder(dir: string, flags: Flags, signal: AbortSignal): 
   }
 }
 
-async function reconcileIn(session: Session, reconciling: Reconciling): Promise<number> {
+/** `reconnectFor` is the folder, once its hlx.hcl no longer fits the session. */
+type Ending = { exitCode: number } | { reconnectFor: string };
+
+async function reconcileIn(session: Session, reconciling: Reconciling): Promise<Ending> {
   const { flags, signal } = reconciling;
-  const pass = passRunner(session, reconciling);
-  if (!flags.watch) return exitCodeOf(await pass(signal), signal);
+  const outdated = new AbortController();
+  let ending: Ending = { exitCode: EXIT.done };
+  const pass = passRunner(session, reconciling, ({ dir }) => {
+    ending = { reconnectFor: flags.git ? dir : reconciling.dir };
+    outdated.abort();
+  });
+  if (!flags.watch) return { exitCode: exitCodeOf(await pass(signal), signal) };
   await keepReconciling(session, {
     intervalMs: Math.max(flags.interval, 1000),
     metricsFile: flags.metricsFile,
-    signal,
+    signal: AbortSignal.any([signal, outdated.signal]),
     pass,
     dir: flags.git ? undefined : session.config.dir,
   });
-  return EXIT.done;
+  return ending;
+}
+
+/** The settings that a session is built on. */
+function connectionOf(config: Config): string {
+  const { address, region, ssh, envs } = config;
+  return canonical({ address, region, ssh, envs, ledger: ledgerIdOf(config) });
+}
+
+/** Unattended, a forgotten --env would deploy a second copy of the project. */
+async function refuseMissingEnv(session: Session): Promise<void> {
+  const missing = await findMissingEnv(session);
+  if (!missing) return;
+  const hint = `${missing.hint} To deploy it without one as well, run \`hlx apply\` once.`;
+  throw new HlxError(missing.code, `${missing.message} Nothing was changed.`, { hint });
 }
 
 type PassRunner = (cutShort: AbortSignal, onPlanned?: (planned: Planned) => void) => Promise<Pass>;
 
-/** Runs and publishes one pass a call. Each after the first reads hlx.hcl again. */
-function passRunner(first: Session, { flags, printer, locate }: Reconciling): PassRunner {
+/**
+ * Runs and publishes one pass a call. Each after the first reads hlx.hcl again, and calls `onOutdated` in place of
+ * running if that now names another cluster or ledger.
+ */
+function passRunner(
+  first: Session,
+  { flags, printer, locate }: Reconciling,
+  onOutdated: (config: Config) => void,
+): PassRunner {
   let session: Session | undefined;
-  const attempt: PassRunner = async (cutShort, onPlanned) => {
+  const attempt = async (...[cutShort, onPlanned]: Parameters<PassRunner>): Promise<Pass | undefined> => {
     const config = session ? readConfig(await locate(), flags) : first.config;
-    session = { ...first, config, ledgerId: ledgerIdOf(config) };
+    if (connectionOf(config) !== connectionOf(first.config)) {
+      onOutdated(config);
+      return undefined;
+    }
+    session = { ...first, config };
+    await refuseMissingEnv(session);
     return runPass(session, {
       ...requestOf("reconcile", flags),
       options: shared.planOptions(flags),
@@ -123,6 +165,7 @@ function passRunner(first: Session, { flags, printer, locate }: Reconciling): Pa
   };
   return async (cutShort, onPlanned) => {
     const ended = await attempt(cutShort, onPlanned).catch((error: unknown) => withFailure(emptyPass(), error));
+    if (!ended) return emptyPass();
     await publish((session ?? first).config, ended, flags, printer, session);
     return ended;
   };

@@ -15,7 +15,7 @@ export function define(program: Command): void {
 }
 
 async function run(dir: string | undefined, flags: shared.SharedFlags): Promise<void> {
-  const damage = await shared.inSession(dir, flags, (session) =>
+  const damage = await shared.onLedger(dir, flags, (session) =>
     repairLedger(session, shared.lockOptions("repair-ledger", flags)),
   );
   if (damage.length === 0) return stdout.say("The ledger is sound.");

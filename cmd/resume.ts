@@ -16,7 +16,7 @@ export function define(program: Command): void {
 
 function run(first: string | undefined, second: string | undefined, flags: shared.SharedFlags): Promise<void> {
   const [glob = "*", dir] = addressAndDir(first, second);
-  return shared.inSession(dir, flags, async ({ client, ledgerId }) => {
+  return shared.onLedger(dir, flags, async ({ client, ledgerId }) => {
     let before: Suspension[] = [];
     const stays = (suspension: Suspension): boolean => !matchesGlob(glob, suspension.glob);
     await changeSuspensions(client, ledgerId, (active) => {

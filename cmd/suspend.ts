@@ -29,7 +29,7 @@ export function define(program: Command): void {
 
 function run(first: string | undefined, second: string | undefined, flags: Flags): Promise<void> {
   const [glob = "*", dir] = addressAndDir(first, second);
-  return shared.inSession(dir, flags, async (session) => {
+  return shared.onLedger(dir, flags, async (session) => {
     const { client, ledgerId, config } = session;
     const owned = (await Ledger.open(client, ledgerId)).addresses();
     // A slip here would leave someone believing that their work is safe from reconcile.

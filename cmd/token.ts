@@ -65,7 +65,7 @@ export function define(program: Command): void {
 }
 
 async function list(dir: string | undefined, flags: shared.SharedFlags & { format: string }): Promise<void> {
-  const tokens = await shared.inSession(dir, flags, listManagedTokens);
+  const tokens = await shared.onLedger(dir, flags, listManagedTokens);
   stdout.lines(
     flags.format === "json"
       ? [JSON.stringify({ format: JSON_FORMAT, tokens }, null, 2)]
@@ -74,7 +74,7 @@ async function list(dir: string | undefined, flags: shared.SharedFlags & { forma
 }
 
 async function show(name: string, dir: string | undefined, flags: shared.SharedFlags): Promise<void> {
-  stdout.lines([(await shared.inSession(dir, flags, (session) => managedSecret(session, name))).reveal()]);
+  stdout.lines([(await shared.onLedger(dir, flags, (session) => managedSecret(session, name))).reveal()]);
 }
 
 async function rotate(name: string, dir: string | undefined, flags: RunFlags & { now?: boolean }): Promise<void> {

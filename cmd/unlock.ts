@@ -13,7 +13,7 @@ export function define(program: Command): void {
 }
 
 function run(dir: string | undefined, flags: shared.SharedFlags): Promise<void> {
-  return shared.inSession(dir, flags, async (session) => {
+  return shared.onLedger(dir, flags, async (session) => {
     const state = await readLock(session.client, lockPlace(session));
     if (state) await breakLock(session.client, lockPlace(session), state);
     stdout.say(state ? `Broke the lock of ${describeHolder(state.items)}.` : "Nobody holds the lock.");

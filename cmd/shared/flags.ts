@@ -3,6 +3,7 @@ import { parseDuration } from "../../lib/core/duration.ts";
 import { readConfig } from "../../lib/folder/config.ts";
 import type { Folder } from "../../lib/folder/folder.ts";
 import type { LockOptions } from "../../lib/ledger/lock.ts";
+import { findMissingLedger } from "../../lib/project/envs.ts";
 import type { ProjectOptions } from "../../lib/project/plan.ts";
 import { loadFolder, type Session, type SessionFlags, withSession } from "../../lib/project/session.ts";
 import { stderr } from "./output.ts";
@@ -113,6 +114,20 @@ export function inSession<T>(
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   return withSession(dir ?? ".", sessionFlags(flags), process.env, work);
+}
+
+/** For a command that works on the ledger. It first warns of signs that this is not the ledger that was meant. */
+export function onLedger<T>(
+  dir: string | undefined,
+  flags: SharedFlags,
+  work: (session: Session, lacksEnv: boolean) => Promise<T>,
+): Promise<T> {
+  return inSession(dir, flags, async (session) => {
+    const missing = await findMissingLedger(session);
+    const warnings = [...(session.warnings ?? []), ...(missing ? [missing] : [])];
+    stderr.findings(warnings.filter(({ code }) => !session.config.silence.includes(code)));
+    return work(session, missing !== undefined);
+  });
 }
 
 export function openFolder(dir: string | undefined, flags: SharedFlags): Folder {

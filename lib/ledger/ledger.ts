@@ -8,7 +8,8 @@ import { deleteVariable, type Items, putVariable, readVariable, type VariableStu
 import { type Client, MAX_CONNECTIONS } from "../nomad/client.ts";
 import { isConflict, isDenied } from "../nomad/failure.ts";
 import type { Entry } from "./entry.ts";
-import type { Origin } from "./origin.ts";
+import type { DefaultNamespace, Origin } from "./origin.ts";
+import { parseRevision, type Revision } from "./revision.ts";
 import * as storage from "./storage.ts";
 
 /** Leaves a shard room for its entries to grow, so that it seldom has to split. */
@@ -31,6 +32,9 @@ export class Ledger {
   /** The parts that are missing or unreadable. */
   readonly damage: string[] = [];
   origin: Origin | undefined;
+  /** This and the next are absent from a ledger that an early release of hlx wrote last. */
+  revision: Revision | undefined;
+  defaultNamespace: DefaultNamespace | undefined;
   /** Some variable of it exists, if only the lock of a run that was killed. */
   exists = false;
   readonly #shards: Shard[] = [];
@@ -154,10 +158,13 @@ export class Ledger {
     if (head) {
       storage.checkFormat(head.Path, head.Items);
       this.#head = { index: head.ModifyIndex, items: head.Items };
-      const { shards = "", repository, folder, label = "" } = head.Items;
+      const { shards = "", repository, path, folder, label = "", revision } = head.Items;
+      const { namespace_used: used, namespace_configured: configured } = head.Items;
       if (/^\d{1,4}$/.test(shards)) counted = Number(shards);
       else this.damage.push(`${head.Path} is corrupt`);
-      this.origin = folder === undefined ? undefined : { repository, folder, label };
+      this.origin = folder === undefined ? undefined : { repository, path, folder, label };
+      this.revision = parseRevision(revision);
+      this.defaultNamespace = used === undefined ? undefined : { used, configured };
     } else if (listed.length > 0) this.damage.push(`${this.prefix}head is missing`);
 
     const numbers = Array.from({ length: Math.max(counted, ...listed.map((number) => number + 1)) }, (_, at) => at);
@@ -227,9 +234,14 @@ export class Ledger {
   }
 
   async #storeHead(shards: number): Promise<void> {
-    const origin = Object.entries(this.origin ?? {}).filter(([, value]) => value !== undefined);
+    const optional = Object.entries({
+      ...this.origin,
+      revision: this.revision && canonical(this.revision),
+      namespace_used: this.defaultNamespace?.used,
+      namespace_configured: this.defaultNamespace?.configured,
+    });
     const items: Items = {
-      ...Object.fromEntries(origin),
+      ...Object.fromEntries(optional.filter((item): item is [string, string] => item[1] !== undefined)),
       format: String(storage.LEDGER_FORMAT),
       shards: String(shards),
     };

@@ -91,3 +91,16 @@ function readPem(setting: string, path: string): string {
 export function isLoopback(hostname: string): boolean {
   return /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname);
 }
+
+/** Whether two addresses are spellings of one. A missing address is no address's equal. */
+export function isSameAddress(a: string, b: string | undefined): boolean {
+  return b !== undefined && normalAddress(a) === normalAddress(b);
+}
+
+function normalAddress(address: string): string {
+  const url = URL.parse(address);
+  if (!url || url.protocol === "unix:") return address;
+  const host = /^(localhost|\[::1\])$/.test(url.hostname) ? "127.0.0.1" : url.hostname.replace(/\.$/, "");
+  const port = url.port || (url.protocol === "https:" ? "443" : "80");
+  return `${host}:${port}${url.pathname.replace(/\/+$/, "")}`;
+}

@@ -6,6 +6,8 @@ import { listOf } from "../core/words.ts";
 import type { Change } from "../engine/plan.ts";
 import { changeJson } from "../engine/plan.ts";
 import { labelOf } from "../ledger/storage.ts";
+import type { Client } from "../nomad/client.ts";
+import { isSameCluster, readFingerprint } from "../nomad/fingerprint.ts";
 import { dropChanges } from "./narrow.ts";
 import type { Planned, ProjectOptions } from "./plan.ts";
 
@@ -15,6 +17,8 @@ const SCHEMA = v.object({
   hlx_plan: v.literal(FORMAT),
   project: v.string(),
   env: v.optional(v.string()),
+  /** Absent from the plans of early releases. `address` is only for the message. */
+  cluster: v.optional(v.object({ address: v.string(), keys: v.array(v.string()), servers: v.array(v.string()) })),
   /** A digest of every input. */
   folder: v.string(),
   options: v.object({
@@ -31,12 +35,14 @@ const SCHEMA = v.object({
 export type SavedPlan = v.InferOutput<typeof SCHEMA>;
 
 /** It holds what was shown, which is masked, and digests. What to write comes from the folder again. */
-export async function savePlan(file: string, { plan, folder }: Planned, options: ProjectOptions): Promise<void> {
+export async function savePlan(file: string, planned: Planned, options: ProjectOptions): Promise<void> {
+  const { plan, folder, cluster } = planned;
   const { targets, full, noPurge, allowMassPurge, deleteVolumes } = options;
   const saved = {
     hlx_plan: FORMAT,
     project: plan.project,
     env: plan.env,
+    cluster: { address: placeOf(cluster.client), ...(await readFingerprint(cluster.client)) },
     folder: folder.digest(),
     options: { targets, full, noPurge, allowMassPurge, deleteVolumes },
     changes: plan.changes.map((change) => ({ ...changeJson(change), seen: change.seen })),
@@ -80,6 +86,19 @@ export function optionsOf(saved: SavedPlan, now: ProjectOptions): ProjectOptions
     ...saved.options,
     allowMassPurge: saved.options.allowMassPurge || now.allowMassPurge,
   };
+}
+
+/** On two clusters that lack the same objects, the same folder gives the same plan. Only one was reviewed. */
+export async function refuseOtherCluster({ cluster }: SavedPlan, client: Client): Promise<void> {
+  if (!cluster || isSameCluster(cluster, await readFingerprint(client))) return;
+  const message = `The saved plan was made for another cluster, at ${cluster.address}, than the one now at ${placeOf(client)}. Nothing was changed.`;
+  throw new HlxError("plan-foreign", message, {
+    hint: "Check NOMAD_ADDR and NOMAD_REGION, or plan again against this cluster.",
+  });
+}
+
+function placeOf({ settings: { address, region } }: Client): string {
+  return region ? `${address} (region ${region})` : address;
 }
 
 function stale(why: string): HlxError {

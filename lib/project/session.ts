@@ -1,4 +1,5 @@
 import type { Environment } from "../core/environment.ts";
+import type { Finding } from "../core/finding.ts";
 import { type Config, type ConfigFlags, readConfig } from "../folder/config.ts";
 import { Folder } from "../folder/folder.ts";
 import type { InputFlags } from "../folder/inputs.ts";
@@ -6,6 +7,7 @@ import { KINDS } from "../kinds/index.ts";
 import type { LedgerId } from "../ledger/storage.ts";
 import type { Client } from "../nomad/client.ts";
 import { type ConnectionFlags, connect } from "../nomad/connect.ts";
+import { checkEnvTarget, withEnvHint } from "./envs.ts";
 
 export type SessionFlags = ConfigFlags & InputFlags & ConnectionFlags;
 
@@ -16,6 +18,8 @@ export interface Session {
   ledgerId: LedgerId;
   flags: SessionFlags;
   env: Environment;
+  /** About the way to the cluster. */
+  warnings?: Finding[];
 }
 
 export async function withSession<T>(
@@ -26,8 +30,11 @@ export async function withSession<T>(
 ): Promise<T> {
   const config = readConfig(dir, flags);
   const client = await connect(env, flags, config);
+  const session: Session = { config, client, flags, env, ledgerId: ledgerIdOf(config) };
   try {
-    return await work({ config, client, flags, env, ledgerId: ledgerIdOf(config) });
+    return await work({ ...session, warnings: await checkEnvTarget(session) });
+  } catch (error) {
+    throw withEnvHint(error, session);
   } finally {
     client.close();
   }

@@ -6,6 +6,8 @@ import { findRepository, normalRemote } from "../core/git.ts";
 import { Boundary } from "../folder/boundary.ts";
 
 const GIT_TIMEOUT_MS = 5 * 60_000;
+/** Enough, as a rule, to reach the commit that was applied last, which proves this one newer whatever the clocks say. */
+const HISTORY_DEPTH = 50;
 
 /**
  * A folder from a git repository. Each commit is cloned whole into a new private place, so that no run ever
@@ -42,7 +44,7 @@ export class Checkout {
       await this.#git([
         "clone",
         "--quiet",
-        "--depth=1",
+        `--depth=${HISTORY_DEPTH}`,
         "--recurse-submodules",
         "--shallow-submodules",
         ...branch,

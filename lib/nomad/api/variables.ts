@@ -24,6 +24,10 @@ export function listVariables(cluster: Cluster): Promise<VariableStub[]> {
   return cluster.once("variables", () => cluster.client.list<VariableStub>("/v1/vars", { namespace: "*" }));
 }
 
+export function listVariablesUnder(client: Client, namespace: string, prefix: string): Promise<VariableStub[]> {
+  return client.list<VariableStub>("/v1/vars", { namespace, prefix });
+}
+
 export function readVariable(client: Client, { namespace, name }: Scoped): Promise<Variable | undefined> {
   return client.find<Variable>(`/v1/var/${name}`, { namespace });
 }
