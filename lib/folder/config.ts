@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { basename, join, posix, resolve } from "node:path";
 import { type Address, matchesGlob } from "../core/address.ts";
 import type { Data } from "../core/data.ts";
 import type { Environment } from "../core/environment.ts";
@@ -32,6 +32,13 @@ export interface SshConfig {
   key?: string;
 }
 
+/** The job inputs of the top level of hlx.hcl, or of an `env` block. */
+export interface InputLevel {
+  vars: Record<string, Data | undefined>;
+  /** From the top of the folder. They rank below `vars`, and a later one beats an earlier. */
+  varFiles: string[];
+}
+
 /** Where an `env` block sends a run. */
 export interface EnvTarget {
   name: string;
@@ -52,7 +59,11 @@ export interface Config {
   envs: EnvTarget[];
   include?: string[];
   exclude: string[];
-  vars: Record<string, Data | undefined>;
+  inputs: InputLevel;
+  /** Those of the chosen env, which beat `inputs`. */
+  envInputs?: InputLevel;
+  /** The `var_files` of every level, whichever env is chosen. */
+  allVarFiles: string[];
   address?: string;
   region?: string;
   namespace?: string;
@@ -122,13 +133,12 @@ function badName(message: string): HlxError {
 
 type Layer = Pick<
   Config,
-  "include" | "exclude" | "vars" | "address" | "region" | "namespace" | "ssh" | "silence" | "sensitive" | "resources"
+  "include" | "exclude" | "inputs" | "address" | "region" | "namespace" | "ssh" | "silence" | "sensitive" | "resources"
 >;
 
-function decode(
-  top: Fields,
-  env: string | undefined,
-): Layer & Pick<Config, "envs" | "ledgerNamespace"> & { name?: string } {
+type Settings = Layer & Pick<Config, "envs" | "envInputs" | "allVarFiles" | "ledgerNamespace"> & { name?: string };
+
+function decode(top: Fields, env: string | undefined): Settings {
   const name = top.string("name");
   if (name !== undefined && !NAME.test(name)) top.fault("name may hold up to 48 letters, digits, - and _.", "name");
   const ledgerNamespace = top.string("ledger_namespace") ?? "default";
@@ -146,7 +156,9 @@ function decode(
     address,
     region,
   }));
-  if (env === undefined) return { ...base, name, ledgerNamespace, envs: targets };
+  const allVarFiles = [base, ...envs.values()].flatMap(({ inputs }) => inputs.varFiles);
+  const whole = { name, ledgerNamespace, envs: targets, allVarFiles };
+  if (env === undefined) return { ...base, ...whole };
   const over = envs.get(env);
   if (!over) {
     throw new HlxError("unknown-env", `${CONFIG_FILE} has no env "${env}".${didYouMean(env, envs.keys())}`, {
@@ -154,12 +166,11 @@ function decode(
     });
   }
   return {
-    name,
-    ledgerNamespace,
-    envs: targets,
+    ...whole,
     include: over.include ?? base.include,
     exclude: [...base.exclude, ...over.exclude],
-    vars: { ...base.vars, ...over.vars },
+    inputs: base.inputs,
+    envInputs: over.inputs,
     address: over.address ?? base.address,
     region: over.region ?? base.region,
     namespace: over.namespace ?? base.namespace,
@@ -175,7 +186,10 @@ function decodeLayer(fields: Fields): Layer {
   return {
     include: fields.strings("include"),
     exclude: fields.strings("exclude") ?? [],
-    vars: fields.record("vars") ?? {},
+    inputs: {
+      vars: fields.record("vars") ?? {},
+      varFiles: (fields.strings("var_files") ?? []).map((path) => posix.normalize(path)),
+    },
     address: fields.string("address"),
     region: fields.string("region"),
     namespace: fields.string("namespace"),

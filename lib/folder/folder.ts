@@ -47,7 +47,7 @@ export class Folder {
     flags: FolderFlags,
     private readonly env: Environment,
   ) {
-    const { files, inputs: inputFiles, skipped, findings } = selectFiles(config);
+    const { files, inputs: inputFiles, expectedInputs, skipped, findings } = selectFiles(config);
     const disk = new Disk(config.dir, config.boundary, config.sensitive);
     const inputs = new Inputs(disk, inputFiles, config, flags, env);
     const namespace = defaultNamespaceOf(config, env);
@@ -81,8 +81,14 @@ export class Folder {
       this.#skip(file, "read by another file");
     }
     // A job that did not load may well declare the inputs that look unused.
-    const unused = failed.size === 0 ? inputs.unused() : [];
-    this.findings = [...findings, ...[...failed.values()].flat(), ...unused, ...this.#emptyJobFiles()];
+    const unused = failed.size === 0 ? [...inputs.unused(), ...inputs.untaken(expectedInputs, skipped)] : [];
+    this.findings = [
+      ...findings,
+      ...[...failed.values()].flat(),
+      ...unused,
+      ...inputs.overridden(),
+      ...this.#emptyJobFiles(),
+    ];
     for (const object of this.objects()) this.#learnSecretsOf(object);
   }
 

@@ -7,12 +7,14 @@ import type { Finding } from "../core/finding.ts";
 import { parseYaml } from "../core/parse-data.ts";
 import { didYouMean } from "../core/words.ts";
 import { describeInput, type Input, inputValue, readInputsFile } from "../jobspec/inputs.ts";
-import type { Config } from "./config.ts";
+import { CONFIG_FILE, type Config, type InputLevel } from "./config.ts";
 import type { Disk } from "./disk.ts";
 import { parseDotenv } from "./dotenv.ts";
 import { plainName, type Source } from "./source.ts";
 
 export const INPUTS_FILE = /\.vars\.(hcl|json|ya?ml|env)$/i;
+
+const JOB_NAME = /\.(nomad|hcl|job)(\.|$)/i;
 
 export interface InputFlags {
   /** `NAME=VALUE` */
@@ -39,17 +41,20 @@ interface Layer {
   asked: Set<string>;
 }
 
-/** Every source of job inputs. The flags beat the environment, then the job's own file, then hlx.hcl. */
+/** Every source of job inputs. The flags beat the environment, then the job's own file, then the chosen env, then the top of hlx.hcl. */
 export class Inputs {
   readonly #above: Layer[];
-  readonly #config: Layer;
+  readonly #env: Layer[];
+  readonly #config: Layer[];
+  /** For each of the jobs' own files, the inputs that it sets although the chosen env sets them too. */
+  readonly #overrides = new Map<string, Set<string>>();
   readonly #own = new Map<string, Layer>();
   readonly #files: Map<string, string[]>;
 
   constructor(
     private readonly disk: Disk,
     files: string[],
-    config: Config,
+    private readonly config: Config,
     flags: InputFlags,
     env: Environment,
   ) {
@@ -60,7 +65,8 @@ export class Inputs {
     );
     const fromFiles = (flags.varFiles ?? []).map((path) => this.#fileLayer(varFilePath(path))).reverse();
     this.#above = [textLayer("--var", flags.vars ?? []), ...fromFiles, textLayer("NOMAD_VAR_*", fromEnv)];
-    this.#config = { origin: "hlx.hcl", values: dataInputs(config.vars, "hlx.hcl", false), asked: new Set() };
+    this.#env = config.envInputs ? this.#levelLayers(config.envInputs) : [];
+    this.#config = [...this.#env, ...this.#levelLayers(config.inputs)];
   }
 
   for(job: Source): JobInputs {
@@ -69,12 +75,13 @@ export class Inputs {
     const own = files.map((file) => this.#ownLayer(file));
     // A job often has a plain file and an encrypted one. The plain one may hold stand-ins for the secrets.
     const isPlain = ({ source }: Layer): number => Number(!source?.encryption);
-    const layers = [...this.#above, ...own.sort((a, b) => isPlain(a) - isPlain(b)), this.#config];
+    const layers = [...this.#above, ...own.sort((a, b) => isPlain(a) - isPlain(b)), ...this.#config];
     const answers: JobInputs["answers"] = [];
     const sealed = new Set<Source>();
     const givenBy = new Map<string, Source>();
     const get = (name: string): Input | undefined => {
       for (const layer of layers) layer.asked.add(name);
+      this.#noteOverride(name, own);
       let unknown: Input | undefined;
       for (const layer of layers) {
         const { source, origin } = layer;
@@ -97,17 +104,69 @@ export class Inputs {
 
   /** Inputs that no job declares. */
   unused(): Finding[] {
-    return [...this.#above, ...this.#own.values(), this.#config].flatMap(({ origin, source, values, asked }) =>
+    return [...this.#above, ...this.#own.values(), ...this.#config].flatMap(({ origin, source, values, asked }) =>
       [...(values?.keys() ?? [])]
         .filter((name) => !asked.has(name))
         .map((name) => ({
           severity: "warning",
           code: "unused-input",
-          file: source?.file ?? (origin === "hlx.hcl" ? origin : undefined),
+          file: source?.file ?? (origin === CONFIG_FILE ? origin : undefined),
           message: `No job declares the input "${name}", set by ${origin}.${didYouMean(name, asked)}`,
           hint: `Remove it, or add variable "${name}" {} to the job that needs it.`,
         })),
     );
+  }
+
+  /** Those of `files` that no job takes. One whose job is among the `skipped` files is left out along with it. */
+  untaken(files: string[], skipped: Map<string, string>): Finding[] {
+    const skippedJobs = [...skipped.keys()].filter((file) => JOB_NAME.test(file) && !INPUTS_FILE.test(plainName(file)));
+    const hasSkippedJob = (file: string): boolean =>
+      skippedJobs.some((job) => job.toLowerCase().startsWith(`${stemOf(file).toLowerCase()}.`));
+    return files
+      .filter((file) => !this.disk.used.has(file) && !hasSkippedJob(file))
+      .map((file) => ({
+        severity: "warning",
+        code: "unused-inputs-file",
+        file,
+        message: `No job takes this file's inputs: there is no HCL job in ${stemOf(file)}.nomad.hcl or the like.`,
+        hint: "Name it after its job's file. For an environment, list it in var_files of that env in hlx.hcl.",
+      }));
+  }
+
+  /** Inputs of the chosen env that lose to a job's own file, which every env shares. */
+  overridden(): Finding[] {
+    return [...this.#overrides].flatMap(([file, names]) =>
+      [...names].map((name) => ({
+        severity: "warning",
+        code: "env-input-overridden",
+        file,
+        message: `This file sets the input "${name}", so the value that env "${this.config.env}" gives it is not used for this job.`,
+        hint: "Move the value from here to the variable's default, or to the top-level vars in hlx.hcl.",
+      })),
+    );
+  }
+
+  #noteOverride(name: string, own: Layer[]): void {
+    const fromEnv = this.#env.find((layer) => isKnownToSet(layer, name));
+    const winner = fromEnv && [...this.#above, ...own].find((layer) => isKnownToSet(layer, name));
+    if (!winner || !own.includes(winner) || winner.origin === fromEnv.origin) return;
+    this.#overrides.set(winner.origin, (this.#overrides.get(winner.origin) ?? new Set<string>()).add(name));
+  }
+
+  /** Highest rank first. */
+  #levelLayers({ vars, varFiles }: InputLevel): Layer[] {
+    const written: Layer = { origin: CONFIG_FILE, values: dataInputs(vars, CONFIG_FILE, false), asked: new Set() };
+    return [written, ...varFiles.map((file) => this.#fileLayer(this.#listedPath(file))).reverse()];
+  }
+
+  #listedPath(file: string): string {
+    const path = resolve(this.disk.top, file);
+    inFile(CONFIG_FILE, () => this.disk.boundary.check(path, `"${file}" in var_files`));
+    if (existsSync(path)) return path;
+    throw new HlxError("file-missing", `var_files lists "${file}", which does not exist.`, {
+      file: CONFIG_FILE,
+      hint: "Its path is relative to the top of the folder.",
+    });
   }
 
   #ownLayer(file: string): Layer {
@@ -123,6 +182,13 @@ export class Inputs {
     if (!layer.source?.sealed) valuesOf(layer);
     return layer;
   }
+}
+
+/** SOPS and inline vault values leave a file's names readable. A file that is encrypted whole shows none. */
+function isKnownToSet(layer: Layer, name: string): boolean {
+  if (!layer.source?.sealed) return valuesOf(layer).has(name);
+  const text = Buffer.from(layer.source.stored).toString();
+  return [...text.matchAll(/^(?:\s*")?([\w-]+)"?\s*[:=]/gm)].some(([, key]) => key === name);
 }
 
 function varFilePath(path: string): string {

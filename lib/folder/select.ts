@@ -15,6 +15,8 @@ export interface Selection {
   files: string[];
   /** Inputs files. A job that `include` names brings its own along. */
   inputs: string[];
+  /** Those of them that were chosen for themselves, and that some job should therefore take. */
+  expectedInputs: string[];
   /** Why each of the others was passed over. */
   skipped: Map<string, string>;
   findings: Finding[];
@@ -33,7 +35,7 @@ const VARIABLE_ENDING = /\.(ya?ml|env|dotenv)$/i;
 
 /** Chooses the files to look at, by `include`, `exclude`, .hlxignore and ending. */
 export function selectFiles(config: Config): Selection {
-  const selection: Selection = { files: [], inputs: [], skipped: new Map(), findings: [] };
+  const selection: Selection = { files: [], inputs: [], expectedInputs: [], skipped: new Map(), findings: [] };
   const ignored = readIgnoreFile(config);
   const includes = config.include?.map(pathPattern);
   const excludes = config.exclude.map(pathPattern);
@@ -50,6 +52,7 @@ export function selectFiles(config: Config): Selection {
     if (ignored?.ignores(isDirectory ? `${file}/` : file)) return "in .hlxignore";
     if (isDirectory) return undefined;
     if (name.toLowerCase() === CONFIG_FILE) return "hlx's own settings";
+    if (config.allVarFiles.includes(file) && !isInputs(file)) return "in `var_files`";
     const plain = plainName(name);
     if (CANDIDATE.test(plain) || (VARIABLE_ENDING.test(plain) && /(^|\/)variables\//i.test(file))) return undefined;
     return OTHER_ENDING;
@@ -68,6 +71,9 @@ export function selectFiles(config: Config): Selection {
     },
   });
   selection.inputs = found.filter(isInputs);
+  selection.expectedInputs = selection.inputs.filter(
+    (file) => isIncluded(file, false) && !config.allVarFiles.includes(file),
+  );
   selection.files = found.filter((file) => !isInputs(file));
   for (const file of selection.inputs) selection.skipped.set(file, "inputs for no job beside it");
 

@@ -1,4 +1,5 @@
 import { HlxError } from "../core/error.ts";
+import { throwAll } from "../core/finding.ts";
 import type { Attribute, Body } from "../hcl/ast.ts";
 import { Evaluation } from "../hcl/evaluation.ts";
 import { fillTree } from "../hcl/expand.ts";
@@ -9,6 +10,7 @@ import { applyEdits, type Edit } from "./edits.ts";
 import { JobGlobals } from "./globals.ts";
 import type { Input } from "./inputs.ts";
 import { spliceFileCalls } from "./splice.ts";
+import { findUndeclaredInputs } from "./undeclared.ts";
 import { findDeclarations, suppliedValue, writeDefault } from "./variables.ts";
 
 export interface PreparedJob {
@@ -70,6 +72,7 @@ export function prepareJob(
 
   if (body.blocks.length > 1) globals.evaluateLocals(findLocals(body));
   const job = fillTree(run, emptyTree(block.type, block.labels, block.line), block.body, undefined);
+  throwAll(findUndeclaredInputs(text, body, declared, run.failures));
   run.finish();
   spliceFileCalls(text, body, run, edits, embedded);
 

@@ -4,7 +4,9 @@ import { formatDuration, formatExactDuration, parseDuration, readDuration } from
 import { HlxError } from "../core/error.ts";
 import { count, listOf } from "../core/words.ts";
 import type { Kind, Removal, Survey } from "../engine/kind.ts";
+import type { Declared } from "../folder/declared.ts";
 import { Fields } from "../folder/fields.ts";
+import type { Source } from "../folder/source.ts";
 import { isWanted, type JobStub } from "../nomad/api/jobs.ts";
 import { segment } from "../nomad/client.ts";
 import { isOutage, unlessDenied } from "../nomad/failure.ts";
@@ -29,7 +31,7 @@ function decode(fields: Fields, name: string): NodePoolSpec {
   if (name === "default" || name === "all")
     fields.fault(`Node pool "${name}" is built in and cannot be changed.`, "", "Delete this file.");
   const scheduler = fields.block(fields.has("SchedulerConfiguration") ? "SchedulerConfiguration" : "scheduler_config");
-  const ttl = fields.duration("node_identity_ttl");
+  const ttl = identityTtlOf(fields);
   return {
     Name: name,
     Description: fields.string("description"),
@@ -40,6 +42,29 @@ function decode(fields: Fields, name: string): NodePoolSpec {
       MemoryOversubscriptionEnabled: scheduler.boolean("memory_oversubscription_enabled"),
     },
   };
+}
+
+/** Milliseconds. The API's JSON may give it in nanoseconds, or as "" for none. */
+function identityTtlOf(fields: Fields): number | undefined {
+  const written = fields.raw("node_identity_ttl");
+  if (!("NodeIdentityTTL" in fields.tree.attributes)) return fields.duration("node_identity_ttl");
+  if (typeof written === "number") return written / 1e6 || undefined;
+  return written === "" ? undefined : fields.duration("node_identity_ttl");
+}
+
+/** A pool as `nomad node pool apply -json` takes it. Much other JSON has a name, so its place must mark it. */
+function identifyApiJson(source: Source): Declared<NodePoolSpec>[] | undefined {
+  const isMarked = source.isUnder(/^node[_-]?pools?$/i) || /(^|\.)(node[_-]?pool|pool\.nomad)\.json$/.test(source.name);
+  if (!isMarked || !source.name.endsWith(".json") || !source.mentions(/"name"\s*:/i)) return undefined;
+  const fields = new Fields(source.spec());
+  const name = fields.required("Name");
+  fields.finish("lenient");
+  const spec = decode(fields, name);
+  for (const stored of ["CreateIndex", "ModifyIndex", "Hash"]) fields.raw(stored);
+  fields.finish();
+  return [
+    { address: `node_pool/${name}`, file: source.file, line: 1, digest: digestOf(source.stored), spec, needs: [] },
+  ];
 }
 
 /** The text is what gets compared, so the short form will do only where it has rounded nothing. */
@@ -83,11 +108,8 @@ export const nodePool: Kind<NodePoolSpec> = plainKind<NodePoolSpec, Stored>({
   name: "node_pool",
 
   identify(source) {
-    if (
-      !/\.(hcl|json|nomad)$/.test(source.name) ||
-      !source.mentions(/^node_pool\s+["\w][^=\n]*\{|^\s*\{\s*"node_pool"\s*:\s*\{/m)
-    )
-      return undefined;
+    if (!/\.(hcl|json|nomad)$/.test(source.name)) return undefined;
+    if (!source.mentions(/^node_pool\s+["\w][^=\n]*\{|^\s*\{\s*"node_pool"\s*:\s*\{/m)) return identifyApiJson(source);
     const top = new Fields(source.spec(["node_pool"]));
     const blocks = top.blocks("node_pool");
     // ACL rules have blocks of this name too.

@@ -23,7 +23,7 @@ type Fields = Record<string, unknown>;
 /** Any other setting of a creation rule is taken to name keys, so that a kind new to SOPS is not dropped. */
 const NOT_KEYS: string[] = [...SELECTORS, "mac_only_encrypted", "path_regex", "shamir_threshold", "aws_profile"];
 
-/** The nearest `.sops.yaml`, else SOPS_AGE_RECIPIENTS, else the user's own key. */
+/** The file that SOPS_CONFIG names or the nearest `.sops.yaml`, else SOPS_AGE_RECIPIENTS, else the user's own key. */
 export async function ruleFor(path: string, keyring: Keyring): Promise<Rule> {
   const rule = await statedRule(path, keyring);
   if (rule.recipients.length > 0) return rule;
@@ -38,7 +38,7 @@ export async function ruleFor(path: string, keyring: Keyring): Promise<Rule> {
 
 /** Like `ruleFor`, but with no recipients where nobody has named any. */
 export async function statedRule(path: string, keyring: Keyring): Promise<Rule> {
-  const found = await creationRule(resolve(path));
+  const found = await creationRule(resolve(path), keyring.env().SOPS_CONFIG);
   const scope = found ? readScope(found.fields, found.config) : DEFAULT_SCOPE;
   const listed = found ? recipientsIn(found.fields, found.config, path) : [];
   const origin = found && listed.length > 0 ? found.config : "SOPS_AGE_RECIPIENTS";
@@ -61,17 +61,34 @@ export function unsupportedRecipients(path: string, origin: string, what: string
   });
 }
 
-async function creationRule(path: string): Promise<{ config: string; fields: Fields } | undefined> {
-  for (let folder = dirname(path); ; folder = dirname(folder)) {
-    const config = relative(".", join(folder, ".sops.yaml"));
-    const rules = await readRules(config);
-    if (rules) {
-      const subject = relative(folder, path).replaceAll(sep, "/");
-      const fields = rules.find((rule) => goRegex(String(rule.path_regex ?? ""), config).test(subject));
-      return fields && { config, fields };
-    }
-    if (folder === dirname(folder)) return undefined;
-  }
+async function creationRule(
+  path: string,
+  chosen: string | undefined,
+): Promise<{ config: string; fields: Fields } | undefined> {
+  const found = chosen ? await chosenConfig(chosen) : await nearestConfig(dirname(path));
+  if (!found) return undefined;
+  const { config, rules } = found;
+  // As in SOPS, a rule sees the path below its own file's folder, or else the whole of it.
+  const folder = join(dirname(resolve(config)), sep);
+  const subject = (path.startsWith(folder) ? path.slice(folder.length) : path).replaceAll(sep, "/");
+  const fields = rules.find((rule) => goRegex(String(rule.path_regex ?? ""), config).test(subject));
+  return fields && { config, fields };
+}
+
+/** Falling back to another file would encrypt to recipients that nobody chose. */
+async function chosenConfig(config: string): Promise<{ config: string; rules: Fields[] }> {
+  const rules = await readRules(config);
+  if (rules) return { config, rules };
+  throw new HlxError("bad-setting", `SOPS_CONFIG names ${config}, which does not exist.`, {
+    hint: "Correct it, or unset it to use the nearest .sops.yaml.",
+  });
+}
+
+async function nearestConfig(folder: string): Promise<{ config: string; rules: Fields[] } | undefined> {
+  const config = relative(".", join(folder, ".sops.yaml"));
+  const rules = await readRules(config);
+  if (rules) return { config, rules };
+  return folder === dirname(folder) ? undefined : nearestConfig(dirname(folder));
 }
 
 async function readRules(config: string): Promise<Fields[] | undefined> {

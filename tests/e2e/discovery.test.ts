@@ -32,14 +32,14 @@ describe("recognition", () => {
       "tsconfig.json": '{ // not JSON\n"job": "a", "task": "b", }',
       "targets.json": '[{"labels": {"job": "node"}}]',
       "compose.yaml": "services: {}\n",
-      "old.vars.hcl": "a = 1\n",
     };
     const work = await workbench(cluster, { ...others, ...jobsAt("web.nomad") });
     expect(await work.plan()).toMatchObject({ actions: creating("web"), findings: [] });
     expect((await work.run(["plan"])).output).not.toContain("skipped");
     const { stderr } = await work.run(["plan", "--verbose"]);
     for (const file of Object.keys(others)) expect(stderr).toContain(`skipped ${file}: `);
-    expect(stderr).toContain("old.vars.hcl: inputs for no job beside it");
+    work.write("old.vars.hcl", "a = 1\n");
+    expect((await work.run(["plan", "--verbose"])).stderr).toContain("old.vars.hcl: inputs for no job beside it");
   });
 
   test("a variable takes its path from its file or its place, and its scalars keep their spelling", async () => {

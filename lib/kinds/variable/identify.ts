@@ -1,7 +1,6 @@
 import { isRecord } from "../../core/data.ts";
 import { digestOf } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
-import type { Finding } from "../../core/finding.ts";
 import { parseJson, parseYaml } from "../../core/parse-data.ts";
 import type { Declared, ReadContext } from "../../folder/declared.ts";
 import type { Source } from "../../folder/source.ts";
@@ -18,6 +17,7 @@ import {
   pathByPlace,
   type VariableFile,
 } from "./file.ts";
+import { cutShortWarnings, literalInputWarnings } from "./warnings.ts";
 
 export interface VariableSpec {
   /** Undefined while the file is sealed, and when there is no file. */
@@ -72,21 +72,11 @@ export function identifyVariable(source: Source, context: ReadContext): Declared
     encrypted: source.encryption !== undefined,
   };
   const mayBeCutShort = format !== "dotenv" && isBareHeader(read);
-  const findings = mayBeCutShort ? cutShortWarnings(read.items, path) : [];
-  return [{ ...object, spec, secrets: new Secret(values), mayBeCutShort, findings }];
-}
-
-/** A lone item such as `path: /srv/data` is ordinary. One whose value reads like a variable's path is not. */
-function cutShortWarnings(items: Items, path: string): Finding[] {
-  if (items.items !== "" && !/^[\w~-]+\//.test(items.path ?? "")) return [];
-  return [
-    {
-      severity: "warning",
-      code: "cut-short",
-      message: `This file looks cut off before its items. As it stands, it is the variable ${path}.`,
-      hint: "Restore the rest of it. If these keys are the items, indent them under `items:`.",
-    },
+  const findings = [
+    ...(mayBeCutShort ? cutShortWarnings(read.items, path) : []),
+    ...literalInputWarnings(read.items, source.isSecret),
   ];
+  return [{ ...object, spec, secrets: new Secret(values), mayBeCutShort, findings }];
 }
 
 function isItemsHcl(source: Source): boolean {

@@ -1,4 +1,4 @@
-import { basename } from "node:path";
+import { basename, resolve } from "node:path";
 import { HlxError } from "../../core/error.ts";
 import { detectEncryption } from "../detect.ts";
 import { encryptAndReport } from "../encrypt.ts";
@@ -33,7 +33,9 @@ async function refuseLockout(path: string, content: Buffer, keyring: Keyring): P
   const { identities } = await keyring.ageKeys();
   const isKeyFile =
     /^AGE-SECRET-KEY-/m.test(content.toString("latin1")) && identities.some((key) => content.includes(key.reveal()));
-  if (!isKeyFile && basename(path) !== ".sops.yaml") return;
+  const { SOPS_CONFIG: chosen } = keyring.env();
+  const isConfig = basename(path) === ".sops.yaml" || (Boolean(chosen) && resolve(path) === resolve(chosen ?? ""));
+  if (!isKeyFile && !isConfig) return;
   throw new HlxError("cannot-encrypt", `${path} ${isKeyFile ? "holds your own key" : "is SOPS's configuration"}.`, {
     file: path,
     hint: "It must stay readable. Leave it out.",
