@@ -1,11 +1,12 @@
 import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
 import { listOf } from "../core/words.ts";
+import { changesTo } from "../kinds/job/equality.ts";
 import type { JobSpec } from "../kinds/job/identify.ts";
 import { parseJob } from "../kinds/job/parse.ts";
-import { askPlan, cannotPlan, changesOf } from "../kinds/job/preview.ts";
+import { cannotPlan } from "../kinds/job/preview.ts";
 import { keepScaledCounts, runsOnce, stringsIn } from "../kinds/job/shape.ts";
-import { type Job, listJobs, readJob } from "../nomad/api/jobs.ts";
+import { askPlan, type Job, listJobs, readJob } from "../nomad/api/jobs.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 import { isOutage } from "../nomad/failure.ts";
 import { type Candidate, leftOut, placeIn, type Recovered, type Recovery, stillThere } from "./importer.ts";
@@ -37,8 +38,9 @@ export async function importJobs(cluster: Cluster): Promise<Candidate[]> {
 
 async function recoverJob(cluster: Cluster, live: Job, recovery: Recovery): Promise<Recovered> {
   const differences = async (files: Recovered["files"]): Promise<string[]> => {
-    const job = keepScaledCounts(await parseJob(cluster, recovery.rehearse(files).spec as JobSpec), live);
-    return changesOf(await askPlan(cluster, job, true), live, job).map(({ path }) => path.at(-1) ?? "");
+    const parsed = await parseJob(cluster, recovery.rehearse(files).spec as JobSpec);
+    const plan = await askPlan(cluster.client, keepScaledCounts(parsed.asWritten, live), true);
+    return (await changesTo(cluster, live, parsed, { plan })).map(({ path }) => path.at(-1) ?? "");
   };
   const fits = async (files: Recovered["files"]): Promise<boolean> => {
     try {

@@ -1,33 +1,26 @@
 import { scopeOf } from "../../core/address.ts";
-import { canonical, digestOf } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import type { Finding } from "../../core/finding.ts";
 import { listOf } from "../../core/words.ts";
 import type { Comparison, Live, Opaque, Owned, Subject, Survey } from "../../engine/kind.ts";
+import { isMissingKey } from "../../engine/unseal.ts";
+import type { Declared } from "../../folder/declared.ts";
 import type { Entry } from "../../ledger/entry.ts";
-import { type Deployment, type Job, jobPath, readJob } from "../../nomad/api/jobs.ts";
+import { type Deployment, type Job, type JobPlan, jobPath, readJob, readVersions } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { listProvesAbsence } from "../shared/common.ts";
-import { type FieldChange, maskChanges, summaryOf } from "./diff.ts";
+import { changesIn, type FieldChange, maskChanges, summaryOf } from "./diff.ts";
+import { changesBetween, changesTo } from "./equality.ts";
 import { healthProbe } from "./health.ts";
 import type { JobSpec } from "./identify.ts";
-import { parseJob } from "./parse.ts";
+import { type JobMemo, liveDigest, memoOfFiles, ranBefore } from "./memo.ts";
+import { isNoise } from "./noise.ts";
+import { type ParsedJob, parseJob } from "./parse.ts";
 import { preview } from "./preview.ts";
 import { register } from "./register.ts";
-import { fieldsHolding, fingerprint, keepScaledCounts, runsOnce } from "./shape.ts";
-
-export interface JobMemo {
-  /** For a job that runs once: a digest of the parsed job, to know it again after Nomad has collected it. */
-  once?: string;
-  /** The names of the fields that hold decrypted values. Their old values stay hidden in the next diff. */
-  hidden?: string[];
-  /** For a job with encrypted inputs: the live job's fingerprint, to tell scaling from drift without the key. */
-  live?: string;
-}
+import { fieldsHolding, fingerprint, keepScaledCounts } from "./shape.ts";
 
 type JobSubject<Spec = JobSpec> = Subject<Spec, Live, JobMemo>;
-
-const RANDOM = /[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}|\$2a\$\d\d\$[\w./]{53}/g;
 
 /** Undefined only if the job surely is absent: for a token with narrow rights, the list proves nothing. */
 async function lookUp(survey: Survey, { address, live }: Omit<Owned, "entry">): Promise<Job | undefined> {
@@ -38,16 +31,43 @@ function hasFinished(entry: Entry<JobMemo> | undefined): entry is Entry<JobMemo>
   return entry?.memo?.once !== undefined && entry.health !== "failed";
 }
 
+/** The version that the ledger's entry describes, for as long as Nomad keeps it. */
+async function appliedVersion({ client }: Cluster, address: string, { index }: Entry): Promise<Job | undefined> {
+  return (await readVersions(client, scopeOf(address))).find(({ JobModifyIndex }) => JobModifyIndex === index);
+}
+
 export async function compareSealedJob(
   subject: JobSubject<unknown>,
   survey: Survey,
 ): Promise<Comparison<JobMemo> | Opaque> {
-  const { declared, entry } = subject;
+  const { address, declared, entry } = subject;
+  const sameInputs = entry?.digest === declared.digest;
+  if (sameInputs && !entry.memo?.verified) {
+    // The entry may record an edit that never shipped. Only a run with the key can tell, so the others let it stand.
+    const opened = await openIfPossible(declared, survey);
+    if (opened) return compareJob({ ...subject, declared: opened }, survey);
+    if (subject.live?.index === entry.index) return { index: entry.index, memo: entry.memo, seen: "" };
+  }
   const live = await lookUp(survey, subject);
   const seen = fingerprint(live);
-  const asApplied = entry?.digest === declared.digest && (live ? entry.memo?.live === seen : hasFinished(entry));
-  if (asApplied) return { index: live?.JobModifyIndex ?? entry.index, memo: entry.memo, seen };
+  const isAsApplied = async (applied: Entry<JobMemo>): Promise<boolean> => {
+    if (!live) return hasFinished(applied);
+    if (applied.memo?.live === seen) return true;
+    const version = await appliedVersion(survey.cluster, address, applied);
+    return version !== undefined && changesBetween(live, version).length === 0;
+  };
+  if (sameInputs && (await isAsApplied(entry)))
+    return { index: live?.JobModifyIndex ?? entry.index, memo: entry.memo, seen };
   return { action: "opaque", exists: live !== undefined, seen, diff: [] };
+}
+
+async function openIfPossible({ file, address }: Declared, { folder }: Survey): Promise<Declared<JobSpec> | undefined> {
+  try {
+    return (await folder.open(file)).find((each) => each.address === address) as Declared<JobSpec> | undefined;
+  } catch (error) {
+    if (isMissingKey(error)) return undefined;
+    throw error;
+  }
 }
 
 export async function compareJob(subject: JobSubject, survey: Survey): Promise<Comparison<JobMemo>> {
@@ -55,55 +75,90 @@ export async function compareJob(subject: JobSubject, survey: Survey): Promise<C
   const { cluster, folder } = survey;
   const { spec } = declared;
   const [parsed, live] = await Promise.all([parseJob(cluster, spec), lookUp(survey, subject)]);
-  const job = keepScaledCounts(parsed, live);
+  const job = keepScaledCounts(parsed.asWritten, live);
   const seen = fingerprint(live);
   const sameInputs = entry?.digest === declared.digest;
   const hidden = fieldsHolding(job, declared.secrets?.reveal() ?? []);
-  const once = runsOnce(job) ? digestOf(canonical(parsed)) : undefined;
-  const memoFor = (stored: Job | undefined): JobMemo | undefined =>
-    once || spec.encrypted
-      ? { once, hidden: hidden.length > 0 ? hidden : undefined, live: spec.encrypted ? fingerprint(stored) : undefined }
-      : undefined;
-  const ranAlready = hasFinished(entry) && (sameInputs || entry.memo?.once === once);
-  if (!live && ranAlready) return { index: entry.index, memo: entry.memo, seen };
+  const memo = memoOfFiles(spec, parsed, hidden);
+  const ranAlready = hasFinished(entry) && (sameInputs || ranBefore(entry.memo ?? {}, memo, parsed.asWritten));
+  if (!live && ranAlready) return { index: entry.index, memo, seen };
 
   const result = await preview(declared, job, live, survey);
-  const unix = (text: string): string => text.replaceAll("\r\n", "\n");
-  const isNoise = ({ path, before = "", after = "" }: FieldChange): boolean =>
-    // Stopping a batch job tidies it away, unless it had not been seen to finish.
-    (ranAlready && !entry.health && path.join() === "Stop") ||
-    // Nomad's CLI keeps Windows line endings in heredocs. Taking over such a job must not restart it.
-    (spec.hadCrlf === true &&
-      before !== after &&
-      unix(before) === (sameInputs || !entry?.digest ? unix(after) : after)) ||
-    (spec.volatile === true &&
-      (sameInputs || !entry?.digest) &&
-      before !== after &&
-      before.replace(RANDOM, "") === after.replace(RANDOM, ""));
-  const changes = result.changes.filter((change) => !isNoise(change));
-  const findings = hidden.length > 0 ? [secretInJob(hidden)] : [];
-  if (live && changes.length === 0) return { index: live.JobModifyIndex ?? 0, memo: memoFor(live), seen, findings };
+  const circumstances = { isUnedited: sameInputs || !entry?.digest, hasFinished: ranAlready && !entry.health };
+  const ignores = (change: FieldChange): boolean => isNoise(change, spec, circumstances);
+  const changes = live
+    ? await findChanges({ subject, live, parsed, memo, plan: result.plan, ignores }, survey)
+    : summaryOf(job);
+  const warnings = result.warnings.map((each) => ({ ...each, message: folder.masker.known(each.message) }));
+  const findings = [...(hidden.length > 0 ? [secretInJob(hidden)] : []), ...warnings];
+  if (live && changes.length === 0)
+    return { index: live.JobModifyIndex ?? 0, memo: { ...memo, live: liveDigest(spec, live) }, seen, findings };
 
   await cluster.once("secrets learnt", () => folder.learnSecrets());
   const unplaceable = (survey.options.serverOnly ? [] : result.unplaceable).map(
     (message): Finding => ({ severity: "warning", code: "unplaceable", line: declared.line, message }),
   );
+  // Nobody has touched the job since it was recorded as applied, so it is the file's edit that is still to ship.
+  const neverShipped = sameInputs && !entry.memo?.verified && live?.JobModifyIndex === entry.index;
   return {
     action: live ? "update" : "create",
+    cause: neverShipped ? "file" : undefined,
     seen,
-    diff: maskChanges(live ? changes : summaryOf(job), [...hidden, ...(entry?.memo?.hidden ?? [])], folder.masker),
+    diff: maskChanges(changes, [...hidden, ...(entry?.memo?.hidden ?? [])], folder.masker),
     notes: result.notes,
     restarts: result.restarts,
     findings: [...findings, ...unplaceable],
     refusal: live && refuseNewType(live, job),
     reverted: live && sameInputs && (await wasReverted(cluster, address, entry.index)),
     async write() {
-      const written = await register(cluster, declared, parsed, live);
-      const stored = spec.encrypted ? await readJob(cluster.client, scopeOf(address)) : undefined;
-      const memo = memoFor(stored?.JobModifyIndex === written.JobModifyIndex ? stored : undefined);
-      return { index: written.JobModifyIndex ?? 0, memo, ready: healthProbe(cluster, folder, address, written) };
+      const { written, stored } = await register(cluster, declared, parsed, live);
+      return {
+        index: written.JobModifyIndex ?? 0,
+        memo: { ...memo, live: liveDigest(spec, stored) },
+        ready: healthProbe(cluster, folder, address, written),
+      };
     },
   };
+}
+
+interface Sides {
+  subject: JobSubject;
+  live: Job;
+  parsed: ParsedJob;
+  /** What the ledger would hold for the files as they are now. */
+  memo: JobMemo;
+  plan: JobPlan | undefined;
+  ignores(change: FieldChange): boolean;
+}
+
+const UNSEEN_EDIT: FieldChange = { path: ["job"], before: "as last applied", after: "as its file has it now" };
+
+/** Compares the two jobs, with what the ledger knows of how the last write was stored. */
+async function findChanges(sides: Sides, { cluster, options }: Survey): Promise<FieldChange[]> {
+  const { subject, live, parsed, memo, plan, ignores } = sides;
+  const { address, declared, entry } = subject;
+  const compareWhole = (): Promise<FieldChange[]> => changesTo(cluster, live, parsed, { plan, isNoise: ignores });
+  if (!entry?.memo?.verified) return compareWhole();
+
+  const applied = entry.memo;
+  const isDigestTelling = applied.sent !== undefined && !declared.spec.volatile;
+  const isFileAsApplied = isDigestTelling ? applied.sent === memo.sent : entry.digest === declared.digest;
+  const isLiveAsApplied = applied.live ? applied.live === fingerprint(live) : live.JobModifyIndex === entry.index;
+  if (isFileAsApplied && isLiveAsApplied) {
+    // This very job was stored as that one. Only a newer Nomad could store it differently, which --full looks for.
+    return options.full ? changesIn(plan?.Diff).filter((change) => !ignores(change)) : [];
+  }
+
+  const changes = await compareWhole();
+  if (changes.length > 0) return changes;
+  if (isFileAsApplied) {
+    // A hand edit may be to something that Nomad itself adds, which the file says nothing of.
+    const version = await appliedVersion(cluster, address, entry);
+    const handEdits = version ? changesBetween(live, version) : [];
+    return handEdits.filter((change) => !ignores(change));
+  }
+  // Only the planner can tell a setting of zero from none, so without it an edit gets the benefit of the doubt.
+  return isLiveAsApplied && isDigestTelling && !plan ? [UNSEEN_EDIT] : [];
 }
 
 function secretInJob(fields: string[]): Finding {

@@ -1,51 +1,104 @@
+// Compares two jobs value by value. It knows nothing of what a job may hold, so it covers every field of every Nomad.
 import { isRecord } from "../../core/data.ts";
-import { looksSecret } from "../../secrets/mask.ts";
-import type { FieldChange } from "./diff.ts";
 
 export type Json = Record<string, unknown>;
 
-/** Where a block differs, taking zero and unset to be the same. */
-export function differences(path: string[], live: unknown, wanted: unknown): FieldChange[] {
-  if (Array.isArray(live) || Array.isArray(wanted)) {
-    const [old, now] = [list(live), list(wanted)];
-    return (old.length > now.length ? old : now).flatMap((_, at) =>
-      differences([...path.slice(0, -1), `${path.at(-1)} ${at + 1}`], old[at], now[at]),
-    );
-  }
-  if (isRecord(live) || isRecord(wanted)) {
-    // A field that the stored block lacks is one that this Nomad does not know, and would drop again.
-    return Object.keys(isRecord(live) ? live : record(wanted)).flatMap((key) =>
-      differences([...path, key], record(live)[key], record(wanted)[key]),
-    );
-  }
-  // Nomad stores what is not set as zero.
-  if (live === wanted || (!live && !wanted)) return [];
-  return [{ path, before: textOf(live), after: textOf(wanted) }];
+/** One step from a job down to a value. */
+export type Step =
+  | { type: "field"; name: string }
+  | { type: "key"; name: string }
+  /** `value` is the item itself, and `siblings` are the items of the list on each side. */
+  | { type: "item"; index: number; value: unknown; siblings: [live: unknown[], wanted: unknown[]] }
+  | { type: "order" };
+
+/** A place where two jobs differ. A side is undefined or null where it has nothing. */
+export interface Difference {
+  path: Step[];
+  live: unknown;
+  wanted: unknown;
 }
 
-function textOf(value: unknown): string | undefined {
-  return value === null || value === undefined ? undefined : String(value);
+export function differences(live: unknown, wanted: unknown, path: Step[] = []): Difference[] {
+  if (live === wanted) return [];
+  if (Array.isArray(live) && Array.isArray(wanted)) return listDifferences(live, wanted, path);
+  if (isRecord(live) && isRecord(wanted)) return objectDifferences(live, wanted, path);
+
+  const present = live ?? wanted;
+  if (isMissing(present)) return [];
+  const isOneSided = isMissing(live) || isMissing(wanted);
+  // Go stores a field that is not set as zero. In a map or a list, a zero is a value like any other.
+  if (isOneSided && path.at(-1)?.type === "field") {
+    if (isZero(present)) return [];
+    if (Array.isArray(present)) return listDifferences(listed(live), listed(wanted), path);
+  }
+  return [{ path, live, wanted }];
 }
 
-/** Where a value differs in any way. `secret` is for one that follows a flag such as `--password`. */
-export function exactDifferences(path: string[], live: unknown, wanted: unknown, secret = false): FieldChange[] {
-  const sides = [live, wanted].filter((side) => side !== null && side !== undefined);
-  if (sides.length === 0 || live === wanted) return [];
-  if (!sides.some((side) => typeof side === "object")) {
-    const show = textOf(live) === textOf(wanted) ? JSON.stringify : textOf;
-    return [{ path, before: show(live), after: show(wanted), secret }];
+function objectDifferences(live: Json, wanted: Json, path: Step[]): Difference[] {
+  const type = isMap({ ...live, ...wanted }) ? "key" : "field";
+  return Object.keys({ ...wanted, ...live }).flatMap((name) =>
+    differences(live[name], wanted[name], [...path, { type, name }]),
+  );
+}
+
+/** Order always counts. Items are matched by name where they can be, only so that the result reads well. */
+function listDifferences(live: unknown[], wanted: unknown[], path: Step[]): Difference[] {
+  const compare = (old: unknown, now: unknown, index: number): Difference[] =>
+    differences(old, now, [...path, { type: "item", index, value: now ?? old, siblings: [live, wanted] }]);
+
+  const [liveNames, wantedNames] = [distinctNames(live), distinctNames(wanted)];
+  if (liveNames && wantedNames) {
+    const names = [...new Set([...wantedNames, ...liveNames])];
+    const found = names.flatMap((name, index) =>
+      compare(live[liveNames.indexOf(name)], wanted[wantedNames.indexOf(name)], index),
+    );
+    const liveOrder = liveNames.filter((name) => wantedNames.includes(name));
+    const wantedOrder = wantedNames.filter((name) => liveNames.includes(name));
+    if (liveOrder.every((name, index) => name === wantedOrder[index])) return found;
+    return [...found, { path: [...path, { type: "order" }], live: liveOrder, wanted: wantedOrder }];
   }
-  const [old, now] = [Object(live ?? {}) as Json, Object(wanted ?? {}) as Json];
-  const isList = sides.some(Array.isArray);
-  const changes = Object.keys({ ...old, ...now }).flatMap((key) => {
-    if (!isList) return exactDifferences([...path, key], old[key], now[key]);
-    const flags = [old, now].map((side) => String(side[Number(key) - 1]));
-    const followsFlag = flags.some((flag) => flag.startsWith("-") && looksSecret(flag));
-    return exactDifferences([...path.slice(0, -1), `${path.at(-1)}[${key}]`], old[key], now[key], followsFlag);
-  });
-  // An empty list or map has nothing below it to show that it came or went.
-  const empty = (side: unknown): string | undefined => (side ? (isList ? "[]" : "{}") : undefined);
-  return changes.length === 0 && sides.length === 1 ? [{ path, before: empty(live), after: empty(wanted) }] : changes;
+
+  // Without their common end, an item added or removed in the middle does not seem to shift all that follow it.
+  const [old, now] = [[...live], [...wanted]];
+  const isOfBlocks = [...old, ...now].some(isRecord);
+  if (isOfBlocks && old.length !== now.length) {
+    while (old.length > 0 && now.length > 0 && differences(old.at(-1), now.at(-1)).length === 0) {
+      old.pop();
+      now.pop();
+    }
+  }
+  const longer = old.length > now.length ? old : now;
+  return longer.flatMap((_, index) => compare(old[index], now[index], index));
+}
+
+function distinctNames(items: unknown[]): string[] | undefined {
+  const names = items.map((item) => record(item).Name).filter((name): name is string => Boolean(name));
+  return new Set(names).size === items.length ? names : undefined;
+}
+
+const GO_FIELD_NAME = /^[A-Z][A-Za-z0-9]*$/;
+
+/** JSON does not tell a Go map from a Go struct, but a struct has only exported names, and seldom only strings. */
+export function isMap(object: Json): boolean {
+  const hasOwnKeys = Object.keys(object).some((name) => !GO_FIELD_NAME.test(name));
+  return hasOwnKeys || Object.values(object).every((value) => typeof value === "string");
+}
+
+export function isMissing(value: unknown): value is null | undefined {
+  return value === null || value === undefined;
+}
+
+/** What Go holds in a field that was never set. */
+export function isZero(value: unknown): boolean {
+  if (Array.isArray(value)) return value.length === 0;
+  return isRecord(value) ? Object.keys(value).length === 0 : !value;
+}
+
+/** Every plain value below `value`, with the name of the field or key that holds it. */
+export function leavesOf(value: unknown, name = ""): [name: string, value: unknown][] {
+  if (Array.isArray(value)) return value.flatMap((each) => leavesOf(each, name));
+  if (isRecord(value)) return Object.entries(value).flatMap(([key, each]) => leavesOf(each, key));
+  return isMissing(value) ? [] : [[name, value]];
 }
 
 export function listed(value: unknown): unknown[] {

@@ -2,9 +2,10 @@ import { scopeOf } from "../../core/address.ts";
 import type { Kind, Live } from "../../engine/kind.ts";
 import { evaluateJob, listJobs } from "../../nomad/api/jobs.ts";
 import { nomadSaid, unlessDenied } from "../../nomad/failure.ts";
-import { compareJob, compareSealedJob, type JobMemo } from "./compare.ts";
+import { compareJob, compareSealedJob } from "./compare.ts";
 import { healthProbe } from "./health.ts";
 import { identifyJob, type JobSpec } from "./identify.ts";
+import type { JobMemo } from "./memo.ts";
 import { removeJob } from "./remove.ts";
 
 export const job: Kind<JobSpec, Live, JobMemo> = {
@@ -21,8 +22,9 @@ export const job: Kind<JobSpec, Live, JobMemo> = {
   },
 
   holds({ live, entry }, { seesAll }) {
+    if (live) return live.index === entry.index && entry.memo?.verified === true;
     // Nomad collects a finished batch job, and running it again is not what anyone asked for.
-    return live ? live.index === entry.index : seesAll && entry.memo?.once !== undefined && entry.health !== "failed";
+    return seesAll && entry.memo?.once !== undefined && entry.health !== "failed";
   },
 
   compare: compareJob,

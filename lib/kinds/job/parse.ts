@@ -1,21 +1,28 @@
 import { HlxError } from "../../core/error.ts";
 import { throwAll } from "../../core/finding.ts";
 import { withFullStop } from "../../hcl/sentence.ts";
-import type { Job } from "../../nomad/api/jobs.ts";
+import { type Job, parseHcl } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { NomadError } from "../../nomad/failure.ts";
 import type { JobSpec } from "./identify.ts";
+import { withDefaults } from "./json-defaults.ts";
 
-/** The job as the cluster's own parser reads it. With `defaults`, Nomad fills in what the file leaves out. */
-export async function parseJob(cluster: Cluster, spec: JobSpec, defaults = false): Promise<Job> {
+export interface ParsedJob {
+  /** What is submitted. */
+  asWritten: Job;
+  /** What is compared: the same with Nomad's defaults for all that the file leaves out. */
+  withDefaults: Job;
+}
+
+/** The job as the cluster's own parser reads it. */
+export async function parseJob(cluster: Cluster, spec: JobSpec): Promise<ParsedJob> {
   const { id, namespace, pool } = spec.outline;
   const source = spec.source.reveal();
   // An older parser would only call the argument unsupported. In JSON it is dropped, which suits a built-in pool.
   if (pool && typeof source === "string") await cluster.require("1.6", "Jobs with a node_pool");
   const job =
-    typeof source === "string" ? await parseHclJob(cluster, source, namespace, defaults) : structuredClone(source);
-  // Filling in defaults sets the namespace to "default", whatever was asked.
-  if (job.ID !== id || (job.Namespace && job.Namespace !== namespace && !defaults)) {
+    typeof source === "string" ? await parseHclJob(cluster, source, namespace, false) : structuredClone(source);
+  if (job.ID !== id || (job.Namespace && job.Namespace !== namespace)) {
     throw new HlxError(
       "identity",
       `Nomad reads this job as ${job.Namespace ?? namespace}/${job.ID}, but hlx as ${namespace}/${id}.`,
@@ -25,12 +32,18 @@ export async function parseJob(cluster: Cluster, spec: JobSpec, defaults = false
     );
   }
   await checkRegion(cluster, job.Region);
-  return { ...job, Namespace: namespace };
+  const asWritten = { ...job, Namespace: namespace };
+  const filled =
+    typeof source === "string"
+      ? await parseHclJob(cluster, source, namespace, true)
+      : await withDefaults(cluster, asWritten);
+  // Filling in defaults sets the namespace to "default", whatever was asked.
+  return { asWritten, withDefaults: { ...filled, Namespace: namespace } };
 }
 
 async function parseHclJob({ client }: Cluster, hcl: string, namespace: string, defaults: boolean): Promise<Job> {
   try {
-    return await client.ask<Job>("/v1/jobs/parse", { JobHCL: hcl, Canonicalize: defaults }, { namespace });
+    return await parseHcl(client, hcl, namespace, defaults);
   } catch (error) {
     if (error instanceof NomadError && error.status === 400) throwAll(parseErrors(error.said));
     throw error;

@@ -1,22 +1,19 @@
-import { scopeOf } from "../../core/address.ts";
-import { throwAll } from "../../core/finding.ts";
+import { type Finding, throwAll } from "../../core/finding.ts";
 import { count } from "../../core/words.ts";
 import type { Survey } from "../../engine/kind.ts";
 import { explainPlacement } from "../../explain/placement.ts";
 import type { Declared } from "../../folder/declared.ts";
-import { type Job, type JobPlan, jobPath } from "../../nomad/api/jobs.ts";
-import type { Cluster } from "../../nomad/cluster.ts";
+import { withFullStop } from "../../hcl/sentence.ts";
+import { askPlan, type Job, type JobPlan, validateJob } from "../../nomad/api/jobs.ts";
 import { isDenied, isOutage, NomadError, nomadSaid, unlessDenied } from "../../nomad/failure.ts";
-import { changesIn, type FieldChange } from "./diff.ts";
 import type { JobSpec } from "./identify.ts";
-import { localChanges } from "./local-diff.ts";
-import { invalidJob, parseJob } from "./parse.ts";
-import { keepScaledCounts } from "./shape.ts";
-import { unlistedChanges } from "./unlisted.ts";
+import { invalidJob } from "./parse.ts";
 
 /** What submitting a job would do. */
 export interface Preview {
-  changes: FieldChange[];
+  /** The planner's own answer, if it could be asked. */
+  plan?: JobPlan;
+  warnings: Finding[];
   restarts: string[];
   notes: string[];
   /** Why groups cannot be placed. */
@@ -25,18 +22,7 @@ export interface Preview {
 
 const MISSING_HOME = /nonexistent (namespace|node pool)/;
 
-export function askPlan({ client }: Cluster, job: Job, diff: boolean): Promise<JobPlan> {
-  const where = { namespace: job.Namespace ?? "default", name: job.ID };
-  return client.ask<JobPlan>(jobPath(where, "/plan"), { Job: job, Diff: diff }, { namespace: where.namespace });
-}
-
-/** All that differs between the live job and the one that `plan` was made for. */
-export function changesOf(plan: JobPlan, live: Job, job: Job): FieldChange[] {
-  const reported = changesIn(plan.Diff);
-  return [...reported, ...unlistedChanges(live, job, reported)];
-}
-
-/** Asks Nomad's planner, or compares locally where it cannot be asked. */
+/** Asks Nomad's planner. Where it cannot be asked, the job is only validated. */
 export async function preview(
   declared: Declared<JobSpec>,
   job: Job,
@@ -46,7 +32,7 @@ export async function preview(
   const { cluster } = survey;
   let why: string;
   try {
-    return fromPlan(await askPlan(cluster, job, live !== undefined), declared, job, live, survey);
+    return fromPlan(await askPlan(cluster.client, job, live !== undefined), declared, live, survey);
   } catch (error) {
     const awaitsHome = declared.needs.some(({ key, must }) => must && survey.planned(key)?.action === "create");
     if (awaitsHome && nomadSaid(error, MISSING_HOME)) why = "this plan creates its namespace or node pool";
@@ -56,21 +42,17 @@ export async function preview(
       throw error;
     }
   }
-  const { namespace } = scopeOf(declared.address);
-  const checked = await unlessDenied(
-    cluster.client.ask<{ ValidationErrors?: string[] | null }>("/v1/validate/job", { Job: job }, { namespace }),
-  );
+  const checked = await unlessDenied(validateJob(cluster.client, job));
   throwAll((checked?.ValidationErrors ?? []).filter((reason) => !MISSING_HOME.test(reason)).flatMap(invalidJob));
-  const changes = live ? localChanges(live, keepScaledCounts(await parseJob(cluster, declared.spec, true), live)) : [];
   return {
-    changes,
+    warnings: warningsIn(checked?.Warnings, declared),
     restarts: [],
     unplaceable: [],
     notes: [`Placement${live ? " and restarts were" : " was"} not checked, because ${why}.`],
   };
 }
 
-function fromPlan(plan: JobPlan, { needs }: Declared, job: Job, live: Job | undefined, survey: Survey): Preview {
+function fromPlan(plan: JobPlan, declared: Declared, live: Job | undefined, survey: Survey): Preview {
   const restarts: string[] = [];
   const notes: string[] = [];
   for (const [name, updates] of Object.entries((live && plan.Annotations?.DesiredTGUpdates) ?? {})) {
@@ -84,12 +66,22 @@ function fromPlan(plan: JobPlan, { needs }: Declared, job: Job, live: Job | unde
     if (Place > 0) notes.push(`Starts ${allocations(Place)}.`);
     if (InPlaceUpdate > 0) notes.push(`Updates ${allocations(InPlaceUpdate)} in place, with no restart.`);
   }
-  const awaitsVolume = needs.some(({ key }) => key.includes("_volume/") && survey.planned(key));
+  const awaitsVolume = declared.needs.some(({ key }) => key.includes("_volume/") && survey.planned(key));
   const unplaceable = Object.entries(plan.FailedTGAllocs ?? {}).flatMap(([group, metric]) => {
     const reason = explainPlacement(group, metric).reason;
     return awaitsVolume && /volume|CSI plugin/i.test(reason) ? [] : reason;
   });
-  return { changes: live ? changesOf(plan, live, job) : [], restarts, notes, unplaceable };
+  return { plan, warnings: warningsIn(plan.Warnings, declared), restarts, notes, unplaceable };
+}
+
+/** Nomad sends its warnings as one text: a count, then a bullet for each, some of which are lists in their turn. */
+function warningsIn(text: string | undefined, { line }: Declared): Finding[] {
+  const bullets = (text ?? "").replace(/^\s*\d+ warning\S*:/, "").split(/\n\* /);
+  return bullets
+    .map((bullet) => bullet.replace(/\d+ errors? occurred:\s*\* /g, "").replace(/\s*\n\s*\* /g, "; "))
+    .map((bullet) => bullet.trim().replace(/\s+/g, " "))
+    .filter(Boolean)
+    .map((said) => ({ severity: "warning", code: "job-warning", line, message: withFullStop(`Nomad warns: ${said}`) }));
 }
 
 /** Before Nomad 2.0.4, the planner fails for a workload identity. */

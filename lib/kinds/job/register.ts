@@ -1,69 +1,94 @@
 import { scopeOf } from "../../core/address.ts";
 import type { Declared } from "../../folder/declared.ts";
-import { type Job, jobPath, readJob } from "../../nomad/api/jobs.ts";
+import { askPlan, type Job, type JobPlan, type JobSource, readJob, submitJob } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { nomadSaid } from "../../nomad/failure.ts";
-import { changedSincePlan } from "../shared/common.ts";
+import { changedSincePlan, notStored } from "../shared/common.ts";
+import type { FieldChange } from "./diff.ts";
+import { changesTo } from "./equality.ts";
 import type { JobSpec } from "./identify.ts";
-import { askPlan, changesOf } from "./preview.ts";
+import { isNoise } from "./noise.ts";
+import type { ParsedJob } from "./parse.ts";
+import { cannotPlan } from "./preview.ts";
 import { fingerprint, keepScaledCounts, stringsIn } from "./shape.ts";
 
 /** Nomad drops a larger source, and then shows that of version 0 in its place. */
 const MAX_SUBMISSION_BYTES = 1_000_000;
 
-/** Submits a job over the version that was planned against. Returns it with its new version and indexes. */
+export interface Registered {
+  /** The job with its new version and indexes. */
+  written: Job;
+  /** The job as it was read back. Undefined if something else has written it again since. */
+  stored?: Job;
+}
+
+/** Submits a job over the version that was planned against, and reads it back. It need not differ from that one. */
 export async function register(
   cluster: Cluster,
-  { address, spec }: Declared<JobSpec>,
-  parsed: Job,
+  declared: Declared<JobSpec>,
+  parsed: ParsedJob,
   planned: Job | undefined,
-): Promise<Job> {
+): Promise<Registered> {
   const { client } = cluster;
-  const where = scopeOf(address);
+  const { address, spec } = declared;
+  const source = submissionOf(spec, parsed.asWritten);
   let live = planned;
   for (let attempt = 0; ; attempt++) {
-    const job = keepScaledCounts(parsed, live);
+    const job = keepScaledCounts(parsed.asWritten, live);
     try {
-      const { JobModifyIndex } = await client.write<{ JobModifyIndex: number }>({
-        method: "POST",
-        path: jobPath(where),
-        query: { namespace: where.namespace },
-        body: {
-          Job: job,
-          EnforceIndex: true,
-          JobModifyIndex: live?.JobModifyIndex ?? 0,
-          Submission: submissionOf(spec, parsed),
-        },
-        repeatable: true,
-      });
-      return {
-        ...job,
-        JobModifyIndex,
-        Version: live ? (live.Version ?? 0) + 1 : 0,
-        CreateIndex: live?.CreateIndex ?? JobModifyIndex,
-      };
+      const index = await submitJob(client, job, live?.JobModifyIndex ?? 0, source);
+      return await readBack(cluster, address, { job, index, previous: live });
     } catch (error) {
       if (!nomadSaid(error, /Enforcing job modify index/)) throw error;
     }
-    live = await readJob(client, where);
+    live = await readJob(client, scopeOf(address));
     // An autoscaler may have moved the index, which changes nothing that the plan showed.
     if (fingerprint(live) === fingerprint(planned) && attempt < 3) continue;
     // So does this very write, when its reply is lost and it is sent again.
-    if (live && (await isRegistered(cluster, keepScaledCounts(parsed, live), live))) return live;
+    if (live && (await isRegistered(cluster, spec, parsed, live))) return { written: live, stored: live };
     throw changedSincePlan(address);
   }
 }
 
-async function isRegistered(cluster: Cluster, job: Job, live: Job): Promise<boolean> {
-  const plan = await askPlan(cluster, job, true);
-  return plan.JobModifyIndex === live.JobModifyIndex && changesOf(plan, live, job).length === 0;
+interface Submitted {
+  job: Job;
+  /** The modify index in Nomad's reply. */
+  index: number;
+  previous: Job | undefined;
+}
+
+async function readBack({ client }: Cluster, address: string, submitted: Submitted): Promise<Registered> {
+  const { job, index, previous } = submitted;
+  const stored = await readJob(client, scopeOf(address));
+  if (!stored) throw notStored(address);
+  const storedIndex = stored.JobModifyIndex ?? 0;
+  if (storedIndex === index) return { written: stored, stored };
+  if (storedIndex > index) {
+    const Version = previous ? (previous.Version ?? 0) + 1 : 0;
+    return { written: { ...job, JobModifyIndex: index, Version, CreateIndex: previous?.CreateIndex ?? index } };
+  }
+  // When the job is stored already, newer versions of Nomad answer with its other index, which can be higher.
+  if (index <= Number(stored.ModifyIndex)) return { written: stored, stored };
+  throw notStored(address);
+}
+
+async function isRegistered(cluster: Cluster, spec: JobSpec, parsed: ParsedJob, live: Job): Promise<boolean> {
+  let plan: JobPlan | undefined;
+  try {
+    plan = await askPlan(cluster.client, keepScaledCounts(parsed.asWritten, live), true);
+  } catch (error) {
+    if (!cannotPlan(error)) throw error;
+  }
+  if (plan && plan.JobModifyIndex !== live.JobModifyIndex) return false;
+  const ignores = (change: FieldChange): boolean => isNoise(change, spec, { isUnedited: true, hasFinished: false });
+  return (await changesTo(cluster, live, parsed, { plan, isNoise: ignores })).length === 0;
 }
 
 /**
  * The source that Nomad's UI shows, to anyone with read-job. HCL is used only if all that was written into it
  * is in the job anyway; otherwise the job itself stands in as its own source.
  */
-function submissionOf(spec: JobSpec, job: Job): { Source: string; Format: string } | undefined {
+function submissionOf(spec: JobSpec, job: Job): JobSource | undefined {
   const source = spec.source.reveal();
   const texts = spec.embedded ? stringsIn(job).flat() : [];
   const addsNothing = (spec.embedded?.reveal() ?? []).every((value) =>

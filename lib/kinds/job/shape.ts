@@ -1,6 +1,6 @@
-import { isRecord } from "../../core/data.ts";
 import { canonical, digestOf } from "../../core/digest.ts";
 import type { Group, Job } from "../../nomad/api/jobs.ts";
+import { type Json, leavesOf } from "./differences.ts";
 
 /** What Nomad sets on a stored job by itself. */
 export const BOOKKEEPING = [
@@ -16,7 +16,7 @@ export const BOOKKEEPING = [
   "VersionTag",
 ];
 
-function isScaled({ Scaling }: Group): boolean {
+export function isScaled({ Scaling }: Group): boolean {
   return Boolean(Scaling) && Scaling?.Enabled !== false;
 }
 
@@ -39,21 +39,23 @@ export function keepScaledCounts(job: Job, live: Job | undefined): Job {
   return { ...job, TaskGroups: job.TaskGroups.map(keep) };
 }
 
-/** Changes when the live job does, except in ways that are not drift. */
-export function fingerprint(live: Job | undefined): string {
-  if (!live) return "absent";
+/** A stored job without what changes in it that is not drift. */
+export function specOf(live: Job): Json {
   const groups = live.TaskGroups?.map((group) =>
     isScaled(group) ? { ...group, Count: 0, Scaling: { ...group.Scaling, CreateIndex: 0, ModifyIndex: 0 } } : group,
   );
   const kept = Object.entries({ ...live, TaskGroups: groups }).filter(([key]) => !BOOKKEEPING.includes(key));
-  return digestOf(canonical(Object.fromEntries(kept)));
+  return Object.fromEntries(kept);
+}
+
+/** Changes when the live job does, except in ways that are not drift. */
+export function fingerprint(live: Job | undefined): string {
+  return live ? digestOf(canonical(specOf(live))) : "absent";
 }
 
 /** Every string in a job, with the name of the field or map key that holds it. */
-export function stringsIn(value: unknown, name = ""): [name: string, text: string][] {
-  if (Array.isArray(value)) return value.flatMap((each) => stringsIn(each, name));
-  if (isRecord(value)) return Object.entries(value).flatMap(([key, each]) => stringsIn(each, key));
-  return value === null || value === undefined ? [] : [[name, String(value)]];
+export function stringsIn(value: unknown): [name: string, text: string][] {
+  return leavesOf(value).map(([name, leaf]) => [name, String(leaf)]);
 }
 
 /** The names of the fields that hold any of `secrets`. */

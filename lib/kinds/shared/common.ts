@@ -1,11 +1,20 @@
 import { type Address, kindOf } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
+import { listOf } from "../../core/words.ts";
 import type { Survey } from "../../engine/kind.ts";
 import type { Declared, Need } from "../../folder/declared.ts";
 
 export function changedSincePlan(address: Address): HlxError {
   return new HlxError("conflict", `${address} changed in the cluster after the plan was made, so it was left alone.`, {
     hint: "Run hlx again to plan against its new state.",
+  });
+}
+
+/** `fields` are those that read back with another value than was written, if the object is there at all. */
+export function notStored(address: Address, fields: string[] = []): HlxError {
+  const what = fields.length > 0 ? `${listOf(fields)} did not read back as written` : "it did not read back";
+  return new HlxError("not-stored", `Nomad accepted the write to ${address}, but ${what}.`, {
+    hint: "Check that this version of Nomad supports what the file sets, and that nothing else writes the object.",
   });
 }
 

@@ -1,6 +1,7 @@
 import type { Scoped } from "../../core/address.ts";
 import { type Client, segment } from "../client.ts";
 import type { Cluster } from "../cluster.ts";
+import { nomadSaid } from "../failure.ts";
 
 /** Only the fields that hlx looks at. The rest pass through untouched, so that any Nomad version works. */
 export interface Job {
@@ -130,6 +131,7 @@ export interface DiffNode {
 export interface JobPlan {
   Diff?: DiffNode | null;
   JobModifyIndex: number;
+  Warnings?: string;
   FailedTGAllocs?: Record<string, PlacementMetric> | null;
   Annotations?: { DesiredTGUpdates?: Record<string, Record<string, number>> | null } | null;
 }
@@ -144,6 +146,66 @@ export function listJobs(cluster: Cluster): Promise<JobStub[]> {
 
 export function readJob(client: Client, where: Scoped): Promise<Job | undefined> {
   return client.find<Job>(jobPath(where), { namespace: where.namespace });
+}
+
+/** The versions that Nomad still keeps, newest first. */
+export async function readVersions(client: Client, where: Scoped): Promise<Job[]> {
+  const query = { namespace: where.namespace };
+  try {
+    return (await client.get<{ Versions: Job[] | null }>(jobPath(where, "/versions"), query)).Versions ?? [];
+  } catch (error) {
+    if (nomadSaid(error, /^job versions not found$/)) return [];
+    throw error;
+  }
+}
+
+/** With `defaults`, Nomad fills in what the file leaves out. */
+export function parseHcl(client: Client, hcl: string, namespace: string, defaults: boolean): Promise<Job> {
+  return client.ask<Job>("/v1/jobs/parse", { JobHCL: hcl, Canonicalize: defaults }, { namespace });
+}
+
+function placeOf({ Namespace, ID }: Job): Scoped {
+  return { namespace: Namespace ?? "default", name: ID };
+}
+
+/** Nomad 2.0 honours a submitted `Version`, which in a file saved from the API is an old one. Go ignores case. */
+function withoutVersion(job: Job): Job {
+  return Object.fromEntries(Object.entries(job).filter(([field]) => field.toLowerCase() !== "version")) as Job;
+}
+
+export function askPlan(client: Client, job: Job, diff: boolean): Promise<JobPlan> {
+  const where = placeOf(job);
+  const body = { Job: withoutVersion(job), Diff: diff };
+  return client.ask<JobPlan>(jobPath(where, "/plan"), body, { namespace: where.namespace });
+}
+
+export interface JobValidation {
+  ValidationErrors?: string[] | null;
+  Warnings?: string;
+}
+
+export function validateJob(client: Client, job: Job): Promise<JobValidation> {
+  const { namespace } = placeOf(job);
+  return client.ask<JobValidation>("/v1/validate/job", { Job: withoutVersion(job) }, { namespace });
+}
+
+/** The source that Nomad's UI shows for a job. */
+export interface JobSource {
+  Source: string;
+  Format: string;
+}
+
+/** Registers a job if its modify index is still `index`, where 0 means that it must not exist. Gives the new index. */
+export async function submitJob(client: Client, job: Job, index: number, source?: JobSource): Promise<number> {
+  const where = placeOf(job);
+  const reply = await client.write<{ JobModifyIndex: number }>({
+    method: "POST",
+    path: jobPath(where),
+    query: { namespace: where.namespace },
+    body: { Job: withoutVersion(job), EnforceIndex: true, JobModifyIndex: index, Submission: source },
+    repeatable: true,
+  });
+  return reply.JobModifyIndex;
 }
 
 /** Has the scheduler look at a job again. With `reschedule`, failed allocations are replaced at once. */

@@ -1,0 +1,68 @@
+// What the ledger remembers of a job. A pull request's token can read it, and has the job's file too, so a plain
+// digest of a job with a decrypted value would let that value be guessed.
+import { scryptSync } from "node:crypto";
+import { isRecord } from "../../core/data.ts";
+import { canonical, digestOf } from "../../core/digest.ts";
+import type { Job } from "../../nomad/api/jobs.ts";
+import { isMap, isMissing, isZero } from "./differences.ts";
+import type { JobSpec } from "./identify.ts";
+import { normalize } from "./normalize.ts";
+import type { ParsedJob } from "./parse.ts";
+import { fingerprint, isScaled, runsOnce } from "./shape.ts";
+
+export interface JobMemo {
+  /** The job was compared whole, or written. Without this, the entry may record an edit that never shipped. */
+  verified?: true;
+  /** A digest of the parsed job, which an edit to a comment leaves as it is. */
+  sent?: string;
+  /** The fingerprint of the job as Nomad stored it, which scaling leaves as it is. */
+  live?: string;
+  /** For a job that runs once: a digest of the parsed job, to know it again after Nomad has collected it. */
+  once?: string;
+  /** The names of the fields that hold decrypted values. Their old values stay hidden in the next diff. */
+  hidden?: string[];
+}
+
+/** The part of a memo that follows from the job's files. */
+export function memoOfFiles(spec: JobSpec, { asWritten, withDefaults }: ParsedJob, hidden: string[]): JobMemo {
+  return {
+    verified: true,
+    sent: spec.encrypted ? undefined : fingerprint(withoutUnset(normalize(withDefaults)) as Job),
+    once: runsOnce(asWritten) ? onceDigest(asWritten, spec) : undefined,
+    hidden: hidden.length > 0 ? hidden : undefined,
+  };
+}
+
+/** A scaling policy's random ID goes into the fingerprint, and only a token that can read the job knows it. */
+export function liveDigest(spec: JobSpec, stored: Job | undefined): string | undefined {
+  if (!stored) return undefined;
+  const isSafe = !spec.encrypted || stored.TaskGroups?.some(isScaled);
+  return isSafe ? fingerprint(stored) : undefined;
+}
+
+/** Whether a job that runs once is the one that a memo was made for. Older memos hold the plain digest. */
+export function ranBefore(memo: JobMemo, now: JobMemo, job: Job): boolean {
+  return now.once !== undefined && (memo.once === now.once || memo.once === digestOf(canonical(job)));
+}
+
+/** Each guess takes 128 MB and a good part of a second. */
+const SCRYPT = { N: 2 ** 17, r: 8, p: 1, maxmem: 2 ** 28 };
+
+/** Once the job is collected, nothing but the ledger is left to compare with, so a secret gets a password's hash. */
+function onceDigest(job: Job, { encrypted }: JobSpec): string {
+  const digest = digestOf(canonical(job));
+  return encrypted ? scryptSync(digest, `${job.Namespace}/${job.ID}`, 16, SCRYPT).toString("base64url") : digest;
+}
+
+/** Without the fields that JSON may as well leave out. A 0 stays, since Nomad can store it apart from no number. */
+function withoutUnset(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutUnset);
+  if (!isRecord(value)) return value;
+  const keepsZeros = isMap(value);
+  const isUnset = (each: unknown): boolean => {
+    if (isMissing(each)) return true;
+    return !keepsZeros && isZero(each) && each !== 0 && !isRecord(each);
+  };
+  const kept = Object.entries(value).filter(([, each]) => !isUnset(each));
+  return Object.fromEntries(kept.map(([name, each]) => [name, withoutUnset(each)]));
+}

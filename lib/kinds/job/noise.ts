@@ -1,0 +1,30 @@
+import type { FieldChange } from "./diff.ts";
+import type { JobSpec } from "./identify.ts";
+
+const RANDOM = /[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}|\$2a\$\d\d\$[\w./]{53}/g;
+
+export interface Circumstances {
+  /** The job's files are as last applied, or have never been applied. */
+  isUnedited: boolean;
+  /** It runs once, and was seen to finish. */
+  hasFinished: boolean;
+}
+
+/** Whether a job differs from its file in a way that nobody meant. */
+export function isNoise(change: FieldChange, spec: JobSpec, { isUnedited, hasFinished }: Circumstances): boolean {
+  const { path, before = "", after = "" } = change;
+  // Stopping a finished batch job only tidies it away.
+  if (path.join() === "Stop") return hasFinished;
+  if (before === after) return false;
+
+  // Nomad's CLI keeps Windows line endings in heredocs. Taking over such a job must not restart it.
+  const expected = isUnedited ? withUnixEndings(after) : after;
+  if (spec.hadCrlf && withUnixEndings(before) === expected) return true;
+
+  // `uuidv4()` and `bcrypt()` give a new value at each parse.
+  return Boolean(spec.volatile) && isUnedited && before.replace(RANDOM, "") === after.replace(RANDOM, "");
+}
+
+function withUnixEndings(text: string): string {
+  return text.replaceAll("\r\n", "\n");
+}
