@@ -5,6 +5,8 @@ export interface Place {
   column?: number;
   /** The source line. Never set for a file that holds secrets. */
   excerpt?: string;
+  /** The job input that it is about. */
+  input?: string;
 }
 
 export interface ErrorDetails extends Place {

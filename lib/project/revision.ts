@@ -46,23 +46,25 @@ export async function findNewerApply(
 /**
  * Notes in the ledger what this run applies; the ledger's next save stores it. The record moves back only with
  * `mayGoBack`, so that a run from an old folder, which leaves newer work in place, does not erase the trace of it.
+ * Returns whether this folder is now the one on record.
  */
 export async function recordRevision(
   client: Client,
   folder: Folder,
   ledger: Ledger,
   mayGoBack: boolean,
-): Promise<void> {
+): Promise<boolean> {
   const applied = await lastApplied(client, ledger);
   const behind = applied !== undefined && isBehind(folder, ledger, applied);
   if (behind && !mayGoBack) {
     ledger.revision = applied;
-    return;
+    return false;
   }
   const revision = revisionOf(folder, behind && folder.config.repository?.commit ? undefined : applied);
   // The record stays with whoever first applied this state, since only that checkout may take its edits back.
   const isRepeat = revision.commit === applied?.commit && revision.content === applied?.content;
   ledger.revision = isRepeat ? applied : revision;
+  return true;
 }
 
 function isBehind(folder: Folder, ledger: Ledger, applied: Revision): boolean {

@@ -45,13 +45,18 @@ export async function refuseOtherFolder(client: Client, folder: Folder, ledger: 
   throw new HlxError("project-taken", message, { hint: hint ?? `${rename} ${same}` });
 }
 
-/** Notes this folder in the ledger; its next save stores that. Returns whether the project has a new repository. */
-export function recordOrigin({ dir, repository }: Config, ledger: Ledger): boolean {
+/** Notes this folder in the ledger; its next save stores that. */
+export function recordOrigin({ dir, repository }: Config, ledger: Ledger): void {
   const stored = ledger.origin;
   const here = originOf(dir, repository);
   // A run from a copy with no remote must not open the project to every repository.
   ledger.origin = stored?.repository && !here.repository ? { ...stored, folder: here.folder } : here;
-  return stored?.repository !== undefined && stored.repository !== ledger.origin.repository;
+}
+
+/** A move is worth a write of its own: the proof of it may be gone by the time that something else changes. */
+export function hasNewRepository({ dir, repository }: Config, { origin, size }: Ledger): boolean {
+  const here = originOf(dir, repository).repository;
+  return size > 0 && here !== undefined && origin?.repository !== undefined && origin.repository !== here;
 }
 
 /** Whether a folder under another remote, or in another place in the repository, carries on the ledger's project. */

@@ -1,0 +1,39 @@
+import { type Finding, hasErrors } from "../core/finding.ts";
+import type { Folder } from "../folder/folder.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { defaultNamespaceIn, refuseStrayNamespace } from "./default-namespace.ts";
+import { findMissingEnv } from "./envs.ts";
+import type { Planned, ProjectOptions } from "./plan.ts";
+import { recordRevision } from "./revision.ts";
+import { recordOrigin, refuseOtherFolder } from "./same-project.ts";
+import type { Session } from "./session.ts";
+
+/** Throws unless this folder, with these settings, is the one that the ledger came from. Returns lesser doubts. */
+export async function checkProvenance(
+  session: Session,
+  folder: Folder,
+  ledger: Ledger,
+  { destroy }: ProjectOptions,
+): Promise<Finding[]> {
+  // A destroy goes by the ledger's addresses, so no setting can move them.
+  if (!destroy) await refuseStrayNamespace(session, folder, ledger);
+  await refuseOtherFolder(session.client, folder, ledger);
+  const missingEnv = ledger.size === 0 ? await findMissingEnv(session) : undefined;
+  return [...(session.warnings ?? []), ...(missingEnv ? [missingEnv] : [])];
+}
+
+/** Notes in the ledger where a run comes from. The run's first save stores that, before any object is written. */
+export async function recordProvenance(
+  session: Session,
+  { plan, folder, ledger }: Planned,
+  command: string,
+  { targets, noPurge, destroy }: ProjectOptions,
+): Promise<void> {
+  if (destroy) return;
+  // Only a person who applies the whole of an old folder means to go back to it.
+  const isWhole = !targets?.length && !noPurge && !hasErrors(plan.findings);
+  const isRecorded = await recordRevision(session.client, folder, ledger, command === "apply" && isWhole);
+  if (!isRecorded) return;
+  recordOrigin(session.config, ledger);
+  ledger.defaultNamespace = defaultNamespaceIn(session);
+}
