@@ -16,7 +16,8 @@ export function define(program: Command): void {
   yesFlag(apply)
     .option("--plan <file>", "do exactly what `hlx plan --out` saved, without asking")
     .option("--detach", "do not wait for jobs to become healthy");
-  shared.connectionFlags(shared.folderFlags(shared.deleteVolumesFlag(shared.scopeFlags(runFlags(apply))))).action(run);
+  shared.deleteVolumesFlag(shared.replaceFlag(shared.scopeFlags(runFlags(apply))));
+  shared.connectionFlags(shared.folderFlags(apply)).action(run);
 }
 
 async function run(dir: string | undefined, flags: Flags): Promise<void> {

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { hasErrors } from "../lib/core/finding.ts";
-import type { Plan } from "../lib/engine/plan.ts";
+import { needsAttention, type Plan } from "../lib/engine/plan.ts";
 import { planProject } from "../lib/project/plan.ts";
 import { planJson } from "../lib/render/json.ts";
 import { planMarkdown } from "../lib/render/markdown.ts";
@@ -27,7 +27,8 @@ export function define(program: Command): void {
     .option("--detailed-exitcode", "exit 2 when there are changes")
     .option("--out <file>", "save the plan for `hlx apply --plan`")
     .option("--github", "in GitHub Actions: comment, write the job summary, annotate");
-  shared.connectionFlags(shared.folderFlags(shared.deleteVolumesFlag(shared.scopeFlags(plan)))).action(run);
+  shared.deleteVolumesFlag(shared.replaceFlag(shared.scopeFlags(plan)));
+  shared.connectionFlags(shared.folderFlags(plan)).action(run);
 }
 
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
@@ -42,7 +43,7 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
   if (flags.format !== "text") stdout.lines([flags.format === "json" ? planJson(plan) : planMarkdown(plan)]);
   if (github && on) stdout.lines([on, ...(await github.reportToGitHub(plan, resolve(dir ?? "."), process.env))]);
   if (hasErrors(plan.findings)) process.exitCode = EXIT.failed;
-  else if (flags.detailedExitcode && plan.changes.length > 0) process.exitCode = EXIT.pending;
+  else if (flags.detailedExitcode && needsAttention(plan)) process.exitCode = EXIT.pending;
 }
 
 async function makeAndShow(dir: string | undefined, flags: Flags): Promise<Plan> {

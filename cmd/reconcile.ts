@@ -8,7 +8,7 @@ import type { Planned } from "../lib/project/plan.ts";
 import { ledgerIdOf, type Session } from "../lib/project/session.ts";
 import { Checkout } from "../lib/reconcile/checkout.ts";
 import { checkWebhook } from "../lib/reconcile/notify.ts";
-import { emptyPass, hasFailed, type Pass, runPass, withFailure } from "../lib/reconcile/pass.ts";
+import { emptyPass, foundDifferences, hasFailed, type Pass, runPass, withFailure } from "../lib/reconcile/pass.ts";
 import { keepReconciling } from "../lib/reconcile/watch.ts";
 import { type RunFlags, requestOf, runFlags } from "./shared/attended.ts";
 import * as shared from "./shared/flags.ts";
@@ -174,5 +174,5 @@ function passRunner(
 function exitCodeOf(pass: Pass, signal: AbortSignal): number {
   if (pass.findings.some(({ code }) => code === "locked")) return EXIT.locked;
   if (hasFailed(pass) || signal.aborted) return EXIT.failed;
-  return pass.pending.length > 0 ? EXIT.pending : EXIT.done;
+  return foundDifferences(pass) ? EXIT.pending : EXIT.done;
 }

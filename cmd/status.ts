@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { errorsIn, hasErrors } from "../lib/core/finding.ts";
-import { projectStatus } from "../lib/project/status.ts";
+import { isWell, projectStatus } from "../lib/project/status.ts";
 import { reportJson } from "../lib/render/json.ts";
 import { renderStatus } from "../lib/render/status.ts";
 import * as shared from "./shared/flags.ts";
@@ -8,6 +8,7 @@ import { EXIT, stderr, stdout } from "./shared/output.ts";
 
 interface Flags extends shared.SharedFlags {
   format: "text" | "json";
+  check?: boolean;
 }
 
 export function define(program: Command): void {
@@ -16,6 +17,7 @@ export function define(program: Command): void {
       "hlx status ./cluster",
       "hlx status --target 'job/*' --format json",
     ])
+    .option("--check", "exit 2 if anything is unhealthy or out of sync")
     .addOption(shared.formatFlag("text", "json"));
   shared.connectionFlags(shared.folderFlags(shared.targetFlag(status))).action(run);
 }
@@ -24,6 +26,7 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
   const status = await shared.inSession(dir, flags, (session) => projectStatus(session, shared.planOptions(flags)));
   const { objects, suspensions, lock = null, findings } = status;
   if (hasErrors(findings)) process.exitCode = EXIT.failed;
+  else if (flags.check && !objects.every(isWell)) process.exitCode = EXIT.pending;
   if (flags.format === "json") return stdout.lines([reportJson(status, { objects, suspensions, lock })]);
   stderr.findings(errorsIn(findings));
   stdout.lines(renderStatus(status, stdout.style));

@@ -2,9 +2,10 @@ import { isatty } from "node:tty";
 import { type Command, Option } from "commander";
 import { formatDuration } from "../../lib/core/duration.ts";
 import { HlxError } from "../../lib/core/error.ts";
-import type { Change } from "../../lib/engine/plan.ts";
-import { type Applied, type ApplyRequest, applyProject, succeeded } from "../../lib/project/apply.ts";
-import type { Planned, ProjectOptions } from "../../lib/project/plan.ts";
+import { count } from "../../lib/core/words.ts";
+import { type Change, heldPurges, needsAttention } from "../../lib/engine/plan.ts";
+import { type Applied, type ApplyRequest, applyProject, leavesMoreToDo, succeeded } from "../../lib/project/apply.ts";
+import type { ProjectOptions } from "../../lib/project/plan.ts";
 import type { Session } from "../../lib/project/session.ts";
 import { countResults, Progress } from "../../lib/render/progress.ts";
 import { duration, lockFlag, lockOptions, type SharedFlags, wholeNumber } from "./flags.ts";
@@ -50,7 +51,7 @@ export function requestOf(
 
 interface Hooks {
   /** May cut the plan down, or refuse it, before it is shown. */
-  narrow?(planned: Planned): void;
+  narrow?: ApplyRequest["narrow"];
   /** A plan with only such changes needs no approval. */
   isExpected?(change: Change): boolean;
 }
@@ -69,35 +70,43 @@ export async function applyAttended(
     stderr.isTerminal && process.env.TERM !== "dumb" && !flags.debug,
   );
   let started = Date.now();
-  const run = (signal: AbortSignal): Promise<Applied> =>
+  const round = (signal: AbortSignal, isFollowUp: boolean): Promise<Applied> =>
     applyProject(session, {
       ...requestOf(command, flags),
-      options,
+      options: isFollowUp ? { ...options, replace: undefined } : options,
       signal,
+      narrow,
       emit: progress.emit,
       review(planned) {
-        narrow?.(planned);
-        showPlan(planned, flags);
+        progress.close();
+        if (!isFollowUp || needsAttention(planned.plan)) showPlan(planned, flags);
       },
       async approve({ plan }) {
         stderr.lines([""]);
         if (!flags.yes && !(isExpected && plan.changes.every(isExpected)))
           await confirm(options.destroy === true || plan.changes.some(({ destroysData }) => destroysData));
-        started = Date.now();
+        if (!isFollowUp) started = Date.now();
       },
     });
+  const run = async (signal: AbortSignal): Promise<Applied> => {
+    const first = await round(signal, false);
+    // A saved plan allows only what was reviewed.
+    if (narrow || !leavesMoreToDo(first)) return first;
+    const second = await round(signal, true);
+    const results = [...first.outcome.results, ...second.outcome.results];
+    return { ...second, outcome: { ...second.outcome, results } };
+  };
   const onInterrupt = (): void =>
     progress.note("Stopping once the writes under way have ended. Press Ctrl-C again to quit now.");
   const applied = await interruptible(onInterrupt, run).finally(() => progress.close());
 
-  const { outcome } = applied;
+  const { outcome, plan } = applied;
+  const held = heldPurges(plan).length;
   const ok = succeeded(applied);
-  if (outcome.results.length > 0) {
+  if (outcome.results.length > 0 || held > 0) {
     const word = ok ? stdout.style.green("Done:") : stdout.style.red("Not finished:");
-    stdout.lines([
-      "",
-      `${stdout.style.bold(word)} ${countResults(outcome)}, in ${formatDuration(Date.now() - started)}.`,
-    ]);
+    const counts = [countResults(outcome), held > 0 ? `${count(held, "purge")} held` : ""].filter(Boolean);
+    stdout.lines(["", `${stdout.style.bold(word)} ${counts.join(", ")}, in ${formatDuration(Date.now() - started)}.`]);
   }
   if (outcome.stopped) report(outcome.stopped);
   return ok ? EXIT.done : EXIT.failed;

@@ -21,6 +21,7 @@ export interface SharedFlags {
   sshKey?: string[];
   sshKnownHosts?: string;
   target?: string[];
+  replace?: string[];
   full?: boolean;
   keepGoing?: boolean;
   purge?: boolean;
@@ -99,6 +100,11 @@ export function scopeFlags(to: Command): Command {
     .option("--allow-mass-purge", "allow purging more than half of the project");
 }
 
+export function replaceFlag(to: Command): Command {
+  const option = new Option("--replace <glob>", "purge these first, and create again those still declared; repeats");
+  return to.addOption(option.argParser(repeated).conflicts("purge"));
+}
+
 export function deleteVolumesFlag(to: Command): Command {
   return to.option("--delete-volumes", "destroy the data of the volumes that are purged");
 }
@@ -136,13 +142,14 @@ export function openFolder(dir: string | undefined, flags: SharedFlags): Folder 
 
 export function planOptions({
   target,
+  replace,
   full,
   keepGoing,
   purge,
   allowMassPurge,
   deleteVolumes,
 }: SharedFlags): ProjectOptions {
-  return { targets: target, full, keepGoing, noPurge: purge === false, allowMassPurge, deleteVolumes };
+  return { targets: target, replace, full, keepGoing, noPurge: purge === false, allowMassPurge, deleteVolumes };
 }
 
 export function lockOptions(name: string, { lockTimeout }: SharedFlags): LockOptions {

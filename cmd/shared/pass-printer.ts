@@ -1,8 +1,17 @@
 import { canonical } from "../../lib/core/digest.ts";
 import type { Result } from "../../lib/engine/events.ts";
 import type { Pass } from "../../lib/reconcile/pass.ts";
+import { heldPurge } from "../../lib/reconcile/withhold.ts";
 import { renderFinding } from "../../lib/render/findings.ts";
-import { findingEvent, pendingEvent, pendingLine, resultEvent, resultLine } from "../../lib/render/reconcile.ts";
+import {
+  findingEvent,
+  pendingEvent,
+  pendingLine,
+  resultEvent,
+  resultLine,
+  unhealthyEvent,
+  unhealthyLine,
+} from "../../lib/render/reconcile.ts";
 import { printable } from "../../lib/render/style.ts";
 import { stderr, stdout } from "./output.ts";
 
@@ -16,12 +25,15 @@ export class PassPrinter {
   readonly result = (result: Result): void => {
     if (result.type !== "done" && !this.#isNew([result.type, result.address, "code" in result && result.code])) return;
     stdout.lines([this.json ? resultEvent(result) : resultLine(result)]);
-    if (this.json || result.type === "done" || result.type === "held") return;
+    if (this.json || result.type === "done") return;
     const details = [...result.message.split("\n").slice(1), ...(result.hint ? [`→ ${result.hint}`] : [])];
     stderr.lines(details.map((line) => printable(`  ${line}`)));
   };
 
-  end({ pending, findings }: Pass): void {
+  end({ pending, pendingPurges, unhealthy, findings }: Pass): void {
+    for (const kept of pendingPurges) this.result(heldPurge(kept));
+    const newlyUnhealthy = unhealthy.filter(({ address }) => this.#isNew(["unhealthy", address]));
+    stdout.lines(newlyUnhealthy.map(this.json ? unhealthyEvent : unhealthyLine));
     const changes = pending.filter(({ address, seen }) => this.#isNew([address, seen]));
     stdout.lines(changes.map(this.json ? pendingEvent : pendingLine));
     for (const finding of findings.filter(({ code, file, line }) => this.#isNew([code, file, line]))) {

@@ -42,6 +42,8 @@ export function failedPlan(dir: string | undefined, flags: SharedFlags, error: u
     env: flags.env,
     findings: failureFindings(error),
     changes: [],
+    kept: [],
+    unhealthy: [],
     unchanged: [],
     unchecked: [],
     unsettled: [],

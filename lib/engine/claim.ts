@@ -24,6 +24,10 @@ export async function claim(plan: ReadyPlan, ledger: Ledger, cluster: Cluster): 
       const health = step.watched ? (before?.health ?? "pending") : undefined;
       claimed = { ...step.intent, digest, index, memo, after, health };
     }
+    if (step.type === "health" && before && !before.health && (step.retry || !plan.survey.options.detach)) {
+      // A retry counts as failed until it is seen to succeed, so that cron tries once even if this run dies.
+      claimed = { ...before, health: step.retry ? "failed" : "pending" };
+    }
     if (!claimed) continue;
     claims.set(step.address, { before, claimed });
     ledger.set(step.address, claimed);

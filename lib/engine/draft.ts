@@ -2,15 +2,23 @@ import type { Address } from "../core/address.ts";
 import { canonical } from "../core/digest.ts";
 import { HlxError } from "../core/error.ts";
 import { type Finding, findingOf, findingsOf } from "../core/finding.ts";
-import { settingFor } from "../folder/config.ts";
 import type { Declared } from "../folder/declared.ts";
 import type { Entry } from "../ledger/entry.ts";
 import { isOutage } from "../nomad/failure.ts";
 import type { Compared } from "./compare.ts";
 import type { Graph } from "./graph.ts";
-import type { Kind, Proposal, Removal, Run, Same, Survey } from "./kind.ts";
-import type { Change, Description } from "./plan.ts";
-import { entryOf, type Intent, type Step } from "./step.ts";
+import type { Kind, Proposal, Removal, Same, Survey } from "./kind.ts";
+import type { Change, Description, Unhealthy } from "./plan.ts";
+import { isProtected } from "./protection.ts";
+import { entryOf, type HealthStep, type Intent, type RemoveStep, type Step } from "./step.ts";
+
+interface PlannedRemoval {
+  address: Address;
+  file: string;
+  /** The steps that must succeed first. */
+  after: readonly Address[];
+  successors?: readonly Address[];
+}
 
 /** Collects what is found about each object into steps, not yet in order. */
 export class Draft {
@@ -20,6 +28,9 @@ export class Draft {
   /** With each one's live state, which is empty if the shortcut settled it. */
   readonly unchanged = new Map<Address, string>();
   readonly unchecked: Address[] = [];
+  readonly unhealthy: Unhealthy[] = [];
+  /** The purges of objects that are created again. Each has a second step, under the same address, in `steps`. */
+  readonly replacedRemovals: RemoveStep[] = [];
 
   constructor(private readonly graph: Graph) {}
 
@@ -47,7 +58,7 @@ export class Draft {
     const entry = survey.entry(address);
     const sameInputs = entry?.digest === declared.digest;
     const base = { address, file, cause: sameInputs ? "drift" : "file", dependsOn: [], seen: result.seen } as const;
-    if (result.action === undefined) this.#addSame(kind, declared, result, survey);
+    if (result.action === undefined) this.#addSame(declared, result, survey);
     else if (result.action === "opaque") {
       const change: Change = {
         ...base,
@@ -66,7 +77,7 @@ export class Draft {
         action: result.action,
         cause: result.cause ?? base.cause,
         dependsOn: [],
-        failedBefore: sameInputs && (entry.health === "failed" || result.reverted),
+        failedBefore: sameInputs && !result.recreates && (entry.health === "failed" || result.reverted),
       };
       this.#addWrite(change, result, this.#intent(declared, survey), kind.ready !== undefined);
     }
@@ -83,14 +94,44 @@ export class Draft {
     );
   }
 
-  addRemoval(address: Address, { file }: Entry, removal: Removal | undefined, lacks?: HlxError): void {
-    if (!removal) {
-      this.refresh.set(address, undefined);
-      return;
-    }
-    const { action, seen } = removal;
-    const change: Change = { address, file, action, cause: "file", dependsOn: [], seen, ...described(removal), lacks };
-    this.#addChange({ type: "remove", address, dependsOn: [], change, removal });
+  addRemoval(planned: PlannedRemoval, removal: Removal, lacks?: HlxError): void {
+    this.#addChange(removalStep(planned, removal, lacks));
+  }
+
+  /** Each waits for the replaced objects that depend on it. */
+  addReplacedRemoval({ address, file }: Declared, removal: Removal): void {
+    const after = this.recreations().filter((other) => this.graph.edges.get(other)?.includes(address));
+    this.replacedRemovals.push(removalStep({ address, file, after }, removal));
+  }
+
+  /** The objects that `--replace` creates again. */
+  recreations(): Address[] {
+    const steps = [...this.steps.values()].filter((step) => step.type === "write" && step.proposal.recreates);
+    return steps.map(({ address }) => address);
+  }
+
+  /** For an owned object that is gone from both the folder and the cluster. */
+  dropEntry(address: Address): void {
+    this.refresh.set(address, undefined);
+  }
+
+  /** Has the ledger keep what a later run could no longer tell about an object that has no file. */
+  rememberOrphan(address: Address, successors: Address[], survey: Survey): void {
+    const before = survey.entry(address) as Entry;
+    const entry: Entry = {
+      ...before,
+      protect: isProtected(survey.folder.config, address, before) || undefined,
+      successors: successors.length > 0 ? successors : undefined,
+    };
+    if (!isSameEntry(before, entry)) this.refresh.set(address, entry);
+  }
+
+  /** Has the run wait for an object that it does not write. A step that the object has already does that. */
+  awaitHealth(address: Address, purpose: HealthStep["purpose"], { retry } = { retry: false }): void {
+    const step = this.steps.get(address) ?? { type: "health", address, dependsOn: [], purpose, retry };
+    if (step.type !== "health") return;
+    const widest = step.purpose === "restart" ? purpose : step.purpose;
+    this.steps.set(address, { ...step, purpose: widest, retry: step.retry || retry });
   }
 
   #addWrite(change: Change, proposal: Proposal, intent: Intent | undefined, watched: boolean): void {
@@ -100,12 +141,12 @@ export class Draft {
   #addChange(step: Step & { change: Change }): void {
     const { address, change } = step;
     const error = change.refusal ?? change.lacks;
-    this.steps.set(address, error ? { type: "fail", address, dependsOn: [], change, error } : step);
+    this.steps.set(address, error ? { type: "fail", address, dependsOn: step.dependsOn, change, error } : step);
     if (!change.refusal) return;
     this.findings.push({ ...findingOf(change.refusal, { address, file: change.file }), severity: "warning" });
   }
 
-  #addSame(kind: Kind, declared: Declared, same: Same, survey: Survey): void {
+  #addSame(declared: Declared, same: Same, survey: Survey): void {
     const { address, file } = declared;
     const before = survey.entry(address);
     const entry = entryOf(this.#intent(declared, survey), same, before?.health);
@@ -125,20 +166,20 @@ export class Draft {
     }
     this.unchanged.set(address, same.seen);
     if (!isSameEntry(before, entry)) this.refresh.set(address, entry);
-    if (!before.health) return;
-    const resume = async ({ cluster }: Run): ReturnType<Extract<Step, { type: "settle" }>["resume"]> => {
-      await kind.resume?.(address, survey);
-      return kind.ready?.(address, cluster, survey.folder);
-    };
-    this.steps.set(address, { type: "settle", address, dependsOn: [], resume });
   }
 
-  #intent({ address, file, digest }: Declared, { folder }: Survey): Intent {
+  #intent({ address, file, digest }: Declared, survey: Survey): Intent {
     const after = this.graph.edges.get(address);
-    // While a file is there, hlx.hcl alone decides; the remembered protection is for when it is gone.
-    const protect = folder.config.resources.length > 0 && settingFor(folder.config, address, "protect");
+    const protect = isProtected(survey.folder.config, address, survey.entry(address));
     return { file, digest, after: after?.length ? after : undefined, protect: protect || undefined };
   }
+}
+
+function removalStep(planned: PlannedRemoval, removal: Removal, lacks?: HlxError): RemoveStep {
+  const { address, file, after: dependsOn, successors = [] } = planned;
+  const { action, seen } = removal;
+  const change: Change = { address, file, action, cause: "file", dependsOn, seen, ...described(removal), lacks };
+  return { type: "remove", address, dependsOn, change, removal, successors, goesFirst: false };
 }
 
 function described(
@@ -150,7 +191,7 @@ function described(
 
 function isSameEntry(a: Entry, b: Entry): boolean {
   const samePlain = a.file === b.file && a.digest === b.digest && a.index === b.index && a.protect === b.protect;
-  return (
-    samePlain && String(a.after) === String(b.after) && (a.memo === b.memo || canonical(a.memo) === canonical(b.memo))
-  );
+  const sameEdges = String(a.after) === String(b.after) && String(a.successors) === String(b.successors);
+  const sameMemo = a.memo === b.memo || canonical(a.memo) === canonical(b.memo);
+  return samePlain && sameEdges && sameMemo;
 }

@@ -1,8 +1,8 @@
 import type { Address } from "../core/address.ts";
 import type { Action, Cause } from "./plan.ts";
 
-/** What a step does. `check` waits for an unchanged object that an earlier run left unsettled. */
-export type Verb = Action | "check";
+/** What a step does. `check` waits for an unchanged object, and `retry` starts a failed one again. */
+export type Verb = Action | "check" | "retry";
 
 interface About {
   address: Address;
@@ -17,8 +17,11 @@ export type Result = About &
     | { type: "failed"; code: string; message: string; hint?: string }
     /** It waits for a person, such as for a canary's promotion. */
     | { type: "paused"; message: string; hint?: string }
-    /** It was not started, or with `written`, the run stopped while waiting for it. */
-    | { type: "held"; message: string; written?: true }
+    /**
+     * It was not started, or with `written`, the run stopped while waiting for it. It has a `code` when it was held
+     * for a reason of its own, and not merely because a step before it failed.
+     */
+    | { type: "held"; message: string; written?: true; code?: string; hint?: string }
   );
 
 export type Event = Result | (About & ({ type: "started" } | { type: "waiting"; message: string }));
@@ -26,6 +29,8 @@ export type Event = Result | (About & ({ type: "started" } | { type: "waiting"; 
 export interface Outcome {
   /** In the plan's order. */
   results: Result[];
+  /** The objects that the run wrote or removed, whatever became of them afterwards. */
+  written: ReadonlySet<Address>;
   /** Nothing failed or was held back. */
   ok: boolean;
   /** Why the run ended early, if it did. */

@@ -8,11 +8,11 @@ import { isOutage } from "../nomad/failure.ts";
 import { leavingTrail, type Trail } from "../nomad/trail.ts";
 import type { Masker } from "../secrets/mask.ts";
 import { claim } from "./claim.ts";
-import type { Event, Outcome, Result } from "./events.ts";
+import type { Event, Outcome, Result, Verb } from "./events.ts";
 import type { Run } from "./kind.ts";
-import { removes } from "./sequence.ts";
-import { entryOf, type ReadyPlan, type Step } from "./step.ts";
-import { type Probe, waitFor } from "./wait.ts";
+import { Performer } from "./perform.ts";
+import { changeOf, goesFirst, type ReadyPlan, removes, type Step } from "./step.ts";
+import { ContentionError, type Probe, waitFor } from "./wait.ts";
 
 export interface ExecuteOptions {
   cluster: Cluster;
@@ -36,80 +36,103 @@ const OUTAGES = 8;
 export async function execute(plan: ReadyPlan, options: ExecuteOptions): Promise<Outcome> {
   const { ledger, cluster } = options;
   const unclaim = await claim(plan, ledger, cluster);
-  const execution = new Execution(options, unclaim);
+  const execution = new Execution(plan, options, unclaim);
   const saver = setInterval(() => ledger.save().catch((error: unknown) => execution.stop(error)), SAVE_EVERY_MS);
   try {
-    const made = plan.steps.filter((step) => !removes(step));
-    await Promise.all(made.map((step) => execution.start(step)));
-    for (const step of made) await execution.finish(step);
-    await Promise.all(plan.steps.filter(removes).map((step) => execution.start(step)));
+    const writes = plan.steps.filter((step) => !removes(step));
+    await execution.runAll(plan.steps.filter(goesFirst));
+    await execution.runAll(writes);
+    for (const step of writes) await execution.finish(step);
+    await execution.runAll(plan.steps.filter((step) => removes(step) && !goesFirst(step)));
   } finally {
     clearInterval(saver);
     await ledger.save().catch((error: unknown) => execution.stop(error));
   }
-  const results = await Promise.all(plan.steps.flatMap(({ address }) => execution.results.get(address) ?? []));
-  const stopped = execution.signal.aborted ? (execution.signal.reason as Error) : undefined;
-  return { results, stopped, ok: !stopped && results.every(({ type }) => type === "done" || type === "paused") };
+  return execution.outcome();
 }
 
+/** Runs each step once those before it have succeeded, a limited number at a time, and turns errors into results. */
 class Execution {
-  readonly results = new Map<Address, Promise<Result>>();
   readonly signal: AbortSignal;
+  readonly #results = new Map<Step, Promise<Result>>();
+  /** The step that was last started for each address. A replaced object has two: its purge, then its creation. */
+  readonly #latest = new Map<Address, Step>();
   readonly #abort = new AbortController();
   readonly #slots: Slots;
-  readonly #written = new Set<Address>();
+  readonly #performer: Performer;
   #outages = 0;
 
   constructor(
+    private readonly plan: ReadyPlan,
     private readonly options: ExecuteOptions,
     private readonly unclaim: (address: Address) => void,
   ) {
     this.signal = AbortSignal.any([options.signal, this.#abort.signal]);
     this.#slots = new Slots(options.parallelism);
+    this.#performer = new Performer(plan.survey, options);
   }
 
   stop(reason: unknown): void {
     this.#abort.abort(reason);
   }
 
-  start(step: Step): Promise<Result> {
-    const result = this.#attempt(step, (run) => this.#perform(step, run)).then((ended) => {
-      this.options.emit(ended);
-      return ended;
-    });
-    this.results.set(step.address, result);
-    return result;
+  /** `steps` must be in execution order. */
+  async runAll(steps: Step[]): Promise<void> {
+    for (const step of steps) {
+      const attempt = this.#attempt(step, this.#resultsOf(step.dependsOn), (run) => this.#performer.perform(step, run));
+      const reported = attempt.then((result) => {
+        this.options.emit(result);
+        return result;
+      });
+      this.#results.set(step, reported);
+      this.#latest.set(step.address, step);
+    }
+    await Promise.all(this.#results.values());
+  }
+
+  async outcome(): Promise<Outcome> {
+    const results = await Promise.all(this.plan.steps.flatMap((step) => this.#results.get(step) ?? []));
+    const stopped = this.signal.aborted ? (this.signal.reason as Error) : undefined;
+    const ok = !stopped && results.every(({ type }) => type === "done" || type === "paused");
+    return { results, written: this.#performer.written, stopped, ok };
+  }
+
+  #resultsOf(addresses: readonly Address[]): Promise<Result>[] {
+    const steps = addresses.flatMap((address) => this.#latest.get(address) ?? []);
+    return steps.flatMap((step) => this.#results.get(step) ?? []);
   }
 
   async finish(step: Step): Promise<void> {
-    if (step.type !== "write" || !step.proposal.finish || (await this.results.get(step.address))?.type !== "done")
-      return;
+    if (step.type !== "write" || !step.proposal.finish || (await this.#results.get(step))?.type !== "done") return;
     const { address, proposal } = step;
     const { ledger, emit } = this.options;
-    const result = await this.#attempt({ ...step, dependsOn: [] }, async (run) => {
+    const result = await this.#attempt(step, [], async (run) => {
       ledger.set(address, { ...(ledger.get(address) as Entry), ...(await proposal.finish?.(run)) });
     });
     if (result.type === "done") return;
     emit(result);
-    this.results.set(address, Promise.resolve(result));
+    this.#results.set(step, Promise.resolve(result));
   }
 
-  async #attempt(step: Step, work: (run: Run) => Promise<void>): Promise<Result> {
+  async #attempt(step: Step, befores: Promise<Result>[], work: (run: Run) => Promise<void>): Promise<Result> {
     const { cluster, masker, timeoutMs, emit } = this.options;
     const { address } = step;
-    const change = "change" in step ? step.change : undefined;
-    const about = { address, verb: change?.action ?? "check", cause: change?.cause } as const;
+    const about = (): { address: Address; verb: Verb; cause: Result["cause"] } => ({
+      address,
+      verb: this.#performer.verbOf(step),
+      cause: changeOf(step)?.cause,
+    });
     const hold = (message: string): Result => {
       this.unclaim(address);
-      return { ...about, type: "held", message };
+      return { ...about(), type: "held", message };
     };
-    for (const before of step.dependsOn) {
-      const ended = await this.results.get(before);
-      if (!ended || ended.type === "done") continue;
+    for (const before of befores) {
+      const ended = await before;
+      if (ended.type === "done") continue;
       const state = { failed: "failed", paused: "waits for a person", held: "was held back" }[ended.type];
-      return hold(this.signal.aborted ? "the run was stopped" : `${before} ${state}`);
+      return hold(this.signal.aborted ? "the run was stopped" : `${ended.address} ${state}`);
     }
-    const onProgress = (reason: string): void => emit({ ...about, type: "waiting", message: masker.known(reason) });
+    const onProgress = (reason: string): void => emit({ ...about(), type: "waiting", message: masker.known(reason) });
     const wait = (probe: Probe): Promise<void> =>
       this.#slots.lend(() => waitFor(probe, { timeoutMs, signal: this.signal, onProgress }));
 
@@ -120,14 +143,14 @@ class Execution {
       try {
         await leavingTrail(trail, () => work({ cluster, wait }));
         this.#outages = 0;
-        return { ...about, type: "done", tookMs: Date.now() - started };
+        return { ...about(), type: "done", tookMs: Date.now() - started };
       } catch (error) {
         // The error alone cannot tell: it may be from a retry, or from reading back what was written.
-        if (!trail.mayHaveWritten) this.unclaim(address);
+        if (!trail.mayHaveWritten && step.type !== "health") this.unclaim(address);
         if (error === this.signal.reason) {
-          const written = this.#written.has(address) || undefined;
+          const written = this.#performer.written.has(address) || undefined;
           return {
-            ...about,
+            ...about(),
             type: "held",
             written,
             message: `the run was stopped before it was ${written ? "ready" : "done"}`,
@@ -135,49 +158,27 @@ class Execution {
         }
         const code = codeOf(error) ?? "internal";
         if (!(error instanceof HlxError) || (isOutage(error) && ++this.#outages >= OUTAGES)) this.stop(error);
-        const [message, hint] = [masker.known(messageOf(error)), error instanceof HlxError ? error.hint : undefined];
+        const message = masker.known(messageOf(error));
+        const hint = this.#hintFor(step, error);
         return code === "needs-person"
-          ? { ...about, type: "paused", message, hint }
-          : { ...about, type: "failed", code, message, hint };
+          ? { ...about(), type: "paused", message, hint }
+          : { ...about(), type: "failed", code, message, hint };
       }
     });
   }
 
-  async #perform(step: Step, run: Run): Promise<void> {
-    const { ledger, detach, emit } = this.options;
-    const { address } = step;
-    if (step.type === "fail") throw step.error;
-    emit({ type: "started", address, verb: step.type === "settle" ? "check" : step.change.action });
-    switch (step.type) {
-      case "adopt":
-        return ledger.set(address, step.entry);
-      case "remove":
-        await step.removal.remove?.(run);
-        return ledger.set(address, undefined);
-      case "settle":
-        return detach ? undefined : this.#settle(address, await step.resume(run), run);
-      case "write": {
-        const written = await step.proposal.write(run);
-        this.#written.add(address);
-        const ready = detach ? undefined : written.ready;
-        if (step.intent) ledger.set(address, entryOf(step.intent, written, ready && "pending"));
-        if (written.urgent) await ledger.save();
-        return ready && this.#settle(address, ready, run);
-      }
-    }
-  }
-
-  async #settle(address: Address, probe: Probe | undefined, run: Run): Promise<void> {
-    const mark = (health: Entry["health"]): void => {
-      const entry = this.options.ledger.get(address);
-      if (entry && entry.health !== health) this.options.ledger.set(address, { ...entry, health });
-    };
-    try {
-      if (probe) await run.wait(probe);
-      mark(undefined);
-    } catch (error) {
-      if (codeOf(error) === "unhealthy") mark("failed");
-      throw error;
-    }
+  /** A successor that needs what its predecessor holds would wait for ever, and the predecessor for it. */
+  #hintFor({ address }: Step, error: unknown): string | undefined {
+    const hint = error instanceof HlxError ? error.hint : undefined;
+    if (!(error instanceof ContentionError)) return hint;
+    const isPredecessor = (step: Step): boolean =>
+      step.type === "remove" && !step.goesFirst && step.successors.includes(address);
+    const predecessors = [
+      ...this.plan.steps.filter(isPredecessor),
+      ...this.plan.kept.filter(({ reason, waitsFor }) => reason === "successor-unhealthy" && waitsFor === address),
+    ];
+    if (predecessors.length === 0) return hint;
+    const flags = predecessors.map((predecessor) => `--replace ${predecessor.address}`).join(" ");
+    return `The object that it replaces may be holding what it needs. To purge that first, run \`hlx apply ${flags}\`.`;
   }
 }

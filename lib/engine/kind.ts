@@ -6,7 +6,7 @@ import type { Folder } from "../folder/folder.ts";
 import type { Entry } from "../ledger/entry.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 import type { Secret } from "../secrets/secret.ts";
-import type { Cause, Change, Description, PlanOptions } from "./plan.ts";
+import type { Cause, Change, Description, PlanOptions, Unhealthy } from "./plan.ts";
 import type { Probe } from "./wait.ts";
 
 /** What a list call shows of an object. */
@@ -83,6 +83,10 @@ export interface Proposal<Memo = unknown> extends Description {
   findings?: Finding[];
   /** This very version was applied, failed, and was rolled back by Nomad. */
   reverted?: boolean;
+  /** The object exists, and `--replace` purges it before this write. */
+  recreates?: boolean;
+  /** The running objects that Nomad restarts because of this write. The run waits for them too. */
+  restartsObjects?: Address[];
   /** The memo while the write is under way. It must lead to the object whether or not the write lands. */
   claim?: Memo;
   write(run: Run): Promise<Written<Memo>>;
@@ -103,6 +107,14 @@ export interface Removal extends Description {
   action: "purge" | "forget";
   seen: string;
   remove?(run: Run): Promise<void>;
+}
+
+/** A live object's use of another. */
+export interface Use {
+  user: Address;
+  address: Address;
+  /** The user's latest version has dropped it, but an earlier one still runs, or may be reverted to. */
+  isEarlierVersion: boolean;
 }
 
 /** All that the engine knows of a kind of object. */
@@ -126,4 +138,14 @@ export interface Kind<Spec = unknown, L extends Live = Live, Memo = unknown> ext
   ready?(address: Address, cluster: Cluster, folder: Folder): Probe;
   /** Nudges an object that an earlier run left unsettled, before it is awaited again. */
   resume?(address: Address, survey: Survey): Promise<void>;
+  /** Starts a failed object again, as it is. Returns its new index, or undefined if it had not failed. */
+  retry?(address: Address, run: Run): Promise<number | undefined>;
+  /** Which of these unchanged objects have stopped working. With none, its requests do not grow with their number. */
+  findUnhealthy?(addresses: Address[], survey: Survey): Promise<Unhealthy[]>;
+  /** Called just before `cause` is written. The probe is ready once the object has come through its restart. */
+  watchRestart?(address: Address, cause: Address, survey: Survey): Promise<Probe | undefined>;
+  /** Whether purging the object would stop work that is under way. */
+  isRunning?(address: Address, cluster: Cluster): Promise<boolean>;
+  /** The uses that live objects of this kind, whoever owns them, make of any of these addresses. */
+  findUses?(addresses: ReadonlySet<Address>, survey: Survey): Promise<Use[]>;
 }

@@ -1,6 +1,7 @@
 import type { Address } from "../core/address.ts";
 import type { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
+import type { Keep } from "./purge/decide.ts";
 
 export type Action = "create" | "update" | "adopt" | "rotate" | "purge" | "forget";
 export type Cause = "file" | "drift" | "expiry";
@@ -29,36 +30,52 @@ export interface Description {
   refusal?: HlxError;
 }
 
-export interface Change extends Description {
-  address: Address;
-  action: Action;
-  cause: Cause;
-  file: string;
+export interface Change extends Readonly<Description> {
+  readonly address: Address;
+  readonly action: Action;
+  readonly cause: Cause;
+  readonly file: string;
   /** The changes and checks in this plan that must succeed first. */
-  dependsOn: Address[];
+  readonly dependsOn: readonly Address[];
   /** Tells the live object's state at planning time from any other. */
-  seen: string;
+  readonly seen: string;
   /** What this run lacks to make the change, such as a key. An apply stops before its first write. */
-  lacks?: HlxError;
+  readonly lacks?: HlxError;
   /** This very version has been applied before, and failed. */
-  failedBefore?: boolean;
+  readonly failedBefore?: boolean;
+}
+
+/** An owned object that has no file and is not purged. */
+export interface Kept extends Keep {
+  readonly address: Address;
+  readonly file: string;
+}
+
+/** An object that matches its file and has stopped working. */
+export interface Unhealthy {
+  readonly address: Address;
+  readonly reason: string;
+  /** Nomad is still trying to bring it back by itself. */
+  readonly isRecovering: boolean;
 }
 
 export interface Plan {
-  project: string;
-  env?: string;
+  readonly project: string;
+  readonly env?: string;
   /** In execution order. */
-  changes: Change[];
-  findings: Finding[];
-  /** Unchanged objects that an earlier run did not see healthy. Apply waits for them again. */
-  unsettled: Address[];
+  readonly changes: readonly Change[];
+  readonly kept: readonly Kept[];
+  readonly findings: Finding[];
+  /** Unchanged objects that an apply waits for. */
+  readonly unsettled: readonly Address[];
+  readonly unhealthy: readonly Unhealthy[];
   /** Objects that the token may not see. Their files are unchanged; whether they drifted is unknown. */
-  unchecked: Address[];
-  unchanged: Address[];
+  readonly unchecked: readonly Address[];
+  readonly unchanged: readonly Address[];
   /** How many objects the ledger holds. */
-  owned: number;
+  readonly owned: number;
   /** It was made as if the folder were empty. */
-  destroy?: boolean;
+  readonly destroy?: boolean;
 }
 
 export interface PlanOptions {
@@ -66,6 +83,13 @@ export interface PlanOptions {
   targets?: string[];
   /** Addresses to leave as they are. */
   skip?: (address: Address) => boolean;
+  /** Globs over addresses to purge first, and to create again if they are still declared. */
+  replace?: string[];
+  /** Nobody is there to decide, so nothing is tried twice and nothing newer is undone. */
+  unattended?: boolean;
+  /** The run will not wait for health. */
+  detach?: boolean;
+  allowMassPurge?: boolean;
   full?: boolean;
   keepGoing?: boolean;
   noPurge?: boolean;
@@ -82,9 +106,25 @@ export function isRemoval({ action }: Pick<Change, "action">): boolean {
   return action === "purge" || action === "forget";
 }
 
+/** The objects that a plan removes for good. One that it creates again does not count. */
+export function removedBy({ changes }: Pick<Plan, "changes">): Address[] {
+  const created = new Set(changes.filter(({ action }) => action === "create").map(({ address }) => address));
+  return changes.filter((change) => isRemoval(change) && !created.has(change.address)).map(({ address }) => address);
+}
+
 /** Whether a plan removes more than half of what the project owns. */
-export function isMassPurge({ changes, owned }: Pick<Plan, "changes" | "owned">): boolean {
-  return changes.filter(isRemoval).length > owned / 2;
+export function isMassPurge(plan: Pick<Plan, "changes" | "owned">): boolean {
+  return removedBy(plan).length > plan.owned / 2;
+}
+
+/** The purges that are due and cannot be made yet. Those that a flag or a setting keeps are not due. */
+export function heldPurges({ kept }: Pick<Plan, "kept">): Kept[] {
+  return kept.filter(({ isRequested }) => !isRequested);
+}
+
+/** Whether the cluster differs from the folder, or something in it has stopped working. */
+export function needsAttention(plan: Pick<Plan, "changes" | "kept" | "unhealthy">): boolean {
+  return plan.changes.length > 0 || heldPurges(plan).length > 0 || plan.unhealthy.length > 0;
 }
 
 /** A change as scripts and saved plans hold it. */

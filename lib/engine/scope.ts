@@ -5,32 +5,50 @@ import type { Entry } from "../ledger/entry.ts";
 import type { Graph } from "./graph.ts";
 import { closure, reversed } from "./order.ts";
 import type { PlanOptions } from "./plan.ts";
-import { ledgerEdges } from "./removals.ts";
 
-/** Which addresses a run covers. A target brings what must be made before it, or removed before it. */
-export function scopeOfRun(
-  graph: Graph,
-  entries: Map<Address, Entry>,
-  { targets, skip }: PlanOptions,
-): (address: Address) => boolean {
-  if (!targets?.length) return (address) => !skip?.(address);
+/** Which addresses a run covers. */
+export interface Scope {
+  isTargeted(address: Address): boolean;
+  isSuspended(address: Address): boolean;
+  /** It is targeted and not suspended. */
+  covers(address: Address): boolean;
+  isReplaced(address: Address): boolean;
+}
+
+export function scopeOfRun(graph: Graph, entries: ReadonlyMap<Address, Entry>, options: PlanOptions): Scope {
+  const { targets = [], replace = [], skip } = options;
+  const matching = (glob: string): Address[] => addressesMatching(glob, graph, entries);
+  const replaced = new Set(replace.flatMap(matching));
+  const chosen = [...targets.flatMap(matching), ...replaced];
+  const targeted = targets.length > 0 ? withPrerequisites(chosen, graph, entries) : undefined;
+
+  const isTargeted = (address: Address): boolean => targeted?.has(address) ?? true;
+  const isSuspended = (address: Address): boolean => skip?.(address) ?? false;
+  return {
+    isTargeted,
+    isSuspended,
+    covers: (address) => isTargeted(address) && !isSuspended(address),
+    isReplaced: (address) => replaced.has(address),
+  };
+}
+
+function addressesMatching(glob: string, graph: Graph, entries: ReadonlyMap<Address, Entry>): Address[] {
   const all = [...new Set([...graph.objects.keys(), ...entries.keys()])];
-  const chosen = targets.flatMap((glob) => {
-    const matches = all.filter((address) => matchesGlob(glob, address));
-    if (matches.length > 0) return matches;
-    const sameName = all.find((address) => address.endsWith(`/${glob}`));
-    const suggestion = sameName ? ` Did you mean "${sameName}"?` : didYouMean(glob, all);
-    throw new HlxError("target-unmatched", `No object matches "${glob}".${suggestion}`, {
-      hint: "A target is a glob over addresses, such as 'job/default/web' or 'job/*'.",
-    });
+  const matches = all.filter((address) => matchesGlob(glob, address));
+  if (matches.length > 0) return matches;
+  const sameName = all.find((address) => address.endsWith(`/${glob}`));
+  const suggestion = sameName ? ` Did you mean "${sameName}"?` : didYouMean(glob, all);
+  throw new HlxError("target-unmatched", `No object matches "${glob}".${suggestion}`, {
+    hint: "A target is a glob over addresses, such as 'job/default/web' or 'job/*'.",
   });
-  const made = closure(
-    chosen.filter((address) => graph.objects.has(address)),
-    graph.edges,
-  );
-  const removed = closure(
-    chosen.filter((address) => !graph.objects.has(address)),
-    reversed(ledgerEdges(entries)),
-  );
-  return (address) => !skip?.(address) && (graph.objects.has(address) ? made : removed).has(address);
+}
+
+/** A declared target brings what must be made before it. An undeclared one brings what must be purged before it. */
+function withPrerequisites(chosen: Address[], graph: Graph, entries: ReadonlyMap<Address, Entry>): Set<Address> {
+  const isDeclared = (address: Address): boolean => graph.objects.has(address);
+  const isUndeclared = (address: Address): boolean => !isDeclared(address);
+  const recordedEdges = new Map([...entries].map(([address, { after = [] }]) => [address, after]));
+  const toMake = closure(chosen.filter(isDeclared), graph.edges);
+  const toPurge = closure(chosen.filter(isUndeclared), reversed(recordedEdges));
+  return new Set([...toMake, ...[...toPurge].filter(isUndeclared)]);
 }

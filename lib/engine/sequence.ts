@@ -1,72 +1,72 @@
-import type { Address } from "../core/address.ts";
-import type { Entry } from "../ledger/entry.ts";
-import type { Draft } from "./draft.ts";
-import type { Graph } from "./graph.ts";
-import type { Kind } from "./kind.ts";
+import { type Address, kindOf } from "../core/address.ts";
 import { narrowed } from "./order.ts";
-import { isRemoval } from "./plan.ts";
-import { removalOrder } from "./removals.ts";
-import type { ReadyPlan, Step } from "./step.ts";
+import type { Planning } from "./planning.ts";
+import { changeOf, removes, type Step } from "./step.ts";
 
-/** Puts a draft's steps in execution order: creates and updates along the edges, then removals against them. */
-export function sequence(
-  draft: Draft,
-  graph: Graph,
-  entries: Map<Address, Entry>,
-  broken: Set<Address>,
-  kinds: readonly Kind[],
-): Pick<ReadyPlan, "steps" | "changes" | "unsettled"> {
-  for (const address of broken) draft.block(address);
-  if (draft.steps.size === 0) return { steps: [], changes: [], unsettled: [] };
-  const removals = new Set([...draft.steps.values()].filter(removes).map(({ address }) => address));
-
-  // Implied and broken objects have steps but no place in the graph. They go first.
-  const extra = new Set(
-    [...draft.steps.keys()].filter((address) => !graph.objects.has(address) && !removals.has(address)),
+/** Puts the draft's steps in execution order: the purges of `--replace`, then the writes, then the other purges. */
+export function sequence(planning: Planning): Step[] {
+  const { draft } = planning;
+  if (draft.steps.size === 0) return [];
+  const steps = [...draft.steps.values()];
+  const removals = orderRemovals([...draft.replacedRemovals, ...steps.filter(removes)], planning);
+  const first = firstRemovals(removals, planning);
+  const writes = orderWrites(
+    steps.filter((step) => !removes(step)),
+    first,
+    planning,
   );
-  const edges = new Map<Address, Address[]>([...extra].map((address) => [address, []]));
-  for (const [address, befores] of graph.edges) {
-    const needs = extra.size > 0 ? (graph.objects.get(address)?.needs ?? []) : [];
-    edges.set(address, [...befores, ...needs.map(({ key }) => key).filter((key) => extra.has(key))]);
-  }
-  const made = narrowed(edges, (address) => draft.steps.has(address));
-
-  const hasChange = (address: Address): boolean => "change" in (draft.steps.get(address) ?? {});
-  const gone =
-    removals.size > 0
-      ? removalOrder(
-          entries,
-          kinds.map(({ name }) => name),
-          (each) => removals.has(each) || (made.has(each) && hasChange(each)),
-        )
-      : [];
-  // An object that was renamed within its file must not go unless its successor came up.
-  const successors = Map.groupBy(
-    [...made.keys()].filter((address) => !entries.has(address)),
-    (address) => graph.objects.get(address)?.file,
-  );
-  const order = [
-    ...made,
-    ...[...gone]
-      .filter(([address]) => removals.has(address))
-      .map(([address, befores]): [Address, Address[]] => [
-        address,
-        [...befores, ...(successors.get(entries.get(address)?.file) ?? [])],
-      ]),
-  ];
-
-  const steps = order.flatMap(([address, dependsOn]): Step[] => {
-    const step = draft.steps.get(address);
-    if (step && "change" in step && step.change) step.change.dependsOn = dependsOn;
-    return step ? [{ ...step, dependsOn }] : [];
-  });
-  return {
-    steps,
-    changes: steps.flatMap((step) => ("change" in step && step.change) || []),
-    unsettled: steps.filter(({ type }) => type === "settle").map(({ address }) => address),
-  };
+  const goesFirst = new Set(first.map(({ address }) => address));
+  return [...first, ...writes, ...removals.filter(({ address }) => !goesFirst.has(address))];
 }
 
-export function removes(step: Step): boolean {
-  return "change" in step && step.change !== undefined && isRemoval(step.change);
+/** Writes run along the graph's edges. An edge through an object that needs no step is carried over it. */
+function orderWrites(steps: Step[], first: Step[], { graph }: Planning): Step[] {
+  const byAddress = new Map(steps.map((step) => [step.address, step]));
+  // Implied and broken objects have steps but no place in the graph, so they lead the list.
+  const unplaced = new Set([...byAddress.keys()].filter((address) => !graph.objects.has(address)));
+  const edges = new Map<Address, Address[]>([...unplaced].map((address) => [address, []]));
+  for (const [address, befores] of graph.edges) {
+    const needs = unplaced.size > 0 ? (graph.objects.get(address)?.needs ?? []) : [];
+    edges.set(address, [...befores, ...needs.map(({ key }) => key).filter((key) => unplaced.has(key))]);
+  }
+
+  const purgedFor = (address: Address): Address[] =>
+    first.filter((step) => makesWayFor(step, address)).map((step) => step.address);
+  return [...narrowed(edges, (address) => byAddress.has(address))].map(([address, befores]) =>
+    withDependencies(byAddress.get(address) as Step, [...befores, ...purgedFor(address)]),
+  );
+}
+
+function makesWayFor(step: Step, address: Address): boolean {
+  return step.type === "remove" && (step.address === address || step.successors.includes(address));
+}
+
+/** Removals run against the order of creation: each comes after those that the purge decision names. */
+function orderRemovals(steps: Step[], { kinds, draft }: Planning): Step[] {
+  const rank = ({ address }: Step): number => kinds.findIndex(({ name }) => name === kindOf(address));
+  const sorted = steps.toSorted((a, b) => rank(b) - rank(a) || (a.address < b.address ? -1 : 1));
+  const byAddress = new Map(sorted.map((step) => [step.address, step]));
+  const edges = new Map(sorted.map(({ address, dependsOn }) => [address, dependsOn]));
+
+  return [...narrowed(edges, () => true)].map(([address, removalsBefore]) => {
+    const step = byAddress.get(address) as Step;
+    const writesBefore = step.dependsOn.filter((before) => !byAddress.has(before) && draft.steps.has(before));
+    return withDependencies(step, [...removalsBefore, ...writesBefore]);
+  });
+}
+
+/** A purge that `--replace` names goes first, unless it must itself wait for a step that does not. */
+function firstRemovals(removals: Step[], { scope }: Planning): Step[] {
+  const first = new Map<Address, Step>();
+  for (const step of removals) {
+    if (step.type !== "remove" || !scope.isReplaced(step.address)) continue;
+    if (step.dependsOn.every((before) => first.has(before))) first.set(step.address, { ...step, goesFirst: true });
+  }
+  return [...first.values()];
+}
+
+function withDependencies(step: Step, dependsOn: Address[]): Step {
+  const change = changeOf(step);
+  if (!change || step.type === "health") return { ...step, dependsOn };
+  return { ...step, dependsOn, change: { ...change, dependsOn } };
 }

@@ -4,6 +4,7 @@ import type { Draft } from "./draft.ts";
 import type { Graph } from "./graph.ts";
 import type { Kind, Survey } from "./kind.ts";
 import { reversed } from "./order.ts";
+import { changeOf } from "./step.ts";
 
 type Known = Pick<Survey, "cluster" | "folder" | "options" | "leaving" | "seesAll">;
 
@@ -18,10 +19,7 @@ export function surveyOf(known: Known, kinds: readonly Kind[], graph: Graph, led
       return ledger.get(address) ?? (step?.type === "adopt" ? step.entry : undefined);
     },
     kind: (address) => kinds.find(({ name }) => name === kindOf(address)),
-    planned: (address) => {
-      const step = draft.steps.get(address);
-      return step && "change" in step ? step.change : undefined;
-    },
+    planned: (address) => changeOf(draft.steps.get(address)),
     dependants: (address) => {
       after ??= reversed(graph.edges);
       return (after.get(address) ?? []).flatMap((each) => graph.objects.get(each) ?? []);

@@ -15,6 +15,8 @@ export type Verdict =
       confirmMs?: number;
       /** The cluster or a person got in its way, so nothing is known against this version. */
       blameless?: boolean;
+      /** It lacks something that another object may be holding, such as a static port. */
+      contended?: boolean;
       explain?: () => Promise<Explanation>;
     };
 
@@ -29,6 +31,22 @@ export interface WaitOptions {
   timeoutMs: number;
   signal: AbortSignal;
   onProgress(reason: string): void;
+}
+
+/** A failure for want of something that another object may be holding. */
+export class ContentionError extends HlxError {}
+
+/** Ready when all the probes are. Until then, it says what the first that is not says. */
+export function allOf(probes: (Probe | undefined)[]): Probe {
+  return async () => {
+    let first: Verdict | undefined;
+    for (const probe of probes) {
+      const verdict = await probe?.();
+      if (verdict && verdict.state !== "ready") return verdict;
+      first ??= verdict;
+    }
+    return first ?? { state: "ready", reason: "" };
+  };
 }
 
 const OUTAGE_MS = 30_000;
@@ -59,9 +77,9 @@ export async function waitFor(probe: Probe, { timeoutMs, signal, onProgress }: W
       if (verdict.state === "ready") return;
       const { details = [], hint: fix } = (await verdict.explain?.()) ?? {};
       const hint = [fix, verdict.hint].filter(Boolean).join(" ") || undefined;
-      throw new HlxError(verdict.blameless ? "not-ready" : "unhealthy", [verdict.reason, ...details].join("\n"), {
-        hint,
-      });
+      const code = verdict.blameless ? "not-ready" : "unhealthy";
+      const message = [verdict.reason, ...details].join("\n");
+      throw verdict.contended ? new ContentionError(code, message, { hint }) : new HlxError(code, message, { hint });
     }
     if (expired) {
       throw new HlxError("timed-out", `Still not ready after ${formatDuration(timeoutMs)}: ${verdict.reason}`, {

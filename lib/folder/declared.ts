@@ -15,6 +15,8 @@ export interface Need {
   soft?: boolean;
   /** The key is an address that must exist, in the folder or the cluster. */
   must?: boolean;
+  /** The object does not work without it, so it is not purged while this object is declared. */
+  required?: boolean;
 }
 
 /** A value that one object puts under a key of another. */

@@ -10,6 +10,8 @@ export interface Entry<Memo = unknown> {
   /** What it depended on. Purging runs against these edges. */
   after?: Address[];
   protect?: true;
+  /** Once it has no file: the objects that take its place. It is purged only when they are healthy. */
+  successors?: Address[];
   /** Set from before a write until the object has been seen healthy. */
   health?: "pending" | "failed";
   /** Whatever else its kind must remember. */

@@ -29,8 +29,15 @@ export async function readHistory(
   return { records: Array.isArray(records) ? (records as HistoryRecord[]) : [], index: stored?.ModifyIndex ?? 0 };
 }
 
-export async function appendHistory(client: Client, ledger: Ledger, record: HistoryRecord): Promise<void> {
+/** Adds the record, unless `isNews` finds that the earlier ones, newest first, tell it all. */
+export async function appendHistory(
+  client: Client,
+  ledger: Ledger,
+  record: HistoryRecord,
+  isNews: (earlier: HistoryRecord[]) => boolean,
+): Promise<void> {
   const { records, index } = await readHistory(client, ledger);
+  if (!isNews(records)) return;
   const failuresFirst = record.changes.toSorted((a, b) => Number(a.result === "done") - Number(b.result === "done"));
   const changes = record.changes.length > MOST_CHANGES ? failuresFirst.slice(0, MOST_CHANGES) : record.changes;
   const kept = [{ ...record, changes }, ...records].slice(0, MOST_RUNS);

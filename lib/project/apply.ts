@@ -2,12 +2,12 @@ import { HlxError } from "../core/error.ts";
 import { hasErrors, throwAll } from "../core/finding.ts";
 import type { Event, Outcome } from "../engine/events.ts";
 import { execute } from "../engine/execute.ts";
-import { isMassPurge } from "../engine/plan.ts";
-import { appendHistory } from "../ledger/history.ts";
-import { whoAmI } from "../ledger/holder.ts";
+import { heldPurges, isMassPurge } from "../engine/plan.ts";
+import type { ReadyPlan } from "../engine/step.ts";
 import type { LockOptions } from "../ledger/lock.ts";
 import { withLock } from "./lock.ts";
 import { massPurgeFinding, type Planned, type ProjectOptions, planProject } from "./plan.ts";
+import { recordRun } from "./record-run.ts";
 import type { Session } from "./session.ts";
 
 export interface ApplyRequest {
@@ -17,8 +17,10 @@ export interface ApplyRequest {
   timeoutMs: number;
   detach: boolean;
   signal: AbortSignal;
-  /** Sees each plan first, and may narrow it. It is called again if another run got in before the lock. */
-  review(planned: Planned): Promise<void> | void;
+  /** May cut a plan down, or refuse it by throwing. */
+  narrow?(planned: Planned): ReadyPlan;
+  /** Sees each plan first. It is called again if another run got in before the lock. */
+  review(planned: Planned): void;
   /** Asked only when there are changes and nothing stands in their way. Throws to decline. */
   approve?(planned: Planned): Promise<void>;
   emit(event: Event): void;
@@ -28,7 +30,7 @@ export interface Applied extends Planned {
   outcome: Outcome;
 }
 
-const NOTHING_DONE: Outcome = { results: [], ok: true };
+const NOTHING_DONE: Outcome = { results: [], written: new Set(), ok: true };
 
 /** Plans, gets approval, takes the lock and carries the plan out. With nothing to write it takes no lock. */
 export async function applyProject(session: Session, request: ApplyRequest): Promise<Applied> {
@@ -42,20 +44,22 @@ export async function applyProject(session: Session, request: ApplyRequest): Pro
     const signal = AbortSignal.any([request.signal, lost]);
     const outcome = await execute(plan, { ...request, cluster, ledger, masker: folder.masker, signal });
     if (request.options.destroy && ledger.size === 0 && outcome.ok) await ledger.erase();
-    else if (!lost.aborted) await record(session, request, planned, outcome);
+    else if (!lost.aborted) await recordRun(session, request.lock.command, ledger, outcome);
     return { ...planned, outcome };
   });
 }
 
 function hasWork({ plan, ledger }: Planned, { options, detach }: ApplyRequest): boolean {
-  const hasSteps = plan.changes.length > 0 || (plan.unsettled.length > 0 && !detach);
+  const hasHealthWork = plan.steps.some((step) => step.type === "health" && (step.retry || !detach));
+  const hasSteps = plan.changes.length > 0 || hasHealthWork;
   return hasSteps || plan.refresh.size > 0 || (options.destroy === true && ledger.exists && ledger.size === 0);
 }
 
 async function prepare(session: Session, request: ApplyRequest): Promise<Planned> {
   const { options } = request;
-  const planned = await planProject(session, options);
-  await request.review(planned);
+  const whole = await planProject(session, { ...options, detach: request.detach });
+  const planned = { ...whole, plan: request.narrow?.(whole) ?? whole.plan };
+  request.review(planned);
   const { plan } = planned;
   if (hasErrors(plan.findings) && !options.keepGoing) {
     throw new HlxError("has-errors", "Nothing was changed.", {
@@ -72,29 +76,18 @@ async function prepare(session: Session, request: ApplyRequest): Promise<Planned
   return planned;
 }
 
-async function record(
-  { client, config }: Session,
-  { lock }: ApplyRequest,
-  { ledger }: Planned,
-  outcome: Outcome,
-): Promise<void> {
-  // Checking again on what an earlier run left is no news, and from cron it would soon push out all else.
-  if (outcome.results.every(({ verb }) => verb === "check")) return;
-  await appendHistory(client, ledger, {
-    time: new Date().toISOString(),
-    who: whoAmI(),
-    command: lock.command,
-    commit: config.repository?.commit,
-    result: outcome.stopped ? "stopped" : outcome.ok ? "succeeded" : "failed",
-    total: outcome.results.length,
-    changes: outcome.results.map(({ address, verb, type }) => ({ address, action: verb, result: type })),
-  }).catch((error: unknown) => {
-    // The run's own failure says more than the failure to write it down.
-    if (outcome.ok) throw error;
-  });
-}
-
 /** Whether a run did all that the folder asks. */
 export function succeeded({ plan, outcome }: Applied): boolean {
-  return outcome.ok && !hasErrors(plan.findings) && plan.lacks.length === 0;
+  return outcome.ok && !hasErrors(plan.findings) && plan.lacks.length === 0 && heldPurges(plan).length === 0;
+}
+
+/**
+ * Whether a run has made work for another: a purge was held for an object that has now become healthy, or an
+ * object was made anew, which breaks the links that others have to its ID.
+ */
+export function leavesMoreToDo({ plan, outcome }: Applied): boolean {
+  const done = new Set(outcome.results.filter(({ type }) => type === "done").map(({ address }) => address));
+  const freedAPurge = plan.kept.some(({ waitsFor }) => waitsFor !== undefined && done.has(waitsFor));
+  const recreated = plan.steps.some((step) => step.type === "write" && step.proposal.recreates);
+  return outcome.ok && (freedAPurge || recreated);
 }

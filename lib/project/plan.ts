@@ -2,7 +2,7 @@ import { runChecks } from "../checks/index.ts";
 import type { Address } from "../core/address.ts";
 import { early } from "../core/concurrency.ts";
 import type { Finding } from "../core/finding.ts";
-import { isMassPurge, isRemoval, type PlanOptions } from "../engine/plan.ts";
+import { isMassPurge, type PlanOptions, removedBy } from "../engine/plan.ts";
 import { makePlan } from "../engine/planner.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import type { Folder } from "../folder/folder.ts";
@@ -24,9 +24,7 @@ export interface Planned {
   ledger: Ledger;
 }
 
-export interface ProjectOptions extends PlanOptions {
-  allowMassPurge?: boolean;
-}
+export type ProjectOptions = PlanOptions;
 
 export async function planProject(session: Session, options: ProjectOptions): Promise<Planned> {
   const cluster = new Cluster(session.client);
@@ -50,15 +48,16 @@ export async function planProject(session: Session, options: ProjectOptions): Pr
     review: (graph, survey) => runChecks({ folder, graph, survey }),
   });
   const massPurge = !options.destroy && !options.allowMassPurge && isMassPurge(plan) ? [massPurgeFinding(plan)] : [];
-  plan.findings = presentable([...plan.findings, ...massPurge], folder);
-  return { plan, folder, cluster, ledger };
+  const findings = presentable([...plan.findings, ...massPurge], folder);
+  return { plan: { ...plan, findings }, folder, cluster, ledger };
 }
 
-export function massPurgeFinding({ changes, owned, project }: ReadyPlan): Finding {
+export function massPurgeFinding(plan: ReadyPlan): Finding {
+  const { owned, project } = plan;
   return {
     severity: "warning",
     code: "mass-purge",
-    message: `This would remove ${changes.filter(isRemoval).length} of the ${owned} objects that project ${project} owns.`,
+    message: `This would remove ${removedBy(plan).length} of the ${owned} objects that project ${project} owns.`,
     hint: "Check that this is the right folder. If it is, apply with --allow-mass-purge, or with --no-purge to keep them.",
   };
 }

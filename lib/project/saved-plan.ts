@@ -3,12 +3,12 @@ import * as v from "valibot";
 import { writeAtomically } from "../core/atomic-write.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { listOf } from "../core/words.ts";
-import type { Change } from "../engine/plan.ts";
-import { changeJson } from "../engine/plan.ts";
+import { withoutChanges } from "../engine/narrow.ts";
+import { type Change, changeJson } from "../engine/plan.ts";
+import type { ReadyPlan } from "../engine/step.ts";
 import { labelOf } from "../ledger/storage.ts";
 import type { Client } from "../nomad/client.ts";
 import { isSameCluster, readFingerprint } from "../nomad/fingerprint.ts";
-import { dropChanges } from "./narrow.ts";
 import type { Planned, ProjectOptions } from "./plan.ts";
 
 const FORMAT = 1;
@@ -23,6 +23,7 @@ const SCHEMA = v.object({
   folder: v.string(),
   options: v.object({
     targets: v.optional(v.array(v.string())),
+    replace: v.optional(v.array(v.string())),
     full: v.optional(v.boolean()),
     noPurge: v.optional(v.boolean()),
     allowMassPurge: v.optional(v.boolean()),
@@ -37,14 +38,14 @@ export type SavedPlan = v.InferOutput<typeof SCHEMA>;
 /** It holds what was shown, which is masked, and digests. What to write comes from the folder again. */
 export async function savePlan(file: string, planned: Planned, options: ProjectOptions): Promise<void> {
   const { plan, folder, cluster } = planned;
-  const { targets, full, noPurge, allowMassPurge, deleteVolumes } = options;
+  const { targets, replace, full, noPurge, allowMassPurge, deleteVolumes } = options;
   const saved = {
     hlx_plan: FORMAT,
     project: plan.project,
     env: plan.env,
     cluster: { address: placeOf(cluster.client), ...(await readFingerprint(cluster.client)) },
     folder: folder.digest(),
-    options: { targets, full, noPurge, allowMassPurge, deleteVolumes },
+    options: { targets, replace, full, noPurge, allowMassPurge, deleteVolumes },
     changes: plan.changes.map((change) => ({ ...changeJson(change), seen: change.seen })),
   };
   await writeAtomically(file, `${JSON.stringify(saved, null, 2)}\n`);
@@ -71,9 +72,9 @@ export function readSavedPlan(file: string): SavedPlan {
 
 /** The options to plan again with. Data is destroyed only if the flag is given now, too. */
 export function optionsOf(saved: SavedPlan, now: ProjectOptions): ProjectOptions {
-  if (now.targets || now.noPurge || now.keepGoing) {
+  if (now.targets || now.replace || now.noPurge || now.keepGoing) {
     throw new HlxError("bad-flag", "A saved plan has its scope already.", {
-      hint: "Give --target and --no-purge to `hlx plan --out` instead.",
+      hint: "Give --target, --replace and --no-purge to `hlx plan --out` instead.",
     });
   }
   const losses = saved.changes.filter((change) => change.destroys_data).map(({ address }) => address);
@@ -108,16 +109,20 @@ function stale(why: string): HlxError {
 }
 
 /** Cuts a fresh plan down to the reviewed one, or refuses if the two no longer agree. */
-export function holdToSaved(saved: SavedPlan, { plan, folder }: Planned): void {
+export function holdToSaved(saved: SavedPlan, { plan, folder }: Planned): ReadyPlan {
   if (labelOf(saved) !== labelOf(plan)) {
     throw new HlxError("plan-foreign", `The saved plan is for project ${labelOf(saved)}, not ${labelOf(plan)}.`, {
       hint: "Give apply the same folder, --project and --env.",
     });
   }
   if (saved.folder !== folder.digest()) throw stale("the folder or its inputs have changed since");
-  const fresh = new Map(plan.changes.map((change) => [change.address, change]));
+  const fresh = Map.groupBy(plan.changes, ({ address }) => address);
+  const detached = new Set(plan.kept.filter(({ reason }) => reason === "detached").map(({ address }) => address));
   for (const { address, action, seen, destroys_data } of saved.changes) {
-    const change = fresh.get(address);
+    // A plan does not know of --detach, which leaves such a purge to the next run.
+    if (detached.has(address)) continue;
+    // A replaced object has two changes, its purge and its creation.
+    const change = fresh.get(address)?.find((each) => each.action === action) ?? fresh.get(address)?.[0];
     const isAsSeen = seen === "" || seen === (change?.seen ?? plan.seen.get(address));
     // What was reviewed without a key, or without read rights, may turn out to need no write.
     const doesLess =
@@ -136,5 +141,5 @@ export function holdToSaved(saved: SavedPlan, { plan, folder }: Planned): void {
   );
   if (surprise) throw stale(`it would now also have to ${surprise.action} ${surprise.address}`);
   // Drift elsewhere is left for the next run.
-  dropChanges(plan, isNew);
+  return withoutChanges(plan, isNew);
 }

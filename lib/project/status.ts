@@ -1,7 +1,8 @@
 import type { Address } from "../core/address.ts";
 import { mapLimited } from "../core/concurrency.ts";
 import type { Finding } from "../core/finding.ts";
-import type { Change } from "../engine/plan.ts";
+import type { Change, Unhealthy } from "../engine/plan.ts";
+import type { KeepReason } from "../engine/purge/decide.ts";
 import type { Verdict } from "../engine/wait.ts";
 import { kindFor } from "../kinds/index.ts";
 import { describeHolder, holderIsAlive } from "../ledger/holder.ts";
@@ -18,6 +19,8 @@ export interface ObjectStatus {
   health?: Verdict["state"];
   reason?: string;
   suspended: boolean;
+  /** Why an object with no file is not purged. */
+  kept?: KeepReason;
 }
 
 export interface Status {
@@ -49,10 +52,13 @@ export async function projectStatus(session: Session, options: ProjectOptions): 
     ...plan.changes.map((change) => [change.address, syncOf(change)] as const),
   ]);
   const absent = new Set(plan.changes.filter(({ action }) => action === "create").map(({ address }) => address));
+  const unhealthy = new Map(plan.unhealthy.map((each) => [each.address, each]));
+  const kept = new Map(plan.kept.map(({ address, reason }) => [address, reason]));
   const objects = await mapLimited([...syncs].sort(), PROBES, async ([address, sync]): Promise<ObjectStatus> => {
     const kind = kindFor(address);
-    const verdict =
-      absent.has(address) || sync === "error" ? undefined : await kind?.ready?.(address, cluster, folder)();
+    const hasNoHealth = absent.has(address) || sync === "error";
+    const probed = hasNoHealth ? undefined : await kind?.ready?.(address, cluster, folder)();
+    const verdict = withTrouble(probed, unhealthy.get(address));
     const reason = verdict && folder.masker.known(verdict.reason);
     return {
       address,
@@ -60,6 +66,7 @@ export async function projectStatus(session: Session, options: ProjectOptions): 
       health: verdict?.state,
       reason,
       suspended: suspensionOf(suspensions, address) !== undefined,
+      kept: kept.get(address),
     };
   });
   const isHeld =
@@ -74,6 +81,18 @@ export async function projectStatus(session: Session, options: ProjectOptions): 
     lock: isHeld ? describeHolder(lock.items) : undefined,
     findings: plan.findings,
   };
+}
+
+/** A probe judges the allocations that there are, so it can miss one that is gone. */
+function withTrouble(verdict: Verdict | undefined, trouble: Unhealthy | undefined): Verdict | undefined {
+  if (!trouble || verdict?.state === "failed") return verdict;
+  return { state: trouble.isRecovering ? "waiting" : "failed", reason: trouble.reason };
+}
+
+/** Whether an object is in sync and healthy. One that is kept on purpose, or hidden from the token, is no trouble. */
+export function isWell({ sync, health, kept }: ObjectStatus): boolean {
+  const isInSync = sync === "synced" || sync === "unchecked" || kept === "protected";
+  return isInSync && (health === undefined || health === "ready");
 }
 
 function syncOf({ action, cause }: Change): ObjectStatus["sync"] {

@@ -3,15 +3,15 @@ import { pause } from "../core/concurrency.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { errorsIn, type Finding, findingsOf, hasErrors } from "../core/finding.ts";
 import type { Result } from "../engine/events.ts";
-import { type Change, isRemoval } from "../engine/plan.ts";
-import { kindFor } from "../kinds/index.ts";
+import { type Change, heldPurges, isRemoval, type Kept, type Unhealthy } from "../engine/plan.ts";
 import { readSuspensions, suspensionOf } from "../ledger/suspensions.ts";
 import { type ApplyRequest, applyProject } from "../project/apply.ts";
-import { dropChanges } from "../project/narrow.ts";
 import { type Planned, planProject } from "../project/plan.ts";
 import { loadFolder, type Session } from "../project/session.ts";
+import { healthAfter } from "./health.ts";
+import { forUnattendedRun, withheldResults } from "./withhold.ts";
 
-export interface PassRequest extends Omit<ApplyRequest, "review" | "approve" | "emit"> {
+export interface PassRequest extends Omit<ApplyRequest, "narrow" | "review" | "approve" | "emit"> {
   check: boolean;
   /** Another pass follows, so one that is cut short has not failed. */
   resumes: boolean;
@@ -24,8 +24,14 @@ export interface PassRequest extends Omit<ApplyRequest, "review" | "approve" | "
 export interface Pass {
   results: Result[];
   /** With `check`: what would change. */
-  pending: Change[];
-  /** Errors, and the one warning that must not go unseen. */
+  pending: readonly Change[];
+  /** With `check`: the purges that are due and cannot be made yet. */
+  pendingPurges: readonly Kept[];
+  /** The objects that have stopped working, and that the pass left to Nomad or only looked at. */
+  unhealthy: readonly Unhealthy[];
+  /** Whether each object that has a health is well, as far as the pass saw. */
+  health: ReadonlyMap<Address, boolean>;
+  /** Errors, and the few warnings that must not go unseen. */
   findings: Finding[];
   objects: number;
   suspended: boolean;
@@ -34,9 +40,20 @@ export interface Pass {
 
 /** Long enough for a `git pull` or an editor's save to finish. */
 const SETTLE_MS = 1000;
+const URGENT_WARNINGS = ["not-checked", "depends-on-ignored", "stale-folder"];
 
 export function emptyPass(): Pass {
-  return { results: [], pending: [], findings: [], objects: 0, suspended: false, tookMs: 0 };
+  return {
+    results: [],
+    pending: [],
+    pendingPurges: [],
+    unhealthy: [],
+    health: new Map(),
+    findings: [],
+    objects: 0,
+    suspended: false,
+    tookMs: 0,
+  };
 }
 
 export function withFailure(pass: Pass, error: unknown): Pass {
@@ -63,11 +80,12 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
   const options = {
     ...request.options,
     deleteVolumes: false,
+    unattended: true,
     skip: (address: Address) => suspensionOf(suspensions, address) !== undefined,
   };
   const note = (planned: Planned): void => {
     const { findings, changes, unchanged } = planned.plan;
-    pass.findings = findings.filter(({ severity, code }) => severity === "error" || code === "not-checked");
+    pass.findings = findings.filter(({ severity, code }) => severity === "error" || URGENT_WARNINGS.includes(code));
     pass.objects = changes.length + unchanged.length;
     request.onPlanned?.(planned);
   };
@@ -75,6 +93,9 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
     const planned = await planProject(session, options);
     note(planned);
     pass.pending = planned.plan.changes;
+    pass.pendingPurges = heldPurges(planned.plan);
+    pass.unhealthy = planned.plan.unhealthy;
+    pass.health = healthAfter(planned, []);
     return;
   }
 
@@ -88,50 +109,27 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
     pass.results.push(result);
     request.onResult(result);
   };
-  let withheld: Change[] = [];
-  const { outcome, plan } = await applyProject(session, {
+  let withheld: Result[] = [];
+  const applied = await applyProject(session, {
     ...request,
     options,
+    narrow({ plan }) {
+      const narrowed = forUnattendedRun(plan);
+      withheld = withheldResults(plan, narrowed);
+      return narrowed;
+    },
+    review: note,
+    approve: (planned) => makeSureOfRemovals(session, planned),
     emit(event) {
       if (event.type !== "started" && event.type !== "waiting") tell(event);
     },
-    review(planned) {
-      note(planned);
-      withheld = dropChanges(
-        planned.plan,
-        ({ failedBefore, refusal }) => failedBefore === true || refusal !== undefined,
-      );
-      watchWithoutRetrying(planned);
-    },
-    approve: (planned) => makeSureOfRemovals(session, planned),
   });
-  for (const change of withheld) tell(resultOfWithheld(change));
+  const { plan, outcome } = applied;
+  for (const result of withheld) tell(result);
+  pass.unhealthy = plan.unhealthy.filter(({ address }) => !plan.unsettled.includes(address));
+  pass.health = healthAfter(applied, [...outcome.results, ...withheld]);
   pass.findings.push(...plan.lacks.flatMap((error) => findingsOf(error)));
   if (outcome.stopped) throw outcome.stopped;
-}
-
-function resultOfWithheld({ address, action: verb, cause, failedBefore, refusal }: Change): Result {
-  if (refusal)
-    return { type: "failed", address, verb, cause, code: refusal.code, message: refusal.message, hint: refusal.hint };
-  if (!failedBefore) return { type: "held", address, verb, cause, message: "what it depends on cannot be applied" };
-  const message = "This version has failed before, so it is not tried again.";
-  return {
-    type: "failed",
-    address,
-    verb,
-    cause,
-    code: "failed-before",
-    message,
-    hint: "Change its file, or run `hlx apply` to try it once more.",
-  };
-}
-
-/** From cron, a retry of what failed would rerun a broken migration every few minutes. */
-function watchWithoutRetrying({ plan, folder, ledger }: Planned): void {
-  for (const step of plan.steps) {
-    if (step.type !== "settle" || ledger.get(step.address)?.health !== "failed") continue;
-    step.resume = async ({ cluster }) => kindFor(step.address)?.ready?.(step.address, cluster, folder);
-  }
 }
 
 /** A file that is missing only for the moment, in the middle of a checkout or a save, must not become a purge. */
@@ -148,10 +146,21 @@ export function hasFailed({ results, findings }: Pass): boolean {
   return results.some(({ type }) => type === "failed" || type === "held") || hasErrors(findings);
 }
 
+/** Whether a pass with `check` found that the cluster is not as the folder says. */
+export function foundDifferences({ pending, pendingPurges, unhealthy }: Pass): boolean {
+  return pending.length + pendingPurges.length + unhealthy.length > 0;
+}
+
 /** Names each failure in a way that stays the same from run to run. */
-export function failureKeys({ results, findings }: Pass): string[] {
-  const failed = results.filter(({ type }) => type === "failed").map(({ address }) => address);
-  return [...failed, ...errorsIn(findings).map(({ code, file = "" }) => `${code} ${file}`)];
+export function failureKeys({ results, findings, pendingPurges, unhealthy }: Pass): string[] {
+  const failed = results.filter(({ type }) => type === "failed");
+  // What a failure holds back is part of that failure's news. A hold with a code has a cause of its own.
+  const held = results.filter((result) => result.type === "held" && result.code !== undefined);
+  return [
+    ...[...failed, ...unhealthy].map(({ address }) => address),
+    ...[...held, ...pendingPurges].map(({ address }) => `held ${address}`),
+    ...errorsIn(findings).map(({ code, file = "" }) => `${code} ${file}`),
+  ];
 }
 
 /** A server that has just restarted refuses requests for a moment, in words that differ by version. */
@@ -160,6 +169,6 @@ const PASSING =
 
 /** Whether it was kept from working by something other than the folder, so that trying again may help. */
 export function wasHindered({ results, findings }: Pass): boolean {
-  const errors = findings.filter(({ severity }) => severity === "error");
-  return [...results, ...errors].some((each) => "code" in each && PASSING.test(each.code));
+  const failed = results.filter(({ type }) => type === "failed");
+  return [...failed, ...errorsIn(findings)].some((each) => "code" in each && PASSING.test(each.code ?? ""));
 }

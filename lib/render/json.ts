@@ -18,5 +18,12 @@ export function reportJson(
 
 export function planJson(plan: Plan): string {
   const { changes, unchanged, unchecked, unsettled } = plan;
-  return reportJson(plan, { changes: changes.map(changeJson), unchanged: unchanged.length, unchecked, unsettled });
+  return reportJson(plan, {
+    changes: changes.map(changeJson),
+    kept: plan.kept.map(({ address, file, reason, message, hint }) => ({ address, file, reason, message, hint })),
+    unchanged: unchanged.length,
+    unchecked,
+    unsettled,
+    unhealthy: plan.unhealthy.map(({ address, reason }) => ({ address, reason })),
+  });
 }

@@ -1,10 +1,10 @@
 import { type Finding, hasErrors } from "../core/finding.ts";
 import { count } from "../core/words.ts";
-import { type Change, isRemoval, type Plan } from "../engine/plan.ts";
+import { type Change, isRemoval, type Kept, type Plan, type Unhealthy } from "../engine/plan.ts";
 import { labelOf } from "../ledger/storage.ts";
 import { countFindings, placeOf } from "./findings.ts";
 import { code, fenced, html, sentence } from "./markdown-text.ts";
-import { countChanges, renderDiff } from "./plan.ts";
+import { countChanges, countRest, renderDiff } from "./plan.ts";
 import { PLAIN } from "./style.ts";
 
 /** GitHub refuses a comment over 65,536 characters. Counted in bytes, with room for a header and the last line. */
@@ -18,7 +18,7 @@ function gravity({ action, destroysData, refusal, restarts }: Change): number {
 }
 
 /** The plan as a pull request's comment. */
-export function planMarkdown(plan: Pick<Plan, "project" | "env" | "changes" | "findings" | "unchanged">): string {
+export function planMarkdown(plan: Plan): string {
   const changes = plan.changes.toSorted((a, b) => gravity(a) - gravity(b));
   const lines = [`### hlx plan for ${code(labelOf(plan))}`, "", headline(plan), ""];
   const cut: string[] = [];
@@ -42,7 +42,7 @@ export function planMarkdown(plan: Pick<Plan, "project" | "env" | "changes" | "f
   if (losses > 0) lines.push("> [!CAUTION]", `> This deletes the data of ${count(losses, "volume")}, for good.`, "");
   add(
     ["| Action | Object | Cause | Effect |", "|---|---|---|---|"],
-    changes.map((change) => [row(change)]),
+    [...changes.map(row), ...plan.kept.map(keptRow), ...plan.unhealthy.map(unhealthyRow)].map((line) => [line]),
     MAX_BYTES * 0.5,
     "row",
   );
@@ -62,12 +62,11 @@ export function planMarkdown(plan: Pick<Plan, "project" | "env" | "changes" | "f
   return lines.join("\n");
 }
 
-function headline({ changes, findings, unchanged }: Pick<Plan, "changes" | "findings" | "unchanged">): string {
+function headline(plan: Plan): string {
+  const { changes, findings } = plan;
   const found = findings.length > 0 ? ` ${countFindings(findings)}.` : "";
-  if (changes.length > 0) return `**${countChanges(changes)}**; ${unchanged.length} unchanged.${found}`;
-  return hasErrors(findings)
-    ? `**The plan failed:**${found}`
-    : `**No changes.** ${count(unchanged.length, "object")} in sync.${found}`;
+  if (changes.length > 0) return `**${countChanges(changes)}**; ${countRest(plan)}.${found}`;
+  return hasErrors(findings) ? `**The plan failed:**${found}` : `**No changes.** ${countRest(plan)}.${found}`;
 }
 
 function clip(text: string): string {
@@ -82,6 +81,14 @@ function row({ action, address, cause, destroysData, refusal, restarts = [] }: C
       ? `**Cannot be done.** ${sentence(clip(refusal.message))}`
       : sentence(clip(restarts.join(" ")));
   return `| ${icon}&nbsp;${action} | ${code(clip(address))} | ${cause === "drift" ? "**drift**" : cause} | ${effect} |`;
+}
+
+function keptRow({ address, message, hint = "" }: Kept): string {
+  return `| ⚪&nbsp;keep | ${code(clip(address))} | no file | ${sentence(clip(message))} ${sentence(clip(hint))} |`;
+}
+
+function unhealthyRow({ address, reason }: Unhealthy): string {
+  return `| 🟠&nbsp;revive | ${code(clip(address))} | **unhealthy** | ${sentence(clip(reason))} |`;
 }
 
 function findingItem(finding: Finding): string {

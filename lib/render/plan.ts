@@ -1,5 +1,5 @@
 import { count, listOf } from "../core/words.ts";
-import type { Action, Change, DiffEntry, Plan } from "../engine/plan.ts";
+import type { Action, Change, DiffEntry, Kept, Plan, Unhealthy } from "../engine/plan.ts";
 import { printable, prose, type Style } from "./style.ts";
 
 export const SIGNS: Record<Action, string> = {
@@ -24,7 +24,7 @@ function paintFor(action: Action, style: Style): (text: string) => string {
 }
 
 /** `2 to create, 1 to purge` */
-export function countChanges(changes: Change[]): string {
+export function countChanges(changes: readonly Change[]): string {
   const groups = Map.groupBy(changes, ({ action }) => action);
   return (Object.keys(SIGNS) as Action[])
     .flatMap((action) => (groups.has(action) ? `${groups.get(action)?.length} to ${action}` : []))
@@ -32,32 +32,55 @@ export function countChanges(changes: Change[]): string {
 }
 
 export function renderPlan(plan: Plan, style: Style): string[] {
-  const { changes, unchanged, unsettled, unchecked } = plan;
-  if (plan.destroy && changes.length === 0) {
-    const owned = plan.owned > 0 ? `still owns ${count(plan.owned, "object")}` : "owns nothing";
-    return [`${style.bold("Nothing to destroy.")} Project ${printable(plan.project)} ${owned}.`];
-  }
-  const rest = [
-    `${unchanged.length} unchanged`,
-    ...(unchecked.length > 0 ? [`${unchecked.length} not checked`] : []),
-  ].join(", ");
-  const summary =
-    changes.length > 0
-      ? prose(`${countChanges(changes)}; ${rest}.`, `${style.bold("Plan:")} `, style)
-      : [
-          `${style.bold("No changes.")} ${count(unchanged.length, "object")} in sync${unchecked.length > 0 ? `, ${unchecked.length} not checked` : ""}.`,
-        ];
+  const { changes, kept, unhealthy, unsettled } = plan;
   const losses = changes.filter(({ destroysData }) => destroysData).map(({ address }) => address);
-  return [
+  const lines = [
     ...changes.flatMap((change) => [...renderChange(change, style), ""]),
-    ...summary,
-    ...(losses.length > 0
-      ? prose(`This deletes the data of ${listOf(losses, 20)}, for good.`, "", style).map(style.red)
-      : []),
-    ...(unsettled.length > 0
-      ? prose(`Not yet seen healthy, so apply will retry and wait for: ${listOf(unsettled)}.`, "", style)
-      : []),
+    ...kept.flatMap((each) => [...renderKept(each, style), ""]),
+    ...unhealthy.flatMap((each) => [...renderUnhealthy(each, style), ""]),
+    ...renderSummary(plan, style),
   ];
+  if (losses.length > 0) {
+    lines.push(...prose(`This deletes the data of ${listOf(losses, 20)}, for good.`, "", style).map(style.red));
+  }
+  if (unsettled.length > 0) {
+    lines.push(
+      ...prose(`Not yet seen healthy, so apply will retry and wait for: ${listOf([...unsettled])}.`, "", style),
+    );
+  }
+  return lines;
+}
+
+function renderSummary(plan: Plan, style: Style): string[] {
+  const { changes } = plan;
+  if (changes.length > 0)
+    return prose(`${countChanges(changes)}; ${countRest(plan)}.`, `${style.bold("Plan:")} `, style);
+  if (!plan.destroy) return [`${style.bold("No changes.")} ${countRest(plan)}.`];
+  const owned = plan.owned > 0 ? `still owns ${count(plan.owned, "object")}` : "owns nothing";
+  return [`${style.bold("Nothing to destroy.")} Project ${printable(plan.project)} ${owned}.`];
+}
+
+/** What a plan does not change, such as `3 unchanged, 1 kept`. */
+export function countRest({ changes, unchanged, unchecked, kept, unhealthy }: Plan): string {
+  const well = unchanged.length - unhealthy.length;
+  const isQuiet = changes.length === 0 && unhealthy.length === 0;
+  const others = { unhealthy: unhealthy.length, kept: kept.length, "not checked": unchecked.length };
+  return [
+    isQuiet ? `${count(well, "object")} in sync` : `${well} unchanged`,
+    ...Object.entries(others).flatMap(([what, number]) => (number > 0 ? `${number} ${what}` : [])),
+  ].join(", ");
+}
+
+function renderKept({ address, file, message, hint }: Kept, style: Style): string[] {
+  return [
+    `${style.cyan("· keep")} ${style.bold(printable(address))}  ${style.dim(`(was in ${printable(file)})`)}`,
+    ...prose(message, "    ", style),
+    ...(hint ? prose(hint, `    ${style.cyan("→")} `, style) : []),
+  ];
+}
+
+function renderUnhealthy({ address, reason }: Unhealthy, style: Style): string[] {
+  return [`${style.red("! unhealthy")} ${style.bold(printable(address))}`, ...prose(reason, "    ", style)];
 }
 
 function describeCause({ action, cause, file }: Change): string {

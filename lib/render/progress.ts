@@ -11,6 +11,7 @@ export const PAST: Record<Verb, string> = {
   purge: "purged",
   forget: "forgotten",
   check: "confirmed",
+  retry: "revived",
 };
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const LIVE_ROWS = 8;

@@ -1,8 +1,9 @@
 import type { Finding } from "../core/finding.ts";
 import { errorsIn } from "../core/finding.ts";
 import type { Result } from "../engine/events.ts";
-import type { Change } from "../engine/plan.ts";
-import { hasFailed, type Pass } from "../reconcile/pass.ts";
+import type { Change, Unhealthy } from "../engine/plan.ts";
+import { foundDifferences, hasFailed, type Pass } from "../reconcile/pass.ts";
+import { heldPurge } from "../reconcile/withhold.ts";
 import { placeOf } from "./findings.ts";
 import { findingJson, JSON_FORMAT } from "./json.ts";
 import { SIGNS } from "./plan.ts";
@@ -17,13 +18,17 @@ function oneLine(text: string): string {
 
 export function resultLine(result: Result): string {
   const { address, verb, cause } = result;
-  if (result.type === "done") return oneLine(`${PAST[verb]} ${address} (${cause})`);
+  if (result.type === "done") return oneLine(`${PAST[verb]} ${address} (${cause ?? "health"})`);
   const word = { failed: "failed", held: "held back", paused: "needs you" }[result.type];
   return oneLine(`${word} ${address}: ${result.message.split("\n")[0]}`);
 }
 
 export function pendingLine({ action, address, cause }: Change): string {
   return oneLine(`would ${action} ${address} (${cause})`);
+}
+
+export function unhealthyLine({ address, reason }: Unhealthy): string {
+  return oneLine(`unhealthy ${address}: ${reason}`);
 }
 
 function event(type: string, fields: object): string {
@@ -42,6 +47,10 @@ export function pendingEvent({ address, action, cause }: Change): string {
   return event("pending", { action, address, cause });
 }
 
+export function unhealthyEvent({ address, reason }: Unhealthy): string {
+  return event("unhealthy", { address, message: reason });
+}
+
 export function findingEvent(finding: Finding): string {
   return event("finding", findingJson(finding));
 }
@@ -53,10 +62,12 @@ export function passSummary(project: string, pass: Pass): string {
     ...errors.map((finding) => oneLine(`error ${placeOf(finding)}: ${finding.message}`.replace("error :", "error:"))),
     ...pass.results.toSorted((a, b) => Number(a.type !== "failed") - Number(b.type !== "failed")).map(resultLine),
     ...pass.pending.map(pendingLine),
+    ...pass.pendingPurges.map(heldPurge).map(resultLine),
+    ...pass.unhealthy.map(unhealthyLine),
   ];
   const shown = lines.slice(0, SLACK_LINES).map((line) => `• ${line.slice(0, 300).toWellFormed()}`);
   const more = lines.length > shown.length ? [`…and ${lines.length - shown.length} more`] : [];
-  const head = `hlx reconcile ${hasFailed(pass) ? "failed for" : pass.pending.length > 0 ? "found drift in" : "changed"} ${project}:`;
+  const head = `hlx reconcile ${hasFailed(pass) ? "failed for" : foundDifferences(pass) ? "found drift in" : "changed"} ${project}:`;
   return [head, ...shown, ...more]
     .join("\n")
     .replaceAll("&", "&amp;")
@@ -87,9 +98,22 @@ export function passMetrics({ project, env = "" }: { project: string; env?: stri
     gauge("changes_applied", "Changes that the last run made.", ...byAction),
     gauge("changes_pending", "Changes that the last run found and did not make.", [
       "",
-      pass.pending.length + having("held").length + having("failed").length,
+      pass.pending.length + pass.pendingPurges.length + having("held").length + having("failed").length,
     ]),
     gauge("objects_failed", "Objects that failed in the last run.", ["", having("failed").length]),
+    healthGauge(pass, env === "" ? "" : `,${labels}`),
   ];
   return `${lines.flat().join("\n")}\n`;
+}
+
+/** An address belongs to one project, but each env has it. So only an env's samples need `moreLabels`. */
+function healthGauge({ health }: Pass, moreLabels: string): string[] {
+  const escaped = (text: string): string => text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n");
+  return [
+    "# HELP hlx_object_healthy Whether a job or volume was healthy at the last run.",
+    "# TYPE hlx_object_healthy gauge",
+    ...[...health].map(
+      ([address, isHealthy]) => `hlx_object_healthy{address="${escaped(address)}"${moreLabels}} ${Number(isHealthy)}`,
+    ),
+  ];
 }

@@ -13,7 +13,7 @@ function hold(destroys: { reviewed: boolean; now: boolean }): void {
     changes: [{ ...purge, destroys_data: destroys.reviewed }],
   };
   const changes = [{ ...purge, cause: "file", dependsOn: [], destroysData: destroys.now }];
-  const plan = { project: "p", changes, steps: [], unsettled: [], seen: new Map() };
+  const plan = { project: "p", changes, kept: [], steps: [], unsettled: [], seen: new Map() };
   holdToSaved(saved, { plan, folder: { digest: () => "digest" } } as unknown as Planned);
 }
 

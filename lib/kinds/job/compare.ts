@@ -176,7 +176,7 @@ function refuseNewType(live: Job, job: Job): HlxError | undefined {
     `${Periodic ? "periodic " : ""}${ParameterizedJob ? "parameterized " : ""}${Type || "service"}`;
   if (typeOf(live) === typeOf(job)) return undefined;
   return new HlxError("immutable", `Nomad cannot turn a ${typeOf(live)} job into a ${typeOf(job)} job.`, {
-    hint: `Give the job a new name, or run \`nomad job stop -purge ${job.ID}\` and apply again.`,
+    hint: `To purge it and create it again, run \`hlx apply --replace job/${job.Namespace}/${job.ID}\`.`,
   });
 }
 

@@ -1,12 +1,15 @@
-import { scopeOf } from "../../core/address.ts";
 import type { Kind, Live } from "../../engine/kind.ts";
-import { evaluateJob, listJobs } from "../../nomad/api/jobs.ts";
-import { nomadSaid, unlessDenied } from "../../nomad/failure.ts";
+import { jobAddress, listJobs } from "../../nomad/api/jobs.ts";
+import { unlessDenied } from "../../nomad/failure.ts";
 import { compareJob, compareSealedJob } from "./compare.ts";
 import { healthProbe } from "./health.ts";
 import { identifyJob, type JobSpec } from "./identify.ts";
 import type { JobMemo } from "./memo.ts";
 import { removeJob } from "./remove.ts";
+import { watchRestart } from "./restarts.ts";
+import { retryJob } from "./retry.ts";
+import { findUnhealthyJobs } from "./unhealthy.ts";
+import { findJobUses, isJobRunning } from "./uses.ts";
 
 export const job: Kind<JobSpec, Live, JobMemo> = {
   name: "job",
@@ -16,9 +19,7 @@ export const job: Kind<JobSpec, Live, JobMemo> = {
     // Nomad never denies a token that sees all. Such a denial is a proxy's, and does not mean that there are no jobs.
     const { seesAll } = await cluster.identity();
     const stubs = (await (seesAll ? listJobs(cluster) : unlessDenied(listJobs(cluster)))) ?? [];
-    return new Map(
-      stubs.map(({ Namespace, ID, JobModifyIndex }) => [`job/${Namespace}/${ID}`, { index: JobModifyIndex }]),
-    );
+    return new Map(stubs.map((stub) => [jobAddress(stub), { index: stub.JobModifyIndex }]));
   },
 
   holds({ live, entry }, { seesAll }) {
@@ -31,12 +32,9 @@ export const job: Kind<JobSpec, Live, JobMemo> = {
   compareSealed: compareSealedJob,
   remove: removeJob,
   ready: (address, cluster, folder) => healthProbe(cluster, folder, address),
-
-  async resume(address, { cluster, entry }) {
-    if (entry(address)?.health !== "failed") return;
-    // What made it fail may have been mended since, and Nomad's own retry can be an hour away.
-    await evaluateJob(cluster.client, scopeOf(address), true).catch((error: unknown) => {
-      if (!nomadSaid(error, /not found|periodic|parameterized/)) throw error;
-    });
-  },
+  retry: retryJob,
+  findUnhealthy: findUnhealthyJobs,
+  watchRestart,
+  isRunning: isJobRunning,
+  findUses: findJobUses,
 };

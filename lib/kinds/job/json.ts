@@ -3,6 +3,7 @@ import { HlxError } from "../../core/error.ts";
 import type { Source } from "../../folder/source.ts";
 import { emptyTree, type Tree, treeOf } from "../../hcl/tree.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
+import { type Outline, outlineOf } from "./outline.ts";
 
 type Json = Record<string, Data>;
 
@@ -26,6 +27,11 @@ export function readJsonJob(source: Source): { tree: Tree; api?: Job } | undefin
   if (typeof id !== "string" || id === "")
     throw new HlxError("invalid", "This JSON job has no ID.", { line: 1, hint: 'Add "ID": "NAME" to the job.' });
   return { tree: outlineTree(job, id), api: respelt(job) as unknown as Job };
+}
+
+/** The outline of a job as the cluster stores it. */
+export function outlineOfApiJob(job: Job): Outline {
+  return outlineOf(outlineTree(job as Json, job.ID), job.Namespace ?? "default");
 }
 
 /** Go reads JSON keys in any case. */
@@ -66,11 +72,18 @@ function outlineTree(job: Json, id: string): Tree {
     children(owner, "Services").map((each) => block("service", each, { name: "Name" }));
   const task = (from: Json): Tree => {
     const plugin = field(from, "CSIPluginConfig");
-    const templates = children(from, "Templates").map((each) =>
-      block("template", each, { data: "EmbeddedTmpl", change_mode: "ChangeMode", env: "Envvars" }),
-    );
+    const templates = children(from, "Templates").map((each) => {
+      const names = { data: "EmbeddedTmpl", change_mode: "ChangeMode", env: "Envvars", splay: "Splay" };
+      const wait = field(each, "Wait");
+      return block("template", each, names, isRecord(wait) ? [block("wait", wait, { min: "Min" })] : []);
+    });
+    const secrets = children(from, "Secrets").map((each) => {
+      const config = field(each, "Config");
+      const settings = isRecord(config) ? [block("config", config, { namespace: "namespace" })] : [];
+      return block("secret", each, { provider: "Provider", path: "Path" }, settings);
+    });
     const plugins = isRecord(plugin) ? [block("csi_plugin", plugin, { id: "ID", type: "Type" })] : [];
-    return block("task", from, { driver: "Driver" }, [...services(from), ...templates, ...plugins]);
+    return block("task", from, { driver: "Driver" }, [...services(from), ...templates, ...secrets, ...plugins]);
   };
   const volume = (from: Json): Tree =>
     block("volume", from, {
@@ -81,9 +94,14 @@ function outlineTree(job: Json, id: string): Tree {
       access_mode: "AccessMode",
       attachment_mode: "AttachmentMode",
     });
+  const scaling = (group: Json): Tree[] => {
+    const policy = field(group, "Scaling");
+    return isRecord(policy) ? [block("scaling", policy, { enabled: "Enabled" })] : [];
+  };
   const groups = children(job, "TaskGroups").map((from) =>
     block("group", from, { count: "Count" }, [
       ...services(from),
+      ...scaling(from),
       ...children(from, "Volumes").map(volume),
       ...children(from, "Tasks").map(task),
     ]),

@@ -1,7 +1,7 @@
 import { count } from "../../core/words.ts";
 import type { Verdict } from "../../engine/wait.ts";
 import { explainPlacement, type Placement } from "../../explain/placement.ts";
-import type { Allocation, Deployment, Job } from "../../nomad/api/jobs.ts";
+import { type Allocation, type Deployment, isLive, type Job } from "../../nomad/api/jobs.ts";
 import { isBeingScheduled, type Observation } from "./observe.ts";
 import { wantedOf } from "./shape.ts";
 
@@ -19,11 +19,9 @@ export function judge(job: Job, seen: Observation): JobVerdict {
     return { state: "ready", reason: job.Periodic ? "periodic" : "parameterized" };
   const isBatch = job.Type === "batch" || job.Type === "sysbatch";
   const index = job.JobModifyIndex ?? 0;
-  const deployment = seen.deployments
-    .filter((each) => each.JobVersion === job.Version && each.CreateIndex >= index)
-    .sort((a, b) => b.CreateIndex - a.CreateIndex)[0];
+  const deployment = deploymentOf(job, seen);
   const allocations = latestAllocations(job, seen.allocations);
-  const broken = allocations.find(({ ClientStatus }) => ClientStatus === "failed");
+  const broken = allocations.find(hasFailed) ?? strandedAllocations(job, seen)[0];
   const culprit = broken ?? allocations.find((each) => each.DeploymentStatus?.Healthy === false);
 
   // Nomad replaces a system job's failed allocation even after the deployment has failed. That one's fate decides.
@@ -40,15 +38,12 @@ export function judge(job: Job, seen: Observation): JobVerdict {
     const reason = reverted
       ? `The deployment failed, and Nomad reverted the job to version ${reverted}.`
       : `The deployment failed: ${deployment.StatusDescription}.`;
-    // Nomad places nothing more for a failed deployment, and only a new version starts another.
-    const hint = reverted
-      ? undefined
-      : "If the cause lay outside the job's file, stop the job with `nomad job stop` and apply again.";
+    const hint = reverted ? undefined : "If the cause lay outside the job's file, mend it and apply again.";
     return { state: "failed", reason, hint, culprit: culprit ?? allocations[0] };
   }
   if (!seen.job || seen.job.Stop) {
     const wasCollected = !seen.job && seen.allocations.length === 0;
-    if (isBatch && (job.Stop || wasCollected || areAll("complete", job, allocations)))
+    if (isBatch && (job.Stop || wasCollected || (!broken && areAll("complete", job, allocations))))
       return { state: "ready", reason: "finished" };
     const reason = `The job has been stopped${isBatch ? " before it finished" : ""}.`;
     return { state: "failed", reason, hint: "Apply again to start it.", blameless: !isBatch };
@@ -65,7 +60,8 @@ export function judge(job: Job, seen: Observation): JobVerdict {
   if (isBeingScheduled(seen)) return { state: "waiting", reason: "being scheduled" };
 
   if (broken) {
-    const reason = `Allocation ${broken.ID.slice(0, 8)} failed on node ${broken.NodeName}.`;
+    const how = wasCutOff(broken) ? "was cut off by max_run_duration" : "failed";
+    const reason = `Allocation ${broken.ID.slice(0, 8)} ${how} on node ${broken.NodeName}.`;
     const willRevert = deployment?.Status === "running" && deployment.TaskGroups?.[broken.TaskGroup]?.AutoRevert;
     const willRetry = isBatch && broken.FollowupEvalID;
     // The retry of a batch allocation is decided a moment after it fails.
@@ -84,10 +80,35 @@ export function judge(job: Job, seen: Observation): JobVerdict {
       hint: stuck.hint,
       confirmMs: PLACEMENT_GRACE_MS,
       blameless: !isBatch,
+      contended: stuck.exhausted,
     };
   if (deployment && deployment.Status !== "successful" && deployment.Status !== "failed")
     return judgeDeployment(job, deployment);
-  return isBatch ? judgeBatch(allocations) : judgeAllocations(job, allocations, deployment);
+  return isBatch ? judgeBatch(allocations) : judgeAllocations(job, allocations);
+}
+
+/** The newest deployment of this version of the job. */
+export function deploymentOf(job: Job, { deployments }: Observation): Deployment | undefined {
+  const own = deployments.filter(
+    (each) => each.JobVersion === job.Version && each.CreateIndex >= (job.JobModifyIndex ?? 0),
+  );
+  return own.sort((a, b) => b.CreateIndex - a.CreateIndex)[0];
+}
+
+export function hasFailed(allocation: Allocation): boolean {
+  return allocation.ClientStatus === "failed" || wasCutOff(allocation);
+}
+
+/** From Nomad 2.0. Such an allocation is "complete", although its work is not. */
+function wasCutOff({ ClientStatus, ClientDescription }: Allocation): boolean {
+  return ClientStatus === "complete" && ClientDescription === "allocation exceeded max_run_duration";
+}
+
+/** Whether a service runs fewer allocations than it asks for. */
+export function isShortOfAllocations(job: Job, seen: Observation): boolean {
+  if (job.Type !== "service") return false;
+  const wanted = (job.TaskGroups ?? []).reduce((sum, group) => sum + wantedOf(group), 0);
+  return seen.allocations.filter((each) => isLive(each) && each.DesiredStatus === "run").length < wanted;
 }
 
 function failedInSetup({ TaskStates }: Allocation): boolean {
@@ -99,13 +120,30 @@ function isSystem({ Type }: Job): boolean {
 }
 
 /** The newest allocation of this version in each slot. A purged job of the same name can leave older ones. */
-function latestAllocations(job: Job, all: Allocation[]): Allocation[] {
-  const own = all.filter((each) => each.JobVersion === job.Version && each.CreateIndex >= (job.CreateIndex ?? 0));
+export function latestAllocations(job: Job, all: Allocation[]): Allocation[] {
+  const own = all.filter((each) => each.CreateIndex >= (job.CreateIndex ?? 0));
   own.sort((a, b) => a.CreateIndex - b.CreateIndex);
-  const latest = new Map(own.map((each) => [isSystem(job) ? each.Name + each.NodeID : each.Name, each]));
+  const slotOf = (each: Allocation): string => (isSystem(job) ? each.Name + each.NodeID : each.Name);
+  const latest = new Map(own.filter((each) => each.JobVersion === job.Version).map((each) => [slotOf(each), each]));
   return [...latest.values()].filter(
     ({ DesiredStatus, ClientStatus }) => DesiredStatus === "run" || ClientStatus === "failed",
   );
+}
+
+/**
+ * A service's failed allocations of earlier versions that still hold their slots. Where a group may not reschedule,
+ * Nomad replaces them only for a version that changes their tasks, and calls the deployment a success all the same.
+ */
+export function strandedAllocations(job: Job, seen: Observation): Allocation[] {
+  if (job.Type !== "service" || deploymentOf(job, seen)?.Status === "running") return [];
+  const own = seen.allocations.filter((each) => each.CreateIndex >= (job.CreateIndex ?? 0));
+  const latest = new Map(own.toSorted((a, b) => a.CreateIndex - b.CreateIndex).map((each) => [each.Name, each]));
+  const isStranded = (each: Allocation): boolean =>
+    each.JobVersion !== job.Version &&
+    each.ClientStatus === "failed" &&
+    each.DesiredStatus === "run" &&
+    !each.NextAllocation;
+  return isShortOfAllocations(job, seen) ? [...latest.values()].filter(isStranded) : [];
 }
 
 /** Whether every allocation that the job wants is there, with this status. */
@@ -170,7 +208,7 @@ function judgeBatch(allocations: Allocation[]): Verdict {
 }
 
 /** For what no deployment covers: `max_parallel = 0`, older system jobs, and deployments already collected. */
-function judgeAllocations(job: Job, allocations: Allocation[], deployment: Deployment | undefined): JobVerdict {
+function judgeAllocations(job: Job, allocations: Allocation[]): JobVerdict {
   const culprit = allocations.find((each) => each.DeploymentStatus?.Healthy === false);
   if (culprit)
     return {
@@ -185,7 +223,7 @@ function judgeAllocations(job: Job, allocations: Allocation[], deployment: Deplo
     ? allocations.length
     : (job.TaskGroups ?? []).reduce((sum, group) => sum + wantedOf(group), 0);
   if (up.length < wanted) return { state: "waiting", reason: `${up.length} of ${wanted} healthy` };
-  const confirmMs = deployment || up.every(isJudged) ? 0 : STEADY_MS;
+  const confirmMs = up.every(isJudged) ? 0 : STEADY_MS;
   return {
     state: "ready",
     reason: wanted === 0 ? "count is 0" : `${count(up.length, "allocation")} running`,

@@ -1,5 +1,5 @@
-import { type Address, kindOf } from "../../core/address.ts";
-import type { Declared, Need } from "../../folder/declared.ts";
+import { readDuration } from "../../core/duration.ts";
+import type { Need } from "../../folder/declared.ts";
 import type { Tree } from "../../hcl/tree.ts";
 import { inNamespace, inPool } from "../shared/common.ts";
 
@@ -20,6 +20,8 @@ export interface Outline {
 export interface GroupOutline {
   name: string;
   count: number;
+  /** It has an enabled scaling policy, so its live count may be another. */
+  isScaled: boolean;
 }
 
 export interface TaskOutline {
@@ -41,20 +43,30 @@ export interface Claim {
   line: number;
 }
 
-/** A literal `nomadVar` in a template. */
+/** A `nomadVar` in a template, or a `secret` block with the `nomad` provider. */
 export interface VariableRead {
   task: TaskOutline;
   namespace: string;
   path: string;
-  /** `value` blocks the task until the variable exists. */
-  how: "value" | "optional" | "list";
+  /**
+   * `value` blocks the task until the variable exists. `computed` stands for a path that is worked out at run
+   * time, and is given once for each path that the task may read with no policy.
+   */
+  how: "value" | "optional" | "list" | "computed";
   changeMode: string;
+  /** How long the client lets a change settle before it renders the template. */
+  waitMs: number;
+  /** The longest that it then waits, at random, before it acts on `changeMode`. */
+  splayMs: number;
   /** The template sets environment variables. */
   env: boolean;
   line: number;
 }
 
 const READ = /\bnomadVar(Exists|List|ListSafe)?\s+\\?["`]([^"`\\]*)\\?["`]/g;
+const COMPUTED_READ = /\bnomadVar\s+[($.]|\|\s*nomadVar\b/;
+/** Nomad's default for both a template's `wait.min` and its `splay`. */
+const TEMPLATE_DELAY_MS = 5000;
 const LOOKUP = /\bnomadService\s+(?:\d+\s+(?:\([^)]*\)|\S+)\s+)?["`](?:[^"`.]*\.)?([^"`@|]+)[^"`]*["`]/g;
 
 function text(tree: Tree, name: string): string | undefined {
@@ -85,7 +97,11 @@ export function outlineOf(job: Tree, defaultNamespace: string): Outline {
   for (const block of job.blocks) {
     if (block.type !== "group" && block.type !== "task") continue;
     // A task straight under the job is a group of its own.
-    const group = { name: block.labels[0] ?? "", count: block.type === "task" ? 1 : Number(text(block, "count") ?? 1) };
+    const count = block.type === "task" ? 1 : Number(text(block, "count") ?? 1);
+    const isScaled = block.blocks.some(
+      (child) => child.type === "scaling" && String(child.attributes.enabled) !== "false",
+    );
+    const group = { name: block.labels[0] ?? "", count, isScaled };
     outline.groups.push(group);
     for (const child of block.type === "task" ? [block] : block.blocks) {
       if (child.type === "task") addTask(outline, child, group);
@@ -112,18 +128,22 @@ function addClaim({ claims }: Outline, volume: Tree, group: GroupOutline): void 
 }
 
 function addService({ id, services }: Outline, service: Tree, group: string, task: string): void {
-  const base = [id, group, task].filter(Boolean).join("-");
+  services.push(interpolate(text(service, "name") ?? "${BASE}", id, group, task));
+}
+
+/** Fills in those of Nomad's run-time variables that depend only on the job's own names. */
+function interpolate(template: string, job: string, group: string, task: string): string {
   const values: Record<string, string> = {
-    JOB: id,
-    NOMAD_JOB_NAME: id,
-    NOMAD_JOB_ID: id,
+    JOB: job,
+    NOMAD_JOB_NAME: job,
+    NOMAD_JOB_ID: job,
     TASKGROUP: group,
     NOMAD_GROUP_NAME: group,
     TASK: task,
     NOMAD_TASK_NAME: task,
-    BASE: base,
+    BASE: [job, group, task].filter(Boolean).join("-"),
   };
-  services.push((text(service, "name") ?? base).replace(/\$\{(\w+)\}/g, (all, name: string) => values[name] ?? all));
+  return template.replace(/\$\{(\w+)\}/g, (all, name: string) => values[name] ?? all);
 }
 
 function addTask(outline: Outline, tree: Tree, group: GroupOutline): void {
@@ -134,14 +154,39 @@ function addTask(outline: Outline, tree: Tree, group: GroupOutline): void {
     else if (block.type === "csi_plugin")
       task.plugin = { id: text(block, "id") ?? "", type: text(block, "type") ?? "" };
     else if (block.type === "template") addTemplate(outline, block, task);
+    else if (block.type === "secret") addSecret(outline, block, task);
   }
+}
+
+/** Nomad reads such a secret once, when the task starts. */
+function addSecret(outline: Outline, secret: Tree, task: TaskOutline): void {
+  const path = text(secret, "path");
+  if (text(secret, "provider") !== "nomad" || path === undefined) return;
+  const config = secret.blocks.find(({ type }) => type === "config");
+  // A path such as nomad/jobs/${NOMAD_JOB_ID} is filled in on the client.
+  const filledIn = interpolate(path, outline.id, task.group, task.name);
+  if (filledIn.includes("${")) return;
+  outline.reads.push({
+    task,
+    namespace: (config && text(config, "namespace")) || outline.namespace,
+    path: filledIn,
+    how: "value",
+    changeMode: "noop",
+    waitMs: 0,
+    splayMs: 0,
+    env: true,
+    line: secret.lines.path ?? secret.line,
+  });
 }
 
 function addTemplate(outline: Outline, template: Tree, task: TaskOutline): void {
   const data = text(template, "data")?.replace(/\{\{-?\s*\/\*[\s\S]*?\*\/\s*-?\}\}/g, "");
   if (!data?.includes("nomad")) return;
+  const wait = template.blocks.find(({ type }) => type === "wait");
   const about = {
     task,
+    waitMs: readDuration(wait?.attributes.min) ?? TEMPLATE_DELAY_MS,
+    splayMs: readDuration(template.attributes.splay) ?? TEMPLATE_DELAY_MS,
     changeMode: text(template, "change_mode") ?? "restart",
     env: flag(template, "env"),
     line: template.lines.data ?? template.line,
@@ -156,6 +201,12 @@ function addTemplate(outline: Outline, template: Tree, task: TaskOutline): void 
       path: path.replace(/^\/+|\/+$/g, ""),
       namespace: rest?.split(".")[0] || outline.namespace,
     });
+  }
+  // A template that lists variables computes its paths from that list.
+  if (COMPUTED_READ.test(data) && !data.includes("nomadVarList")) {
+    for (const path of implicitPaths(outline.id, task)) {
+      outline.reads.push({ ...about, how: "computed", path, namespace: outline.namespace });
+    }
   }
   for (const [, name = ""] of data.matchAll(LOOKUP)) outline.lookups.push(name);
 }
@@ -182,10 +233,15 @@ export function needsOf({ id, namespace, pool, tasks, claims, reads, lookups }: 
   // A task can reach these through a computed path or the Task API, which no template shows.
   for (const task of tasks)
     for (const path of implicitPaths(id, task)) needs.push({ key: `variable/${namespace}/${path}` });
-  for (const read of reads)
-    needs.push({ key: `variable/${read.namespace}/${read.path}${read.how === "list" ? "*" : ""}` });
+  for (const read of reads) {
+    const key = `variable/${read.namespace}/${read.path}`;
+    const required = read.how === "value" || read.how === "computed";
+    needs.push(read.how === "list" ? { key: `${key}*` } : { key, required });
+  }
   for (const claim of claims) {
-    for (const source of sourcesOf(claim)) needs.push({ key: `${claim.type}_volume/${namespace}/${source}` });
+    for (const source of sourcesOf(claim)) {
+      needs.push({ key: `${claim.type}_volume/${namespace}/${source}`, required: true });
+    }
   }
   for (const name of lookups) needs.push({ key: `service/${namespace}/${name}`, soft: true });
   return needs;
@@ -195,23 +251,5 @@ export function providedBy({ namespace, services, tasks }: Outline): string[] {
   return [
     ...services.map((name) => `service/${namespace}/${name}`),
     ...tasks.flatMap(({ plugin }) => (plugin ? `plugin/${plugin.id}` : [])),
-  ];
-}
-
-/** How a running job's tasks react when a variable that they read changes. */
-export function restartsOnChange(reader: Declared, variable: Address, isRunning: boolean): string[] {
-  const outline =
-    kindOf(reader.address) === "job" && isRunning
-      ? (reader.spec as { outline: Outline } | undefined)?.outline
-      : undefined;
-  const reads = outline?.reads.filter(
-    ({ namespace, path, changeMode }) => changeMode === "restart" && `variable/${namespace}/${path}` === variable,
-  );
-  return [
-    ...new Set(
-      reads?.map(
-        ({ task }) => `Restarts task "${task.name}" of ${reader.address}, if its template comes out differently.`,
-      ),
-    ),
   ];
 }

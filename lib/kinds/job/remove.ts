@@ -1,10 +1,12 @@
-import { scopeOf } from "../../core/address.ts";
+import { type Scoped, scopeOf } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
 import { count, listOf } from "../../core/words.ts";
 import type { Owned, Removal, Survey } from "../../engine/kind.ts";
 import type { Verdict } from "../../engine/wait.ts";
-import { isLive, type Job, jobPath, readJob } from "../../nomad/api/jobs.ts";
+import { listChildJobs, stopJob } from "../../nomad/api/job-state.ts";
+import { isLive, type Job, readJob } from "../../nomad/api/jobs.ts";
 import { csiAddress, listCsiVolumesAfresh } from "../../nomad/api/volumes.ts";
+import type { Client } from "../../nomad/client.ts";
 import { changedSincePlan, objectsOf } from "../shared/common.ts";
 import type { JobSpec } from "./identify.ts";
 import { isBeingScheduled, type Observation, observe } from "./observe.ts";
@@ -22,29 +24,42 @@ export async function removeJob({ address }: Owned, survey: Survey): Promise<Rem
     seen,
     diff: [],
     restarts: launches || live.Status === "dead" ? [] : ["Stops all its allocations."],
-    notes: launches ? ["The jobs that it has launched are left alone."] : [],
+    notes: launchNotes(live),
     refusal: await refuseWhileVolumesRemain(live, survey, survey.leaving),
     async remove({ cluster, wait }) {
       const { client } = cluster;
-      const deregister = (purge: boolean): Promise<unknown> =>
-        client.write({
-          method: "DELETE",
-          path: jobPath(where),
-          query: { namespace: where.namespace, purge },
-          repeatable: true,
-        });
       // Nomad has no check-and-set for stopping a job.
       const current = await readJob(client, where);
       if (!current) return;
       if (!current.Stop && fingerprint(current) !== seen) throw changedSincePlan(address);
       const refusal = await refuseWhileVolumesRemain(current, survey, new Set());
       if (refusal) throw refusal;
-      if (!current.Stop) await deregister(false);
+      if (!current.Stop) await stopJob(client, where);
+      // They go before their parent does, so that a run which dies here still has the entry that leads to them.
+      if (dispatchesSchedules(current)) await endDispatchedSchedules(where, client);
       // Purging a job while one of its evaluations is pending can crash a Nomad server.
       await wait(async () => settled(await observe(cluster, address)));
-      await deregister(true);
+      await stopJob(client, where, { purge: true });
     },
   };
+}
+
+/** Each dispatch of such a job is itself periodic, and would go on launching for ever. */
+function dispatchesSchedules({ Periodic, ParameterizedJob }: Job): boolean {
+  return Boolean(Periodic && ParameterizedJob);
+}
+
+function launchNotes(job: Job): string[] {
+  if (dispatchesSchedules(job))
+    return ["The schedules dispatched from it end. The jobs that they have launched are left alone."];
+  return job.Periodic || job.ParameterizedJob ? ["The jobs that it has launched are left alone."] : [];
+}
+
+/** A schedule has no evaluations or allocations of its own, so purging it disturbs nothing that it has launched. */
+async function endDispatchedSchedules({ namespace, name }: Scoped, client: Client): Promise<void> {
+  for (const child of await listChildJobs(client, { namespace, name })) {
+    if (child.Periodic) await stopJob(client, { namespace, name: child.ID }, { purge: true });
+  }
 }
 
 function settled(seen: Observation): Verdict {

@@ -1,11 +1,11 @@
-import { type Address, scopeOf } from "../../core/address.ts";
+import { scopeOf } from "../../core/address.ts";
 import { canonical } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import type { Comparison, Live, Owned, Subject, Survey } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import type { Declared, Feed } from "../../folder/declared.ts";
 import { type Items, putVariable } from "../../nomad/api/variables.ts";
-import { restartsOnChange } from "../job/outline.ts";
+import { restartsOfReaders } from "../job/restarts.ts";
 import { hiddenDiff } from "../shared/diff.ts";
 import { fedValue, isRenewed, plannedValue, versionOf } from "./feeds.ts";
 import { sizeOf } from "./file.ts";
@@ -83,13 +83,16 @@ export async function compareVariable(
     (feed) => isRenewed(feed, survey) || entry?.memo?.fed?.[feed.key] !== versionOf(feed, survey),
   );
   const isAsApplied = entry?.digest === declared.digest && entry.index === found?.index;
+  const readers = restartsOfReaders(address, found !== undefined, survey);
   return {
     action: found ? "update" : "create",
     cause: isAsApplied ? (renewed && survey.planned(renewed.from)?.cause) || "file" : undefined,
     seen,
     diff: blind?.diff ?? differing.map((key) => hiddenDiff([key], stored?.[key], wanted[key])),
     notes: blind && ["The token may not read its values, so they were not compared.", ...blind.notes],
-    restarts: found && restartsOf(address, survey),
+    restarts: readers.sentences,
+    restartsObjects: readers.jobs,
+    findings: readers.findings,
     refusal: blind && spec.partial ? cannotRead(address) : undefined,
     claim: (entry ? entry.memo?.partial : spec.partial) ? partialClaim(entry?.memo, keys) : undefined,
     async write({ cluster: { client } }) {
@@ -117,10 +120,4 @@ function memoOf({ spec, fed = [] }: Declared<VariableSpec>, keys: string[], surv
 /** Until the write is known to have happened, the project's keys may be the old ones or the new. */
 function partialClaim(before: VariableMemo | undefined, keys: string[]): VariableMemo {
   return { ...before, partial: true, keys: [...new Set([...(before?.keys ?? []), ...keys])] };
-}
-
-function restartsOf(address: Address, survey: Survey): string[] {
-  return survey
-    .dependants(address)
-    .flatMap((reader) => restartsOnChange(reader, address, survey.entry(reader.address) !== undefined));
 }

@@ -1,6 +1,6 @@
 import { kindOf, scopeOf } from "../../core/address.ts";
 import type { Kind, Survey } from "../../engine/kind.ts";
-import type { Probe } from "../../engine/wait.ts";
+import { allOf } from "../../engine/wait.ts";
 import type { Declared } from "../../folder/declared.ts";
 import { readCsiVolume } from "../../nomad/api/volumes.ts";
 import { unlessDenied } from "../../nomad/failure.ts";
@@ -28,7 +28,7 @@ export function storageAware(jobs: Kind<JobSpec>): Kind<JobSpec> {
           const running = spec.outline.groups.some(({ count }) => count > 0) ? [...served] : [];
           return {
             ...written,
-            ready: inTurn([written.ready, ...running.map((id) => pluginProbe(id, survey, address))]),
+            ready: allOf([written.ready, ...running.map((id) => pluginProbe(id, survey, address))]),
           };
         },
       };
@@ -42,17 +42,4 @@ async function pluginsUsedBy({ needs }: Declared, { cluster }: Survey): Promise<
     [...addresses].map((address) => unlessDenied(readCsiVolume(cluster.client, scopeOf(address)))),
   );
   return new Set(volumes.flatMap((volume) => volume?.PluginID ?? []));
-}
-
-/** Ready when all are; until then, what the first that is not says. */
-function inTurn(probes: (Probe | undefined)[]): Probe {
-  return async () => {
-    let first: Awaited<ReturnType<Probe>> | undefined;
-    for (const probe of probes) {
-      const verdict = await probe?.();
-      if (verdict && verdict.state !== "ready") return verdict;
-      first ??= verdict;
-    }
-    return first ?? { state: "ready", reason: "" };
-  };
 }

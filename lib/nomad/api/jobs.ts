@@ -1,4 +1,4 @@
-import type { Scoped } from "../../core/address.ts";
+import type { Address, Scoped } from "../../core/address.ts";
 import { type Client, segment } from "../client.ts";
 import type { Cluster } from "../cluster.ts";
 import { nomadSaid } from "../failure.ts";
@@ -13,6 +13,8 @@ export interface Job {
   Stop?: boolean | null;
   Status?: string | null;
   Version?: number | null;
+  /** Its deployment succeeded, so an automatic revert may return to it. */
+  Stable?: boolean | null;
   CreateIndex?: number | null;
   JobModifyIndex?: number | null;
   Periodic?: unknown;
@@ -25,6 +27,8 @@ export interface Group {
   Name: string;
   Count?: number | null;
   Scaling?: { Enabled?: boolean | null; Min?: number | null; Max?: number | null } | null;
+  ReschedulePolicy?: { Attempts?: number | null; Unlimited?: boolean | null } | null;
+  Update?: { MinHealthyTime?: number | null } | null;
   Tasks?:
     | {
         Name: string;
@@ -42,7 +46,11 @@ export interface JobStub {
   Type: string;
   Status: string;
   Stop: boolean;
+  Periodic: boolean;
+  CreateIndex: number;
   JobModifyIndex: number;
+  /** By group. All but `Queued` count allocations that have ended, over the job's whole life. */
+  JobSummary?: { Summary: Record<string, Record<"Queued" | "Complete" | "Failed" | "Lost", number>> | null } | null;
 }
 
 export interface Deployment {
@@ -83,7 +91,11 @@ export interface Allocation {
   NodeName: string;
   DesiredStatus: string;
   ClientStatus: string;
+  ClientDescription?: string;
+  DesiredTransition?: { Migrate?: boolean | null; Reschedule?: boolean | null } | null;
+  /** Set while Nomad waits to reschedule it. */
   FollowupEvalID?: string;
+  NextAllocation?: string;
   CreateIndex: number;
   DeploymentStatus?: { Healthy?: boolean | null } | null;
   TaskStates?: Record<string, { State: string; Failed: boolean; Restarts: number; Events: TaskEvent[] | null }> | null;
@@ -134,6 +146,10 @@ export interface JobPlan {
   Warnings?: string;
   FailedTGAllocs?: Record<string, PlacementMetric> | null;
   Annotations?: { DesiredTGUpdates?: Record<string, Record<string, number>> | null } | null;
+}
+
+export function jobAddress({ Namespace, ID }: Pick<JobStub, "Namespace" | "ID">): Address {
+  return `job/${Namespace}/${ID}`;
 }
 
 export function jobPath({ name }: Scoped, rest = ""): string {

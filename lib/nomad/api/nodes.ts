@@ -7,6 +7,7 @@ export interface NodeStub {
   Address: string;
   Datacenter: string;
   Status: string;
+  SchedulingEligibility: string;
   Version: string;
   Drivers: Record<string, { Detected: boolean; Healthy: boolean }> | null;
   /** Dynamic volumes have an ID; those from the client's configuration do not. */

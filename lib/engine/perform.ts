@@ -1,0 +1,113 @@
+import type { Address } from "../core/address.ts";
+import { codeOf } from "../core/error.ts";
+import type { Entry } from "../ledger/entry.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import type { Event, Verb } from "./events.ts";
+import type { Run, Survey } from "./kind.ts";
+import { changeOf, entryOf, type HealthStep, type RemoveStep, type Step, type WriteStep } from "./step.ts";
+import { allOf, type Probe } from "./wait.ts";
+
+export interface PerformOptions {
+  ledger: Ledger;
+  detach: boolean;
+  emit(event: Event): void;
+}
+
+/** Does what one step says, and keeps the ledger in step with the cluster. */
+export class Performer {
+  /** The objects that have been written or removed so far. */
+  readonly written = new Set<Address>();
+  readonly #retried = new Set<Address>();
+  /** For each object that a write has made Nomad restart, the probes that watch those restarts. */
+  readonly #restarts = new Map<Address, Probe[]>();
+
+  constructor(
+    private readonly survey: Survey,
+    private readonly options: PerformOptions,
+  ) {}
+
+  verbOf(step: Step): Verb {
+    return changeOf(step)?.action ?? (this.#retried.has(step.address) ? "retry" : "check");
+  }
+
+  async perform(step: Step, run: Run): Promise<void> {
+    if (step.type === "fail") throw step.error;
+    this.options.emit({ type: "started", address: step.address, verb: this.verbOf(step) });
+    switch (step.type) {
+      case "adopt":
+        this.options.ledger.set(step.address, step.entry);
+        return this.#awaitHealth(step.address, undefined, run);
+      case "write":
+        return this.#write(step, run);
+      case "health":
+        return this.#check(step, run);
+      case "remove":
+        return this.#remove(step, run);
+    }
+  }
+
+  async #write({ address, proposal, intent }: WriteStep, run: Run): Promise<void> {
+    const { ledger, detach } = this.options;
+    if (!detach) await this.#watchRestarts(address, proposal.restartsObjects ?? []);
+    const written = await proposal.write(run);
+    this.written.add(address);
+    const ready = detach ? undefined : written.ready;
+    if (intent) ledger.set(address, entryOf(intent, written, ready && "pending"));
+    if (written.urgent) await ledger.save();
+    await this.#awaitHealth(address, ready, run);
+  }
+
+  async #watchRestarts(cause: Address, restarted: Address[]): Promise<void> {
+    for (const address of restarted) {
+      const probe = await this.survey.kind(address)?.watchRestart?.(address, cause, this.survey);
+      if (probe) this.#restarts.set(address, [...(this.#restarts.get(address) ?? []), probe]);
+    }
+  }
+
+  async #check({ address, purpose, retry }: HealthStep, run: Run): Promise<void> {
+    const { survey } = this;
+    const { ledger, detach } = this.options;
+    const kind = survey.kind(address);
+    const index = retry ? await kind?.retry?.(address, run) : undefined;
+    if (index !== undefined) {
+      this.#retried.add(address);
+      this.#update(address, { index });
+    }
+    if (detach) return;
+    if (purpose === "restart") return this.#awaitHealth(address, allOf([]), run);
+    if (retry || ledger.get(address)?.health !== "failed") await kind?.resume?.(address, survey);
+    await this.#awaitHealth(address, allOf([kind?.ready?.(address, run.cluster, survey.folder)]), run);
+  }
+
+  async #remove({ address, removal }: RemoveStep, run: Run): Promise<void> {
+    const { ledger } = this.options;
+    await removal.remove?.(run);
+    this.written.add(address);
+    if (!this.survey.objects.has(address)) return ledger.set(address, undefined);
+    // It is about to be created again, so it stays owned, but nothing recorded of the old object holds any more.
+    this.#update(address, { digest: "", index: 0, memo: undefined });
+    await ledger.save();
+  }
+
+  /** Waits for the object's own probe, and for any restart that an earlier write in this run has caused. */
+  async #awaitHealth(address: Address, probe: Probe | undefined, run: Run): Promise<void> {
+    const restarts = this.#restarts.get(address) ?? [];
+    if (!probe && restarts.length === 0) return;
+    try {
+      await run.wait(allOf([probe, ...restarts]));
+      this.#markHealth(address, undefined);
+    } catch (error) {
+      if (codeOf(error) === "unhealthy") this.#markHealth(address, "failed");
+      throw error;
+    }
+  }
+
+  #markHealth(address: Address, health: Entry["health"]): void {
+    if (this.options.ledger.get(address)?.health !== health) this.#update(address, { health });
+  }
+
+  #update(address: Address, fields: Partial<Entry>): void {
+    const entry = this.options.ledger.get(address);
+    if (entry) this.options.ledger.set(address, { ...entry, ...fields });
+  }
+}
