@@ -31,7 +31,8 @@ export function showPlan(planned: Planned, flags: SharedFlags): void {
     return;
   }
   const { style } = stdout;
-  const title = `Project ${style.bold(labelOf(plan))} on ${cluster.client.settings.address}`;
+  const region = planned.region === undefined ? "" : printable(`, region ${planned.region}`);
+  const title = `Project ${style.bold(labelOf(plan))} on ${cluster.client.settings.address}${region}`;
   stdout.lines([...(plan.changes.length > 0 ? [title, ""] : []), ...renderPlan(plan, style)]);
 }
 

@@ -42,8 +42,9 @@ export async function claim(plan: ReadyPlan, ledger: Ledger, cluster: Cluster): 
   const fresh = [...claims].filter(([, { before }]) => !before).map(([address]) => address);
   const owners = fresh.length > 0 ? (await readNeighbours(cluster.client, ledger.id)).owners : undefined;
   const taken = fresh.find((address) => owners?.has(address));
-  if (taken === undefined) return unclaim;
+  const owner = taken === undefined ? undefined : owners?.get(taken);
+  if (taken === undefined || !owner) return unclaim;
   for (const address of claims.keys()) unclaim(address);
   await ledger.save();
-  throw ownedElsewhere(taken, owners?.get(taken) ?? "");
+  throw ownedElsewhere(taken, owner, ledger.id);
 }

@@ -198,7 +198,7 @@ async function checkOwners(draft: Draft, { cluster, objects }: Survey, ledger: L
   draft.findings.push(...findings);
   for (const address of claims) {
     const owner = owners.get(address);
-    if (owner) draft.fail(ownedElsewhere(address, owner), objects.get(address) as Declared);
+    if (owner) draft.fail(ownedElsewhere(address, owner, ledger.id), objects.get(address) as Declared);
   }
 }
 

@@ -3,7 +3,7 @@ import { codeOf, HlxError } from "../core/error.ts";
 import { errorsIn, type Finding, findingOf, throwAll } from "../core/finding.ts";
 import { resolveSealed } from "../engine/unseal.ts";
 import { Ledger } from "../ledger/ledger.ts";
-import { readNeighbours } from "../ledger/neighbours.ts";
+import { type Neighbours, readNeighbours } from "../ledger/neighbours.ts";
 import { unlessDenied } from "../nomad/failure.ts";
 import { refuseOtherFolder } from "../project/origin.ts";
 import { loadFolder, type Session } from "../project/session.ts";
@@ -14,8 +14,8 @@ export interface Existing {
   declared: Set<Address>;
   /** By this project's ledger. */
   owned: Address[];
-  /** By other projects, with their names. */
-  owners: Map<Address, string>;
+  /** By other projects. */
+  owners: Neighbours["owners"];
   findings: Finding[];
 }
 
@@ -39,7 +39,7 @@ export async function readExisting(session: Session): Promise<Existing> {
   );
   const owned = entries.map(([address]) => address);
   const hint = `Choose another name with --project. To rebuild that project's folder, pass --project ${config.project}.`;
-  if (ledger) refuseOtherFolder(config, ledger, () => owned.filter((address) => declared.has(address)).length, hint);
+  if (ledger) await refuseOtherFolder(client, folder, ledger, hint);
   return { declared, owned, owners: neighbours?.owners ?? new Map(), findings: neighbours?.findings ?? [] };
 }
 

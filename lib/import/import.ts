@@ -6,6 +6,7 @@ import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
 import { didYouMean, listOf } from "../core/words.ts";
 import { defaultNamespaceOf } from "../folder/config.ts";
+import { labelOf } from "../ledger/storage.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { isDenied, isOutage, unlessDenied } from "../nomad/failure.ts";
 import type { Session } from "../project/session.ts";
@@ -98,7 +99,7 @@ export async function importCluster(session: Session, targets: string[] = []): P
     if (owner)
       return {
         address,
-        why: `Owned by project ${owner}. If that folder is lost, import with its --project to write it again.`,
+        why: `Owned by project ${labelOf(owner)}. If that folder is lost, import with its --project to write it again.`,
       };
     return attempt(candidate, {
       stem: names.claim(candidate.place),

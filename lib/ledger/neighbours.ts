@@ -8,8 +8,8 @@ import { Ledger } from "./ledger.ts";
 import { LEDGER_ROOT, type LedgerId, labelOf, parseLedgerPath, prefixOf } from "./storage.ts";
 
 export interface Neighbours {
-  /** The name of the project that owns each address. */
-  owners: Map<Address, string>;
+  /** The ledger that holds each address. */
+  owners: Map<Address, LedgerId>;
   /** One for each ledger that could not be read. */
   findings: Finding[];
 }
@@ -23,7 +23,7 @@ export async function readNeighbours(client: Client, own?: LedgerId): Promise<Ne
     if (id?.part !== "head" || (Namespace === own?.namespace && prefixOf(id) === prefixOf(own))) return;
     try {
       const ledger = await Ledger.open(client, { ...id, namespace: Namespace });
-      for (const [address] of ledger.entries()) neighbours.owners.set(address, labelOf(id));
+      for (const [address] of ledger.entries()) neighbours.owners.set(address, ledger.id);
     } catch (error) {
       if (!(error instanceof HlxError) || isOutage(error)) throw error;
       const message = `What project ${labelOf(id)} owns could not be checked. ${error.message}`;
@@ -34,8 +34,16 @@ export async function readNeighbours(client: Client, own?: LedgerId): Promise<Ne
   return neighbours;
 }
 
-export function ownedElsewhere(address: Address, owner: string): HlxError {
-  return new HlxError("owned-elsewhere", `${address} belongs to project ${owner}.`, {
-    hint: `To move it here, first run \`hlx forget ${address}\` in that project.`,
-  });
+export function ownedElsewhere(address: Address, owner: LedgerId, own: LedgerId): HlxError {
+  const message = `${address} belongs to project ${labelOf(owner)}.`;
+  return new HlxError("owned-elsewhere", message, { hint: wayToOwn(address, owner, own) });
+}
+
+function wayToOwn(address: Address, owner: LedgerId, own: LedgerId): string {
+  if (owner.project !== own.project || owner.env === own.env)
+    return `To move it here, first run \`hlx forget ${address}\` in that project.`;
+  if (owner.env === undefined)
+    return `To work on that, leave out --env. To move it to this env, first run \`hlx forget ${address}\` without --env.`;
+  const passEnv = `To work on that env, pass \`--env ${owner.env}\`.`;
+  return own.env === undefined ? passEnv : `${passEnv} Envs that share a cluster each need a namespace of their own.`;
 }

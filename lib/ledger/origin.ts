@@ -31,9 +31,3 @@ export function originOf(dir: string, repository: Repository | undefined): Origi
   const label = [repository.remote, path].filter(Boolean).join("/");
   return { repository: digestOf(label), path: path || ".", folder, label };
 }
-
-/** `shared` is the share of the ledger's objects that this folder declares: a moved or copied folder has most. */
-export function isSameFolder(stored: Origin, here: Origin, shared: () => number): boolean {
-  if (stored.repository && here.repository) return stored.repository === here.repository;
-  return stored.folder === here.folder || shared() > 0.5;
-}

@@ -6,7 +6,9 @@ import { heldPurges, isMassPurge } from "../engine/plan.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import type { LockOptions } from "../ledger/lock.ts";
 import { withLock } from "./lock.ts";
+import { hasNewRepository } from "./origin.ts";
 import { massPurgeFinding, type Planned, type ProjectOptions, planProject } from "./plan.ts";
+import { recordProvenance } from "./provenance.ts";
 import { recordRun } from "./record-run.ts";
 import type { Session } from "./session.ts";
 
@@ -40,6 +42,7 @@ export async function applyProject(session: Session, request: ApplyRequest): Pro
     const planned = (await first.ledger.isCurrent()) ? first : await prepare(session, request);
     if (!hasWork(planned, request)) return { ...planned, outcome: NOTHING_DONE };
     const { plan, cluster, ledger, folder } = planned;
+    await recordProvenance(session, planned, request.lock.command, request.options);
     request.signal.throwIfAborted();
     const signal = AbortSignal.any([request.signal, lost]);
     const outcome = await execute(plan, { ...request, cluster, ledger, masker: folder.masker, signal });
@@ -49,7 +52,8 @@ export async function applyProject(session: Session, request: ApplyRequest): Pro
   });
 }
 
-function hasWork({ plan, ledger }: Planned, { options, detach }: ApplyRequest): boolean {
+function hasWork({ plan, folder, ledger }: Planned, { options, detach }: ApplyRequest): boolean {
+  if (!options.destroy && !plan.newerApply && hasNewRepository(folder.config, ledger)) return true;
   const hasHealthWork = plan.steps.some((step) => step.type === "health" && (step.retry || !detach));
   const hasSteps = plan.changes.length > 0 || hasHealthWork;
   return hasSteps || plan.refresh.size > 0 || (options.destroy === true && ledger.exists && ledger.size === 0);

@@ -1,5 +1,4 @@
 import { runChecks } from "../checks/index.ts";
-import type { Address } from "../core/address.ts";
 import { early } from "../core/concurrency.ts";
 import type { Finding } from "../core/finding.ts";
 import { isMassPurge, type PlanOptions, removedBy } from "../engine/plan.ts";
@@ -7,14 +6,14 @@ import { makePlan } from "../engine/planner.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import type { Folder } from "../folder/folder.ts";
 import { KINDS } from "../kinds/index.ts";
-import type { Entry } from "../ledger/entry.ts";
 import { Ledger } from "../ledger/ledger.ts";
-import { originOf } from "../ledger/origin.ts";
 import { listJobs } from "../nomad/api/jobs.ts";
 import { listVariables } from "../nomad/api/variables.ts";
 import { Cluster } from "../nomad/cluster.ts";
+import { readRegion } from "../nomad/fingerprint.ts";
 import { presentable } from "./findings.ts";
-import { refuseOtherFolder } from "./origin.ts";
+import { checkProvenance } from "./provenance.ts";
+import { findNewerApply } from "./revision.ts";
 import { loadFolder, type Session } from "./session.ts";
 
 export interface Planned {
@@ -22,6 +21,8 @@ export interface Planned {
   folder: Folder;
   cluster: Cluster;
   ledger: Ledger;
+  /** Where the changes would be made, if there are any and the token can tell. */
+  region?: string;
 }
 
 export type ProjectOptions = PlanOptions;
@@ -37,7 +38,7 @@ export async function planProject(session: Session, options: ProjectOptions): Pr
   const folder = loadFolder(session);
   await identity;
   const ledger = await opening;
-  checkOrigin(folder, ledger);
+  const doubts = await checkProvenance(session, folder, ledger, options);
 
   const plan = await makePlan({
     folder,
@@ -46,10 +47,12 @@ export async function planProject(session: Session, options: ProjectOptions): Pr
     options,
     kinds: KINDS,
     review: (graph, survey) => runChecks({ folder, graph, survey }),
+    findNewerApply: () => findNewerApply(session.client, folder, ledger),
   });
   const massPurge = !options.destroy && !options.allowMassPurge && isMassPurge(plan) ? [massPurgeFinding(plan)] : [];
-  const findings = presentable([...plan.findings, ...massPurge], folder);
-  return { plan: { ...plan, findings }, folder, cluster, ledger };
+  const findings = presentable([...doubts, ...plan.findings, ...massPurge], folder);
+  const region = plan.changes.length > 0 ? await readRegion(session.client) : undefined;
+  return { plan: { ...plan, findings }, folder, cluster, ledger, region };
 }
 
 export function massPurgeFinding(plan: ReadyPlan): Finding {
@@ -60,17 +63,4 @@ export function massPurgeFinding(plan: ReadyPlan): Finding {
     message: `This would remove ${removedBy(plan).length} of the ${owned} objects that project ${project} owns.`,
     hint: "Check that this is the right folder. If it is, apply with --allow-mass-purge, or with --no-purge to keep them.",
   };
-}
-
-function checkOrigin(folder: Folder, ledger: Ledger): void {
-  const { config } = folder;
-  const countDeclared = (): number => {
-    const addresses = new Set(folder.objects().map(({ address }) => address));
-    const isHere = ([address, { file }]: [Address, Entry]): boolean =>
-      addresses.has(address) || (folder.declared.get(file)?.some(({ sealed }) => sealed) ?? false);
-    return ledger.entries().filter(isHere).length;
-  };
-  const hint = `Give this folder its own name: put name = "…" in hlx.hcl. If it is that same project, put name = "${config.project}" there.`;
-  refuseOtherFolder(config, ledger, countDeclared, hint);
-  ledger.origin = originOf(config.dir, config.repository);
 }

@@ -3,9 +3,9 @@ import type { Folder } from "../folder/folder.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { defaultNamespaceIn, refuseStrayNamespace } from "./default-namespace.ts";
 import { findMissingEnv } from "./envs.ts";
+import { recordOrigin, refuseOtherFolder } from "./origin.ts";
 import type { Planned, ProjectOptions } from "./plan.ts";
 import { recordRevision } from "./revision.ts";
-import { recordOrigin, refuseOtherFolder } from "./same-project.ts";
 import type { Session } from "./session.ts";
 
 /** Throws unless this folder, with these settings, is the one that the ledger came from. Returns lesser doubts. */
