@@ -2,6 +2,7 @@ import type { Finding } from "../core/finding.ts";
 import type { JobSpec } from "../kinds/job/identify.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import type { Check, Review } from "./check.ts";
+import { nameReserved } from "./name-reserved.ts";
 import { nfs } from "./nfs.ts";
 import { plaintextSecret } from "./plaintext-secret.ts";
 import { pluginMissing } from "./plugin-missing.ts";
@@ -16,6 +17,7 @@ import { volumeMissing } from "./volume-missing.ts";
 import { volumeSingleWriter } from "./volume-single-writer.ts";
 
 const CHECKS: Check[] = [
+  nameReserved,
   variableMissing,
   variableForbidden,
   plaintextSecret,

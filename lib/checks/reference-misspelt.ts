@@ -1,19 +1,38 @@
-import { kindOf, nameOf } from "../core/address.ts";
+import { type Address, kindOf, nameOf } from "../core/address.ts";
+import type { Finding } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
+import type { Survey } from "../engine/kind.ts";
 import { about, type Check } from "./check.ts";
 
-/** Only a plan can tell that a policy or role exists nowhere. Without a cluster, a near miss is the best sign. */
-export const referenceMisspelt: Check = ({ graph, survey }) => {
-  const objects = survey ? [] : [...graph.objects.values()];
-  return objects.flatMap((object) =>
-    object.needs.flatMap(({ key, must, line }) => {
-      if (!must || graph.objects.has(key)) return [];
+/** A reference that nearly names an object of the folder. */
+export const referenceMisspelt: Check = async ({ graph, survey }) => {
+  const objects = [...graph.objects.values()];
+  const findings: Finding[] = [];
+  for (const object of objects) {
+    for (const { key, must, line } of object.needs) {
+      if (!must || graph.objects.has(key)) continue;
+      const namesakes = objects.filter(({ address }) => kindOf(address) === kindOf(key));
       const suggestion = didYouMean(
         nameOf(key),
-        objects.flatMap(({ address }) => (kindOf(address) === kindOf(key) ? nameOf(address) : [])),
+        namesakes.map(({ address }) => nameOf(address)),
       );
+      if (!suggestion || (survey && (await isSettledByPlan(key, survey)))) continue;
       const message = `${object.address} refers to ${key}, which the folder does not declare.${suggestion}`;
-      return suggestion ? about(object, "warning", "missing-reference", { line, message }) : [];
-    }),
-  );
+      findings.push(about(object, "warning", "missing-reference", { line, message }));
+    }
+  }
+  return findings;
 };
+
+/**
+ * A name that the cluster has is no slip, and a missing policy or role is an error of the plan's own. But a missing
+ * namespace or node pool is simply created, so the hint is all that stands in the way of a typo.
+ */
+async function isSettledByPlan(address: Address, { kind: kindAt, cluster, folder }: Survey): Promise<boolean> {
+  const kind = kindAt(address);
+  if (!kind) return false;
+  // The plan makes the same request, and reports its failure.
+  const listing = await cluster.once(`listing ${kind.name}`, () => kind.list(cluster, folder).catch(() => undefined));
+  if (!(listing instanceof Map)) return false;
+  return listing.has(address) || !kind.imply;
+}

@@ -2,6 +2,7 @@ import { kindOf, scopeOf } from "../core/address.ts";
 import { didYouMean } from "../core/words.ts";
 import { formatOf } from "../kinds/variable/file.ts";
 import { listVariables } from "../nomad/api/variables.ts";
+import { unlessDenied } from "../nomad/failure.ts";
 import { about, type Check } from "./check.ts";
 
 /** A task whose template reads a variable that does not exist never starts. */
@@ -19,14 +20,19 @@ export const variableMissing: Check = async ({ jobs, graph, survey, folder }) =>
   )
     return [];
   const variables = [...graph.objects.values()].filter(({ address }) => kindOf(address) === "variable");
-  // An unopened file may be the one, and a narrow token's list may leave it out.
-  if (variables.some(({ sealed }) => sealed?.guessed) || survey?.seesAll === false) return [];
+  // An unopened file may be the one.
+  if (variables.some(({ sealed }) => sealed?.guessed)) return [];
+  // A narrow token's list may leave the variable out, so with such a token only a likely slip is reported.
+  const isListPartial = survey?.seesAll === false;
   const live = new Set(
-    survey && (await listVariables(survey.cluster)).map(({ Namespace, Path }) => `variable/${Namespace}/${Path}`),
+    survey &&
+      (await unlessDenied(listVariables(survey.cluster)))?.map(
+        ({ Namespace, Path }) => `variable/${Namespace}/${Path}`,
+      ),
   );
   return unmet
     .filter(({ address }) => !live.has(address) || survey?.leaving.has(address))
-    .map(({ job, read, address }) => {
+    .flatMap(({ job, read, address }) => {
       const scopes = variables.map((each) => scopeOf(each.address));
       const elsewhere = scopes.find(({ name }) => name === read.path);
       const suggestion = elsewhere
@@ -35,9 +41,10 @@ export const variableMissing: Check = async ({ jobs, graph, survey, folder }) =>
             read.path,
             scopes.map(({ name }) => name),
           );
+      if (isListPartial && !suggestion) return [];
       const why = live.has(address)
         ? "which this plan purges"
-        : `which no file provides${survey ? " and the cluster does not have" : ""}`;
+        : `which no file provides${survey && !isListPartial ? " and the cluster does not have" : ""}`;
       return about(job, "warning", "variable-missing", {
         line: read.line,
         message: `Task "${read.task.name}" reads variable ${read.path}, ${why}.${suggestion}`,

@@ -2,6 +2,7 @@ import type { Address } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Declared } from "../folder/declared.ts";
+import { whyUnreachable } from "../nomad/api/routes.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 
 /** A file that is not on disk yet. Its text is always the plaintext. */
@@ -48,6 +49,12 @@ export type Importer = (cluster: Cluster) => Promise<Candidate[]>;
 
 export function leftOut(why: string): HlxError {
   return new HlxError("left-out", why);
+}
+
+/** Leaves out an object whose name collides with an endpoint. Reading it would give something else. */
+export function checkReachable(address: Address): void {
+  const why = whyUnreachable(address);
+  if (why) throw leftOut(`It cannot be read, because ${why}.`);
 }
 
 /** For an object that is read after it was listed. */

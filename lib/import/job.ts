@@ -9,7 +9,15 @@ import { keepScaledCounts, runsOnce, stringsIn } from "../kinds/job/shape.ts";
 import { askPlan, type Job, listJobs, readJob } from "../nomad/api/jobs.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 import { isOutage } from "../nomad/failure.ts";
-import { type Candidate, leftOut, placeIn, type Recovered, type Recovery, stillThere } from "./importer.ts";
+import {
+  type Candidate,
+  checkReachable,
+  leftOut,
+  placeIn,
+  type Recovered,
+  type Recovery,
+  stillThere,
+} from "./importer.ts";
 import { faithfulJob, tidyJobs } from "./job-json.ts";
 import { readSubmission, submittedFiles } from "./job-source.ts";
 import { secretLooking } from "./secret-looking.ts";
@@ -23,6 +31,7 @@ export async function importJobs(cluster: Cluster): Promise<Candidate[]> {
     address: `job/${namespace}/${name}`,
     place: placeIn("jobs", namespace, name),
     async recover(recovery) {
+      checkReachable(`job/${namespace}/${name}`);
       const live = stillThere(await readJob(cluster.client, { namespace, name }));
       if (live.Stop) throw leftOut("Stopped, and an apply would start it.");
       if (runsOnce(live) && !recovery.named) {

@@ -2,7 +2,7 @@ import { quote } from "../hcl/literal.ts";
 import type { AclPolicy } from "../nomad/api/acl.ts";
 import { listPolicies, readPolicy } from "../nomad/api/acl.ts";
 import type { Cluster } from "../nomad/cluster.ts";
-import { type Candidate, stillThere } from "./importer.ts";
+import { type Candidate, checkReachable, stillThere } from "./importer.ts";
 import { block, document, hcl2 } from "./spec-text.ts";
 
 /** What a heredoc cannot hold as it is: its own marker, control characters, and a sign before an escaped sign. */
@@ -19,6 +19,7 @@ export async function importPolicies(cluster: Cluster): Promise<Candidate[]> {
     address: `acl_policy/${Name}`,
     place: ["policies", Name],
     async recover({ stem }) {
+      checkReachable(`acl_policy/${Name}`);
       const live = stillThere(await readPolicy(cluster.client, Name));
       return { files: [{ file: `${stem}.policy.hcl`, text: textOf(live) }] };
     },

@@ -1,5 +1,6 @@
 import { pause, Slots } from "../core/concurrency.ts";
 import { HlxError } from "../core/error.ts";
+import { Denials } from "./denials.ts";
 import { garbled, NomadError, refusal, unreachable } from "./failure.ts";
 import type { Settings } from "./settings.ts";
 import { isLoopback } from "./settings.ts";
@@ -25,6 +26,8 @@ export interface Request {
   text?: boolean;
   signal?: AbortSignal;
 }
+
+type Gate = () => Promise<void> | undefined;
 
 export interface Reply<T> {
   value: T;
@@ -53,6 +56,8 @@ export class Client {
   readonly #connections = new Slots(MAX_CONNECTIONS);
   readonly #headers: Record<string, string> = { "User-Agent": "hlx", "Content-Type": "application/json" };
   readonly #direct: boolean;
+  /** Absent without a token, when a denial is no surprise. */
+  readonly #denials: Denials | undefined;
   #reached = false;
   /** Runs before each attempt at a write, and stops it by throwing. */
   writeGate: (() => Promise<void>) | undefined;
@@ -63,6 +68,10 @@ export class Client {
   ) {
     const { token, basicAuth, base } = settings;
     if (token) this.#headers["X-Nomad-Token"] = token.reveal();
+    const getOnce = async (path: string): Promise<unknown> =>
+      (await this.#attempt({ method: "GET", path, repeatable: true })).value;
+    // Only a workload identity, a JWT, has dots.
+    this.#denials = token ? new Denials(getOnce, token.reveal().includes(".")) : undefined;
     if (basicAuth) {
       const pair = basicAuth.reveal();
       this.#headers.Authorization = `Basic ${Buffer.from(pair.includes(":") ? pair : `${pair}:`).toString("base64")}`;
@@ -95,7 +104,12 @@ export class Client {
     return (await this.send<T>(request, () => this.writeGate?.())).value;
   }
 
-  async send<T>(request: Request, gate?: () => Promise<void> | undefined): Promise<Reply<T>> {
+  send<T>(request: Request, gate?: Gate): Promise<Reply<T>> {
+    const deliver = (): Promise<Reply<T>> => this.#sendUntilAnswered<T>(request, gate);
+    return this.#denials ? this.#denials.attempt(request.path, sortOf(request), deliver) : deliver();
+  }
+
+  async #sendUntilAnswered<T>(request: Request, gate?: Gate): Promise<Reply<T>> {
     let timeouts = 0;
     for (let attempt = 0; ; attempt++) {
       try {
@@ -187,6 +201,11 @@ const ABSENT = /^(job|job source|variable|namespace|node pool|volume|plugin|ACL 
 
 export function isAbsent(error: unknown): boolean {
   return error instanceof NomadError && error.status === 404 && ABSENT.test(error.said);
+}
+
+/** Requests of one sort need much the same rights, such as any `GET /v1/var/…` in one namespace. */
+function sortOf({ method, path, query }: Request): string {
+  return `${method} ${path.split("/", 3).join("/")} ${query?.namespace ?? ""}`;
 }
 
 function queryString(query: Query): string {

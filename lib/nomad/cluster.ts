@@ -42,6 +42,10 @@ export class Cluster {
     });
   }
 
+  regions(): Promise<string[]> {
+    return this.once("regions", () => this.client.list<string>("/v1/regions"));
+  }
+
   /** True also when the version cannot be seen: then Nomad's own answer decides. */
   async has(wanted: string): Promise<boolean> {
     const version = await this.version();

@@ -44,21 +44,36 @@ export async function notify(
   await local.keep(isShared ? [] : failing);
 }
 
+const MOST_REDIRECTS = 5;
+
 async function post(url: string, text: string): Promise<void> {
-  const request = {
+  const failure = await deliver(url, text, MOST_REDIRECTS).catch(
+    (error: unknown) => `it could not be reached (${codeOf(error) ?? "no answer"})`,
+  );
+  if (failure)
+    throw new HlxError("notify", `The notification to ${new URL(url).host} was not sent: ${failure}.`, {
+      hint: "Check the webhook's URL.",
+    });
+}
+
+/** Gives the reason if the message did not arrive. */
+async function deliver(url: string, text: string, redirectsLeft: number): Promise<string | undefined> {
+  const { ok, status, headers } = await fetch(url, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ text }),
+    // Following a 301, 302 or 303 would turn the POST into a GET with no message, which may well answer 200.
+    redirect: "manual",
     signal: AbortSignal.timeout(10_000),
-  };
-  const outcome = await fetch(url, request).then(
-    ({ ok, status }) => (ok ? undefined : `it answered ${status}`),
-    (error: unknown) => `it could not be reached (${codeOf(error) ?? "no answer"})`,
-  );
-  if (outcome)
-    throw new HlxError("notify", `The notification to ${new URL(url).host} was not sent: ${outcome}.`, {
-      hint: "Check the webhook's URL.",
-    });
+  });
+  if (ok) return undefined;
+  const location = status >= 300 && status < 400 ? headers.get("Location") : null;
+  if (location === null) return `it answered ${status}`;
+  const next = URL.parse(location, url);
+  const keepsPost = status === 307 || status === 308;
+  if (keepsPost && redirectsLeft > 0 && next && /^https?:$/.test(next.protocol))
+    return deliver(next.href, text, redirectsLeft - 1);
+  return `it answered ${status}, a redirect that the message cannot follow`;
 }
 
 /** The failures that have been told of already. */

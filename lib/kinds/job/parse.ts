@@ -70,7 +70,7 @@ async function checkRegion(cluster: Cluster, region: string | null | undefined):
   if (!region || region === "global" || region === cluster.client.settings.region) return;
   const leader = (name?: string): Promise<string> =>
     cluster.once(`leader ${name}`, () => cluster.client.get<string>("/v1/status/leader", name ? { region: name } : {}));
-  const regions = await cluster.once("regions", () => cluster.client.list<string>("/v1/regions"));
+  const regions = await cluster.regions();
   if (regions.includes(region) && (await leader(region)) === (await leader())) return;
   const known = regions.includes(region);
   throw new HlxError(

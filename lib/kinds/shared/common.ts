@@ -18,6 +18,12 @@ export function notStored(address: Address, fields: string[] = []): HlxError {
   });
 }
 
+export function notRemoved(what: string): HlxError {
+  return new HlxError("not-stored", `Nomad accepted the deletion of ${what}, but still has it.`, {
+    hint: "Check any proxy in front of Nomad, then run hlx again.",
+  });
+}
+
 const NAME = /^[A-Za-z0-9-]{1,128}$/;
 
 /** Nomad's rule for the names of namespaces, policies, roles and auth methods. */

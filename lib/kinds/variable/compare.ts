@@ -1,16 +1,16 @@
-import { scopeOf } from "../../core/address.ts";
 import { canonical } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import type { Comparison, Live, Owned, Subject, Survey } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import type { Declared, Feed } from "../../folder/declared.ts";
-import { type Items, putVariable } from "../../nomad/api/variables.ts";
+import type { Items } from "../../nomad/api/variables.ts";
 import { restartsOfReaders } from "../job/restarts.ts";
 import { hiddenDiff } from "../shared/diff.ts";
 import { fedValue, isRenewed, plannedValue, versionOf } from "./feeds.ts";
 import { sizeOf } from "./file.ts";
 import type { VariableSpec } from "./identify.ts";
-import { cannotRead, guarded, look, type VariableMemo } from "./live.ts";
+import { cannotRead, look, type VariableMemo } from "./live.ts";
+import { storeVariable } from "./write.ts";
 
 export type VariableSubject<Spec = VariableSpec> = Subject<Spec, Live, VariableMemo>;
 
@@ -102,7 +102,7 @@ export async function compareVariable(
       // An identical put would still move the index.
       if (found && canonical(items) === canonical(stored)) return { index: found.index, memo: memo() };
       return {
-        index: await guarded(address, () => putVariable(client, scopeOf(address), items, found?.index ?? 0)),
+        index: await storeVariable(client, address, items, found?.index ?? 0),
         memo: memo(),
       };
     },

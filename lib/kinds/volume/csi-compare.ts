@@ -1,6 +1,5 @@
 import { type Address, scopeOf } from "../../core/address.ts";
 import { canonical, digestOf } from "../../core/digest.ts";
-import { HlxError } from "../../core/error.ts";
 import type { Finding } from "../../core/finding.ts";
 import { listOf } from "../../core/words.ts";
 import type { Comparison, Live, Proposal, Subject, Survey, Written } from "../../engine/kind.ts";
@@ -9,8 +8,9 @@ import { settingFor } from "../../folder/config.ts";
 import { type CsiVolume, csiVolumePath, hasFlags, readCsiVolume, readPlugin } from "../../nomad/api/volumes.ts";
 import type { Client } from "../../nomad/client.ts";
 import { isOutage } from "../../nomad/failure.ts";
-import { changedSincePlan } from "../shared/common.ts";
+import { changedSincePlan, notStored } from "../shared/common.ts";
 import { fieldDiff, hiddenDiff, valueDiff, withoutValues } from "../shared/diff.ts";
+import { differingFields } from "../shared/read-back.ts";
 import { unclaimedProbe, wakeConsumers } from "./claims.ts";
 import { expands, markOf, merged, refusalOf, viewOf, whyIdleOnly } from "./csi-diff.ts";
 import type { CsiSpec } from "./csi-spec.ts";
@@ -111,12 +111,13 @@ export async function compareCsiVolume(subject: CsiSubject, survey: Survey): Pro
         Capacity: live.Capacity,
         Secrets: secrets.reveal(),
       });
-      return readBack(client, address, memo);
+      return readBack(subject, client, memo);
     },
   };
 }
 
-async function creation({ address, declared }: CsiSubject, marks: CsiMemo, survey: Survey): Promise<Proposal<CsiMemo>> {
+async function creation(subject: CsiSubject, marks: CsiMemo, survey: Survey): Promise<Proposal<CsiMemo>> {
+  const { address, declared } = subject;
   const { volume, secrets } = declared.spec;
   const { client } = survey.cluster;
   const mode = settingFor(survey.folder.config, address, "mode");
@@ -151,7 +152,7 @@ async function creation({ address, declared }: CsiSubject, marks: CsiMemo, surve
         },
       );
       await wakeConsumers(address, survey);
-      return readBack(client, address, { ...marks, registered: !create || undefined });
+      return readBack(subject, client, { ...marks, registered: !create || undefined });
     },
   };
 }
@@ -170,10 +171,12 @@ function send(client: Client, address: Address, rest: string, volume: object): P
   });
 }
 
-async function readBack(client: Client, address: Address, memo: CsiMemo): Promise<Written<CsiMemo>> {
+async function readBack({ address, declared }: CsiSubject, client: Client, memo: CsiMemo): Promise<Written<CsiMemo>> {
   const live = await readCsiVolume(client, scopeOf(address));
-  if (!live)
-    throw new HlxError("conflict", `${address} was removed as soon as it was written.`, { hint: "Run hlx again." });
+  if (!live) throw notStored(address);
+  const wanted = merged(declared.spec.volume, live, memo.registered === true);
+  const dropped = differingFields(viewOf(live), viewOf(wanted));
+  if (dropped.length > 0) throw notStored(address, dropped);
   return { index: live.ModifyIndex, memo: { ...memo, live: fingerprint(live) } };
 }
 

@@ -5,8 +5,9 @@ import type { Comparison, Subject, Survey } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import type { HostVolume } from "../../nomad/api/volumes.ts";
 import { isOutage } from "../../nomad/failure.ts";
-import { changedSincePlan } from "../shared/common.ts";
+import { changedSincePlan, notStored } from "../shared/common.ts";
 import { valueDiff, withoutValues } from "../shared/diff.ts";
+import { differingFields } from "../shared/read-back.ts";
 import { holdersOf } from "./claims.ts";
 import { find, fingerprint, type HostMemo, judge, look, type Namesakes, unusedProbe, viewOf } from "./host-live.ts";
 import type { HostSpec } from "./host-spec.ts";
@@ -90,7 +91,10 @@ export async function compareHostVolume(
         stored = await find(client, address, { id: ID });
         return judge(stored);
       });
-      return { index: stored?.ModifyIndex ?? 0, memo: { id: ID } };
+      if (!stored) throw notStored(address);
+      const dropped = differingFields(viewOf(stored), viewOf(volume, stored));
+      if (dropped.length > 0) throw notStored(address, dropped);
+      return { index: stored.ModifyIndex, memo: { id: ID } };
     },
   };
 }

@@ -2,6 +2,7 @@ import type { Address, Scoped } from "../../core/address.ts";
 import { type Client, segment } from "../client.ts";
 import type { Cluster } from "../cluster.ts";
 import { nomadSaid } from "../failure.ts";
+import { whyUnreachable } from "./routes.ts";
 
 /** Only the fields that hlx looks at. The rest pass through untouched, so that any Nomad version works. */
 export interface Job {
@@ -160,7 +161,9 @@ export function listJobs(cluster: Cluster): Promise<JobStub[]> {
   return cluster.once("jobs", () => cluster.client.list<JobStub>("/v1/jobs", { namespace: "*" }));
 }
 
-export function readJob(client: Client, where: Scoped): Promise<Job | undefined> {
+export async function readJob(client: Client, where: Scoped): Promise<Job | undefined> {
+  // An older hlx could record such a job as created. Reading it would give part of another.
+  if (whyUnreachable(`job/${where.namespace}/${where.name}`)) return undefined;
   return client.find<Job>(jobPath(where), { namespace: where.namespace });
 }
 

@@ -13,7 +13,7 @@ import { refuseOwn } from "../blocks.ts";
 import { familyOf, hasExpired, type TokenMemo, ttlOf } from "./family.ts";
 import { type Retiring, retire, retirementNotes, retirementOf } from "./retire.ts";
 import type { TokenSpec } from "./spec.ts";
-import { grant, mint } from "./write.ts";
+import { grant, mint, readBack } from "./write.ts";
 
 type TokenSubject = Subject<TokenSpec, Live, TokenMemo>;
 function viewOf({ type, policies, roles, global, ttl }: Omit<TokenSpec, "name" | "rotateAfter" | "grace">): object {
@@ -113,6 +113,7 @@ export async function compareToken(subject: TokenSubject, survey: Survey): Promi
       if (current) await checkUnedited(address, current, client);
       if (mints) token = await mint(client, spec, folder.config);
       else token = diff.length > 0 ? await grant(client, current.AccessorID, spec) : current;
+      if (mints || diff.length > 0) token = await readBack(address, token, spec, cluster);
       return { index: token.ModifyIndex, memo: memoOf(token, retiring), urgent: renews };
     },
 

@@ -31,7 +31,7 @@ export const aclToken: Kind<TokenSpec, Live, TokenMemo> = {
       notes: [`Revokes ${count(tokens.length, "token")}.`],
       refusal: tokens.some(({ AccessorID }) => AccessorID === self) ? refuseOwn(address) : undefined,
       async remove() {
-        for (const { AccessorID } of tokens) await revoke(cluster.client, AccessorID);
+        for (const { AccessorID } of tokens) await revoke(cluster, AccessorID);
       },
     };
   },

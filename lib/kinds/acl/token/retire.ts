@@ -72,7 +72,7 @@ export async function retire(
     const restarts = each.until === undefined || (each.until > 0 && isUnsettled);
     const until = !restarts ? each.until : state === "pending" ? undefined : Date.now() + grace;
     const goes = each.accessor !== self && (restarts ? state !== "pending" && grace === 0 : due.includes(each));
-    if (goes) await revoke(survey.cluster.client, each.accessor);
+    if (goes) await revoke(survey.cluster, each.accessor);
     else kept.push({ accessor: each.accessor, until });
   }
   return kept;

@@ -1,10 +1,14 @@
+import type { Address } from "../../../core/address.ts";
 import { formatDuration, parseDuration } from "../../../core/duration.ts";
 import { HlxError } from "../../../core/error.ts";
 import type { Config } from "../../../folder/config.ts";
 import type { AclToken, AclTokenStub } from "../../../nomad/api/acl.ts";
 import { listTokensAfresh, readToken } from "../../../nomad/api/acl.ts";
 import type { Client } from "../../../nomad/client.ts";
+import type { Cluster } from "../../../nomad/cluster.ts";
 import { isOutage, nomadSaid } from "../../../nomad/failure.ts";
+import { notRemoved, notStored } from "../../shared/common.ts";
+import { differingFields, readReplicated } from "../../shared/read-back.ts";
 import { markedName } from "./family.ts";
 import type { TokenSpec } from "./spec.ts";
 
@@ -46,10 +50,37 @@ export async function grant(client: Client, accessor: string, spec: TokenSpec): 
   return client.write<AclToken>({ method: "POST", path, body: { ...stored, ...rightsOf(spec) }, repeatable: true });
 }
 
-export async function revoke(client: Client, accessor: string): Promise<void> {
+/** The token as Nomad has it after a write, which must give it the rights that the spec does. */
+export async function readBack(
+  address: Address,
+  { AccessorID }: AclTokenStub,
+  spec: TokenSpec,
+  cluster: Cluster,
+): Promise<AclTokenStub> {
+  const sorted = (names: string[]): string[] => [...new Set(names)].sort();
+  const wanted = { type: spec.type, policies: sorted(spec.policies), roles: sorted(spec.roles) };
+  const droppedFrom = ({ Type, Policies, Roles }: AclTokenStub): string[] => {
+    const roles = (Roles ?? []).map(({ Name }) => Name);
+    return differingFields({ type: Type, policies: sorted(Policies ?? []), roles: sorted(roles) }, wanted);
+  };
+  const stored = await readReplicated(
+    cluster,
+    () => readToken(cluster.client, AccessorID),
+    (token) => token !== undefined && droppedFrom(token).length === 0,
+  );
+  if (!stored) throw notStored(address);
+  if (droppedFrom(stored).length > 0) throw notStored(address, droppedFrom(stored));
+  return stored;
+}
+
+export async function revoke(cluster: Cluster, accessor: string): Promise<void> {
+  const { client } = cluster;
   try {
     await client.write({ method: "DELETE", path: `/v1/acl/token/${accessor}`, repeatable: true });
   } catch (error) {
     if (await readToken(client, accessor)) throw error;
+    return;
   }
+  const read = (): Promise<AclToken | undefined> => readToken(client, accessor);
+  if (await readReplicated(cluster, read, (token) => !token)) throw notRemoved(`the token with accessor ${accessor}`);
 }
