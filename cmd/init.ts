@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { DRIVERS, type Driver, homeFor, initFolder, SECRET_FILE } from "../lib/project/init.ts";
+import { prose } from "../lib/render/style.ts";
 import { command } from "./shared/flags.ts";
 import { stdout } from "./shared/output.ts";
 
@@ -22,7 +23,13 @@ async function run(dir: string | undefined, flags: { driver?: Driver; project?: 
   const { files, key } = await initFolder(folder, home, flags.project, process.env);
   stdout.lines(files.map((file) => `${stdout.style.green("+")} ${join(folder, file)}`));
   if (key?.created)
-    stdout.say(`\nYour new key is in ${key.location}. Back it up: nothing else opens your encrypted files.`);
+    stdout.lines(
+      prose(
+        ["", `Your new key is in ${key.location}. Back it up: nothing else opens your encrypted files.`],
+        "",
+        stdout.style,
+      ),
+    );
   const trial =
     home.driver === "raw_exec"
       ? ["To try it on a throwaway Nomad on this machine:", `  hlx sandbox ${folder} --run`]

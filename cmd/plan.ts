@@ -34,14 +34,14 @@ export function define(program: Command): void {
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
   const github = flags.github ? await import("../lib/github/workflow.ts") : undefined;
   const [off, on] = github?.commandFence() ?? [];
-  if (off) stdout.lines([off]);
+  if (off) stdout.commands([off]);
   // A run that fails outright still gives its report, with the failure as findings.
   const plan = await makeAndShow(dir, flags).catch((error: unknown) => {
     report(error);
     return failedPlan(dir, flags, error);
   });
   if (flags.format !== "text") stdout.lines([flags.format === "json" ? planJson(plan) : planMarkdown(plan)]);
-  if (github && on) stdout.lines([on, ...(await github.reportToGitHub(plan, resolve(dir ?? "."), process.env))]);
+  if (github && on) stdout.commands([on, ...(await github.reportToGitHub(plan, resolve(dir ?? "."), process.env))]);
   if (hasErrors(plan.findings)) process.exitCode = EXIT.failed;
   else if (flags.detailedExitcode && needsAttention(plan)) process.exitCode = EXIT.pending;
 }

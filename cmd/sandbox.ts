@@ -69,7 +69,8 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
       `export NOMAD_ADDR=${sandbox.address}`,
       ...(sandbox.token ? [`export NOMAD_TOKEN=${sandbox.token}`] : []),
     ]);
-    stderr.say(`\n${isatty(0) ? "Press Ctrl-C" : "Send SIGTERM"} to stop it and delete all that it holds.`);
+    stderr.lines([""]);
+    stderr.say(`${isatty(0) ? "Press Ctrl-C" : "Send SIGTERM"} to stop it and delete all that it holds.`);
     await interrupted;
   } finally {
     await sandbox.stop();

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { HlxError } from "../lib/core/error.ts";
+import { printable } from "../lib/core/printable.ts";
 import { count, listOf } from "../lib/core/words.ts";
 import type { Draft, Saved } from "../lib/secrets/change/draft.ts";
 import { openKeyring } from "../lib/secrets/keyring.ts";
@@ -54,7 +55,7 @@ function examples(...commands: string[]): string {
 }
 
 function tell(message: string): void {
-  process.stderr.write(`${message}\n`);
+  process.stderr.write(`${printable(message)}\n`);
 }
 
 async function keygen({ output }: { output?: string }): Promise<void> {

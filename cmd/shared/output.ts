@@ -2,6 +2,7 @@ import { writeSync } from "node:fs";
 import { isatty } from "node:tty";
 import { codeOf, HlxError, messageOf } from "../../lib/core/error.ts";
 import { type Finding, findingsOf } from "../../lib/core/finding.ts";
+import { withoutCommands } from "../../lib/core/printable.ts";
 import { renderFindings } from "../../lib/render/findings.ts";
 import { prose, type Style, styleFor } from "../../lib/render/style.ts";
 
@@ -36,7 +37,12 @@ class Output {
   };
 
   lines(lines: string[]): void {
-    if (lines.length > 0) this.write(`${lines.join("\n")}\n`);
+    if (lines.length > 0) this.write(withoutCommands(`${lines.join("\n")}\n`));
+  }
+
+  /** hlx's own commands to a CI runner, which `lines` would disarm. */
+  commands(commands: string[]): void {
+    this.write(commands.map((command) => `${command}\n`).join(""));
   }
 
   say(text: string): void {

@@ -3,6 +3,7 @@ import type { Result } from "../../lib/engine/events.ts";
 import type { Pass } from "../../lib/reconcile/pass.ts";
 import { heldPurge } from "../../lib/reconcile/withhold.ts";
 import { renderFinding } from "../../lib/render/findings.ts";
+import { linesOfMessage } from "../../lib/render/progress.ts";
 import {
   findingEvent,
   pendingEvent,
@@ -26,7 +27,7 @@ export class PassPrinter {
     if (result.type !== "done" && !this.#isNew([result.type, result.address, "code" in result && result.code])) return;
     stdout.lines([this.json ? resultEvent(result) : resultLine(result)]);
     if (this.json || result.type === "done") return;
-    const details = [...result.message.split("\n").slice(1), ...(result.hint ? [`→ ${result.hint}`] : [])];
+    const details = [...linesOfMessage(result).slice(1), ...(result.hint ? [`→ ${result.hint}`] : [])];
     stderr.lines(details.map((line) => printable(`  ${line}`)));
   };
 

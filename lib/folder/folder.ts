@@ -136,6 +136,11 @@ export class Folder {
     await Promise.allSettled(this.sealedFiles().map((file) => this.open(file)));
   }
 
+  /** Whether a file is encrypted, or marked as sensitive. */
+  isSecretFile(file: string): boolean {
+    return this.#disk.cached(file)?.isSecret === true;
+  }
+
   excerpt(file: string, line: number | undefined): string | undefined {
     return this.#disk.cached(file)?.excerpt(line);
   }

@@ -3,6 +3,7 @@ import { relative, resolve, sep } from "node:path";
 import { digestOf } from "../core/digest.ts";
 import type { Environment } from "../core/environment.ts";
 import { type Finding, findingOf } from "../core/finding.ts";
+import { printable } from "../core/printable.ts";
 import { planMarkdown } from "../render/markdown.ts";
 import { upsertComment } from "./comment.ts";
 
@@ -17,8 +18,9 @@ function annotation(
   const properties = Object.entries({ title: `hlx ${code}`, file: file && inWorkspace(file), line }).filter(
     ([, value]) => value,
   );
-  const head = properties.map(([name, value]) => `${name}=${escaped(String(value), /[:,]/g)}`).join(",");
-  return `::${severity === "note" ? "notice" : severity} ${head}::${escaped(hint ? `${message}\n${hint}` : message)}`;
+  const head = properties.map(([name, value]) => `${name}=${escaped(printable(String(value)), /[:,]/g)}`).join(",");
+  const text = [message, ...(hint ? [hint] : [])].map(printable).join("\n");
+  return `::${severity === "note" ? "notice" : severity} ${head}::${escaped(text)}`;
 }
 
 /** Lines that switch the runner's commands off and on again, so that text from the branch cannot give any. */

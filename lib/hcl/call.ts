@@ -8,6 +8,7 @@ import { COLLECTION_FUNCTIONS } from "./functions/collections.ts";
 import { ENCODING_FUNCTIONS } from "./functions/encoding.ts";
 import { NUMBER_FUNCTIONS } from "./functions/numbers.ts";
 import { STRING_FUNCTIONS } from "./functions/strings.ts";
+import { callWithHoles } from "./partial.ts";
 import { normalize } from "./text.ts";
 import { readType } from "./types.ts";
 import { checkWeight, Unknown, unknownIn, type Value, weightOf } from "./value.ts";
@@ -18,6 +19,8 @@ const BUILTINS = new Map<string, Builtin>(
   Object.entries({ ...STRING_FUNCTIONS, ...COLLECTION_FUNCTIONS, ...NUMBER_FUNCTIONS, ...ENCODING_FUNCTIONS }),
 );
 const VOLATILE = new Set(["uuidv4", "bcrypt"]);
+/** Their result holds the elements of each argument, so leaving one argument out leaves the others as they are. */
+const COMBINING = new Set(["concat", "merge"]);
 const CALL_COST = 8;
 
 export function evaluateCall(run: Evaluation, call: Call, evaluate: Evaluate): Value {
@@ -35,7 +38,7 @@ export function evaluateCall(run: Evaluation, call: Call, evaluate: Evaluate): V
     run.charge(CALL_COST + args.length);
     if (FILE_FUNCTIONS.has(name)) return callFileFunction(run, call, args);
     if (VOLATILE.has(name) && !run.untaken) run.volatile = true;
-    return callBuiltin(run, name, args);
+    return run.settings.keepsKnownParts ? callForKnownParts(run, name, args) : callBuiltin(run, name, args);
   } finally {
     run.tainted ||= wasTainted;
   }
@@ -45,6 +48,14 @@ function evaluateArguments({ args, spread }: Call, evaluate: Evaluate): Value[] 
   const values = args.map(evaluate);
   const last = values[values.length - 1] ?? null;
   return !spread || last instanceof Unknown ? values : values.slice(0, -1).concat(asItems(last));
+}
+
+function callForKnownParts(run: Evaluation, name: string, args: Value[]): Value {
+  const known = args.filter((argument) => !(argument instanceof Unknown));
+  const result = callBuiltin(run, name, COMBINING.has(name) && known.length > 0 ? known : args);
+  const hasUnknownArgument = args.some((argument) => unknownIn(argument));
+  if (!(result instanceof Unknown) || !hasUnknownArgument) return result;
+  return callWithHoles(args, result, (filled) => callBuiltin(run, name, filled));
 }
 
 function callBuiltin(run: Evaluation, name: string, args: Value[]): Value {

@@ -4,6 +4,7 @@ import { asBool, asString, convert } from "./convert.ts";
 import type { Evaluation, Scope } from "./evaluation.ts";
 import { Fault, invalid } from "./fault.ts";
 import { applyBinary, applyUnary, index, iterate } from "./operators.ts";
+import { concatenateWithHoles } from "./partial.ts";
 import { normalize } from "./text.ts";
 import { typeOf, unify } from "./types.ts";
 import { checkLength, Mapping, Sequence, UNSET, Unknown, type Value, weightOf } from "./value.ts";
@@ -15,7 +16,9 @@ const NO_STEPS: Step[] = [];
 
 export function evaluateAttribute(run: Evaluation, attribute: Attribute, scope: Scope | undefined): Value {
   run.source = attribute.source;
-  return evaluate(run, attribute.expression, scope);
+  const value = evaluate(run, attribute.expression, scope);
+  if (run.tainted) run.observer?.onSecretRead(attribute);
+  return value;
 }
 
 export function evaluate(run: Evaluation, expression: Expression, scope: Scope | undefined): Value {
@@ -134,7 +137,7 @@ function splat(run: Evaluation, subject: Value, each: (item: Value) => Value): V
 function concatenate(run: Evaluation, parts: Value[]): Value {
   let text = "";
   for (const part of parts) {
-    if (part instanceof Unknown) return part;
+    if (part instanceof Unknown) return run.settings.keepsKnownParts ? concatenateKnown(run, parts, part) : part;
     text += asString(part);
     checkLength(text.length);
   }
@@ -142,11 +145,18 @@ function concatenate(run: Evaluation, parts: Value[]): Value {
   return normalize(text);
 }
 
+function concatenateKnown(run: Evaluation, parts: Value[], unknown: Unknown): Value {
+  const partial = concatenateWithHoles(parts, unknown);
+  run.charge(weightOf(partial.text));
+  return partial;
+}
+
 function evaluateObject(run: Evaluation, { entries }: ObjectConstructor, scope: Scope | undefined): Value {
   run.charge(entries.length * 2);
   const pairs = entries.map(({ key, value }) => [evaluate(run, key, scope), evaluate(run, value, scope)] as const);
   const members = new Map<string, Value>();
   for (const [key, value] of pairs) {
+    if (key instanceof Unknown && run.settings.keepsKnownParts) continue;
     if (key instanceof Unknown) return key;
     members.set(asString(key), value);
   }
@@ -239,12 +249,13 @@ function evaluateLoop(run: Evaluation, loop: Loop, scope: Scope | undefined): Va
   }
   if (unknown) return unknown;
   if (loop.result === "text") return concatenate(run, values);
-  return loop.result === "tuple" ? new Sequence(values) : gather(keys, values, loop.result === "groups");
+  return loop.result === "tuple" ? new Sequence(values) : gather(run, keys, values, loop.result === "groups");
 }
 
-function gather(keys: Value[], values: Value[], isGrouped: boolean): Value {
+function gather(run: Evaluation, keys: Value[], values: Value[], isGrouped: boolean): Value {
   const groups = new Map<string, Value[]>();
   for (const [at, key] of keys.entries()) {
+    if (key instanceof Unknown && run.settings.keepsKnownParts) continue;
     if (key instanceof Unknown) return key;
     const group = groups.get(asString(key));
     if (!group) groups.set(asString(key), [values[at] ?? null]);

@@ -1,10 +1,11 @@
 import { HlxError } from "../core/error.ts";
 import { throwAll } from "../core/finding.ts";
-import type { Call, Span } from "./ast.ts";
+import type { Attribute, Call, Span } from "./ast.ts";
 import { type Failure, Fault } from "./fault.ts";
 import type { FileHost } from "./files.ts";
 import { positionOf } from "./position.ts";
 import { sentences, withFullStop } from "./sentence.ts";
+import type { Tree } from "./tree.ts";
 import { Unknown, type Value } from "./value.ts";
 
 /** Roughly a count of the expressions and elements visited. A large real job needs a thousandth of it. */
@@ -45,6 +46,18 @@ export interface Settings {
   strict: boolean;
   functions: boolean;
   files: FileHost | undefined;
+  /**
+   * Give the known parts of a text, list or map, where an unknown part would make all of it unknown. The result may
+   * lack entries that the true value has, so it serves only to show what does not depend on the unknown part.
+   */
+  keepsKnownParts?: boolean;
+}
+
+/** Is told what evaluating a file finds. */
+export interface Observer {
+  /** The expression of an argument or a local has read a secret. */
+  onSecretRead(attribute: Attribute): void;
+  onValue(block: Tree, name: string, value: Value, readsSecret: boolean): void;
 }
 
 /**
@@ -54,6 +67,7 @@ export interface Settings {
 export class Evaluation {
   readonly settings: Settings;
   globals: Globals | undefined;
+  observer: Observer | undefined;
   source = "";
   failures: Failure[] = [];
   depth = 0;

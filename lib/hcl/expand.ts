@@ -14,7 +14,10 @@ export function fillTree(run: Evaluation, tree: Tree, body: Body, scope: Scope |
   for (let at = 0; at < attributes.length; at++) {
     const attribute = attributes[at] as Attribute;
     const { name, expression } = attribute;
-    tree.attributes[name] = toData(expression.kind === "literal" ? expression.value : compute(run, attribute, scope));
+    const isLiteral = expression.kind === "literal";
+    const value = isLiteral ? expression.value : compute(run, attribute, scope);
+    run.observer?.onValue(tree, name, value, !isLiteral && run.tainted);
+    tree.attributes[name] = toData(value);
     tree.lines[name] = attribute.line;
   }
   for (let at = 0; at < blocks.length; at++) {

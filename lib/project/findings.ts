@@ -22,7 +22,8 @@ export function presentable(findings: Finding[], folder: Folder): Finding[] {
       const quotesNomad = /^(job-invalid|refused|unplaceable|placeholder|other-region)$/.test(code);
       return {
         ...finding,
-        message: quotesNomad ? masker.known(message) : message,
+        message: masker.names(quotesNomad ? masker.known(message) : message),
+        hint: finding.hint && masker.names(finding.hint),
         excerpt: excerpt && masker.text(excerpt),
       };
     })

@@ -2,6 +2,9 @@ import type { Finding } from "../core/finding.ts";
 import { count } from "../core/words.ts";
 import { printable, prose, type Style } from "./style.ts";
 
+/** These hold another program's output, or a line to copy. In any other finding, a line break is part of a name. */
+const HAS_PARAGRAPHS = /^(sandbox-start|sandbox-install|ssh-.*)$/;
+
 export function placeOf({ file, line }: Pick<Finding, "file" | "line">): string {
   return file ? `${file}${line ? `:${line}` : ""}` : "";
 }
@@ -13,14 +16,15 @@ export function renderFinding(finding: Finding, style: Style): string[] {
   const place = printable(placeOf(finding));
   // The code of an error is of no use on a screen: only warnings and notes can be silenced by it.
   const tag = severity === "error" ? "" : ` ${style.dim(`[${code}]`)}`;
+  const paragraphs = (text: string): string[] => (HAS_PARAGRAPHS.test(code) ? text.split("\n") : [text]);
   const head =
     place || tag
-      ? [`${label}${place && ` ${style.bold(place)}`}${tag}`, ...prose(message, "  ", style)]
-      : prose(message, `${label} `, style, "  ");
+      ? [`${label}${place && ` ${style.bold(place)}`}${tag}`, ...prose(paragraphs(message), "  ", style)]
+      : prose(paragraphs(message), `${label} `, style, "  ");
   return [
     ...head,
     ...(excerpt?.trim() ? [style.dim(`  ${String(line).padStart(4)} | `) + printable(excerpt)] : []),
-    ...(hint ? prose(hint, `  ${style.cyan("→")} `, style) : []),
+    ...(hint ? prose(paragraphs(hint), `  ${style.cyan("→")} `, style) : []),
   ];
 }
 

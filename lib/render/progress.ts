@@ -1,5 +1,6 @@
 import type { Address } from "../core/address.ts";
 import { formatDuration } from "../core/duration.ts";
+import { withoutCommands } from "../core/printable.ts";
 import type { Event, Outcome, Result, Verb } from "../engine/events.ts";
 import { printable, prose, type Style } from "./style.ts";
 
@@ -17,6 +18,12 @@ const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const LIVE_ROWS = 8;
 /** In a pipe, a wait is mentioned only once it has lasted this long. */
 const WORTH_MENTIONING_MS = 2000;
+
+/** A failed job's message has its events and log on further lines. In any other, a line break is part of a name. */
+export function linesOfMessage(result: Exclude<Result, { type: "done" }>): string[] {
+  const hasDetails = result.type === "failed" && (result.code === "unhealthy" || result.code === "not-ready");
+  return hasDetails ? result.message.split("\n") : [result.message];
+}
 
 export function renderResult(result: Result, style: Style): string[] {
   const address = printable(result.address);
@@ -36,7 +43,7 @@ export function renderResult(result: Result, style: Style): string[] {
       const head = result.type === "failed" ? style.red(`✗ ${address} failed`) : style.yellow(`‖ ${address} needs you`);
       return [
         head,
-        ...prose(result.message, "    ", style),
+        ...prose(linesOfMessage(result), "    ", style),
         ...(result.hint ? prose(result.hint, `    ${style.cyan("→")} `, style) : []),
       ];
     }
@@ -95,9 +102,7 @@ export class Progress {
     for (const [address, state] of this.#active) {
       const age = now - state.since;
       if (this.live && rows.length < LIVE_ROWS) {
-        const text = printable(`${address}: ${state.message}`)
-          .replaceAll("\n", " ")
-          .slice(0, (this.style.width ?? 80) - 12);
+        const text = printable(`${address}: ${state.message}`).slice(0, (this.style.width ?? 80) - 12);
         rows.push(
           `${this.style.cyan(SPINNER[Math.floor(now / 100) % SPINNER.length] ?? "")} ${text} ${this.style.dim(`${Math.floor(age / 1000)}s`)}`,
         );
@@ -110,7 +115,7 @@ export class Progress {
       rows.push(this.style.dim(`  and ${this.#active.size - rows.length} more`));
     const erase = this.#drawn > 0 ? `\x1b[${this.#drawn}F\x1b[J` : "";
     this.#drawn = rows.length;
-    const text = erase + [...lines, ...rows].map((line) => `${line}\n`).join("");
+    const text = erase + withoutCommands([...lines, ...rows].map((line) => `${line}\n`).join(""));
     if (text) this.write(text);
   }
 }

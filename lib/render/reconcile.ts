@@ -7,28 +7,24 @@ import { heldPurge } from "../reconcile/withhold.ts";
 import { placeOf } from "./findings.ts";
 import { findingJson, JSON_FORMAT } from "./json.ts";
 import { SIGNS } from "./plan.ts";
-import { PAST } from "./progress.ts";
+import { linesOfMessage, PAST } from "./progress.ts";
 import { printable } from "./style.ts";
 
 const SLACK_LINES = 30;
 
-function oneLine(text: string): string {
-  return printable(text).replace(/\s*\n\s*/g, " ");
-}
-
 export function resultLine(result: Result): string {
   const { address, verb, cause } = result;
-  if (result.type === "done") return oneLine(`${PAST[verb]} ${address} (${cause ?? "health"})`);
+  if (result.type === "done") return printable(`${PAST[verb]} ${address} (${cause ?? "health"})`);
   const word = { failed: "failed", held: "held back", paused: "needs you" }[result.type];
-  return oneLine(`${word} ${address}: ${result.message.split("\n")[0]}`);
+  return printable(`${word} ${address}: ${linesOfMessage(result)[0]}`);
 }
 
 export function pendingLine({ action, address, cause }: Change): string {
-  return oneLine(`would ${action} ${address} (${cause})`);
+  return printable(`would ${action} ${address} (${cause})`);
 }
 
 export function unhealthyLine({ address, reason }: Unhealthy): string {
-  return oneLine(`unhealthy ${address}: ${reason}`);
+  return printable(`unhealthy ${address}: ${reason}`);
 }
 
 function event(type: string, fields: object): string {
@@ -59,7 +55,7 @@ export function findingEvent(finding: Finding): string {
 export function passSummary(project: string, pass: Pass): string {
   const errors = errorsIn(pass.findings);
   const lines = [
-    ...errors.map((finding) => oneLine(`error ${placeOf(finding)}: ${finding.message}`.replace("error :", "error:"))),
+    ...errors.map((finding) => printable(`error ${placeOf(finding)}: ${finding.message}`.replace("error :", "error:"))),
     ...pass.results.toSorted((a, b) => Number(a.type !== "failed") - Number(b.type !== "failed")).map(resultLine),
     ...pass.pending.map(pendingLine),
     ...pass.pendingPurges.map(heldPurge).map(resultLine),

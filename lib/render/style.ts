@@ -1,4 +1,7 @@
 import type { Environment } from "../core/environment.ts";
+import { printable } from "../core/printable.ts";
+
+export { printable };
 
 type Paint = (text: string) => string;
 
@@ -37,23 +40,18 @@ export function styleFor(stream: { isTTY?: boolean; columns?: number }, env: Env
   return { red, green, yellow, cyan, dim, bold, width };
 }
 
-/** Text from files, logs and the cluster must not be able to steer the terminal. */
-export function printable(text: string): string {
-  return text.replace(
-    /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu,
-    (sign) => `\\u${sign.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
-}
-
-/** Prose as lines, broken between words to fit. `first` starts the first line, and the rest line up after it. */
+/**
+ * Prose as lines, broken between words to fit. `first` starts the first line, and the rest line up after it.
+ * A line break inside a text is escaped, since it may be part of a name. Give several texts for several paragraphs.
+ */
 export function prose(
-  text: string,
+  text: string | string[],
   first: string,
   { width }: Style,
   indent: string = " ".repeat(Bun.stringWidth(first)),
 ): string[] {
   const lines: string[] = [];
-  for (const paragraph of printable(text).split("\n")) {
+  for (const paragraph of [text].flat().map(printable)) {
     const inset = /^ */.exec(paragraph)?.[0] ?? "";
     let line = (lines.length === 0 ? first : indent) + inset;
     let isEmpty = true;

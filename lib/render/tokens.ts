@@ -1,7 +1,7 @@
 import { scopeOf } from "../core/address.ts";
 import { formatDuration } from "../core/duration.ts";
 import type { ManagedToken } from "../project/tokens.ts";
-import { type Style, table } from "./style.ts";
+import { printable, type Style, table } from "./style.ts";
 
 export function renderTokens(tokens: ManagedToken[], style: Style): string[] {
   if (tokens.length === 0) return ["This project manages no tokens."];
@@ -10,11 +10,11 @@ export function renderTokens(tokens: ManagedToken[], style: Style): string[] {
     const left = expires ? Date.parse(expires) - now : undefined;
     const [first = "-", ...rest] = deliveries.map(({ variable, key, current }) => {
       const { namespace, name: path } = scopeOf(variable);
-      return `${path}${namespace === "default" ? "" : `@${namespace}`}: ${key}${current ? "" : style.yellow(" (pending)")}`;
+      return `${path}${namespace === "default" ? "" : `@${namespace}`}: ${printable(key)}${current ? "" : style.yellow(" (pending)")}`;
     });
     return [
       [
-        name,
+        printable(name),
         (state === "live" ? style.green : style.yellow)(state) + (retiring > 0 ? `, ${retiring} retiring` : ""),
         created ? formatDuration(now - Date.parse(created)) : "-",
         left === undefined

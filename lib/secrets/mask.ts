@@ -1,6 +1,6 @@
 import { HIDDEN } from "./secret.ts";
 
-/** Shorter values turn up inside ordinary text by chance, so they are hidden only where they stand alone. */
+/** Shorter values turn up in ordinary text by chance, where hiding them would only hint at them. */
 const SHORTEST = 4;
 const SECRET_WORD =
   /passw(?:or)?d|passphrase|secret|token|credential|(?:api|access|private|master|license|encrypt(?:ion)?)[_.-]?key|(?:^|[^a-z])(?:pass|pwd|pw|auth|salt|dsn)(?:$|[^a-z])|[_.-]key(?:$|\])/i;
@@ -17,11 +17,13 @@ export function looksSecret(name: string): boolean {
   return SECRET_WORD.test(name) && !NOMAD_SETTING.test(name);
 }
 
-/** Hides known secret values, values under secret-looking names, and passwords in URLs. */
+/**
+ * The second net, behind following secrets from their sources. It searches text for known secret values, values under
+ * secret-looking names, and passwords in URLs.
+ */
 export class Masker {
   readonly #fresh: string[] = [];
   readonly #names = new Set<string>();
-  readonly #short = new Set<string>();
   /** Known values by their first characters, so that masking costs the same for any number of them. */
   readonly #byStart = new Map<string, Set<string>>();
 
@@ -58,9 +60,7 @@ export class Masker {
   /** The value of a named field. */
   field(name: string, value: string): string {
     if (value === "" || value === "true" || value === "false") return value;
-    this.#index();
-    const hidden = this.#short.has(value) || (looksSecret(name) && !REFERENCE.test(value));
-    return hidden ? HIDDEN : this.text(value);
+    return looksSecret(name) && !REFERENCE.test(value) ? HIDDEN : this.text(value);
   }
 
   /** Hides known values only, for text whose wording must survive. */
@@ -83,24 +83,39 @@ export class Masker {
 
   #index(): void {
     for (const value of this.#fresh.splice(0)) {
-      if (value === "true" || value === "false") continue;
-      if (value.trim().length < SHORTEST) this.#short.add(value);
-      else {
-        for (const form of formsOf(value)) {
-          const start = form.slice(0, SHORTEST);
-          this.#byStart.set(start, (this.#byStart.get(start) ?? new Set()).add(form));
-        }
+      if (value === "true" || value === "false" || value.trim().length < SHORTEST) continue;
+      for (const form of [value, ...membersOfJson(value)].flatMap(formsOf)) {
+        const start = form.slice(0, SHORTEST);
+        this.#byStart.set(start, (this.#byStart.get(start) ?? new Set()).add(form));
       }
     }
   }
 }
 
+/** The longer strings inside a value that is a JSON document. A program may print any one of them. */
+function membersOfJson(value: string): string[] {
+  if (!/^\s*[[{]/.test(value)) return [];
+  const members: string[] = [];
+  try {
+    JSON.parse(value, (_key, member: unknown) => {
+      if (typeof member === "string" && member.trim().length >= 2 * SHORTEST) members.push(member);
+      return member;
+    });
+  } catch {
+    return [];
+  }
+  return members;
+}
+
 /** The spellings that a value takes on its way through JSON, URLs, base64 and line-by-line output. */
 function formsOf(value: string): string[] {
   const lines = value.split("\n").map((line) => line.trim());
+  const json = JSON.stringify(value).slice(1, -1);
   return [
     value.trim(),
-    JSON.stringify(value).slice(1, -1),
+    json,
+    // Go's JSON encoder spells these by their codes.
+    json.replace(/[&<>]/g, (sign) => `\\u00${sign.charCodeAt(0).toString(16)}`),
     encodeURIComponent(value.toWellFormed()),
     Buffer.from(value).toString("base64"),
     ...lines.filter((line) => line.length >= 2 * SHORTEST),

@@ -119,7 +119,7 @@ test.concurrent("a failed task shows its last events and the end of its stderr, 
       script: "seq -f 'line %g.' 50 >&2; cat local/config >&2; exit 9",
     }),
   });
-  const { code, output } = await leaky.run(APPLY);
+  const { code, output } = await leaky.run([...APPLY, "--show-logs"]);
   expect(output).toContain("Exit Code: 9");
   expect(output).toMatch(/line 50\.\n\s+rejected \(sensitive\)/);
   expect(output).not.toContain("line 1.");

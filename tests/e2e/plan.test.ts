@@ -118,7 +118,7 @@ test("no secret reaches any output or the ledger, before or after it changes", a
       DATABASE: `postgres://app:${secret("url")}@db/app`,
       COPY: secret("known"),
     };
-    app.write("a.nv.hcl", variable("masked", { phrase: secret("known") }));
+    app.write("a.nv.hcl", variable("masked", { phrase: secret("own"), api_key: secret("known") }));
     app.write("a.nomad.hcl", service("masked", { env, template: `port = 1\napi_token = "${secret("line")}"` }));
     for (const args of [["plan", "--debug"], ["plan", "--format", "json"], ["status"], ["apply", "-y", "--detach"]])
       seen += (await app.must(args)).output;

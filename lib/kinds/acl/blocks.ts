@@ -5,6 +5,7 @@ import type { Listing, Live } from "../../engine/kind.ts";
 import type { Declared, ReadContext } from "../../folder/declared.ts";
 import { Fields } from "../../folder/fields.ts";
 import type { Source } from "../../folder/source.ts";
+import { derivedLines } from "../../hcl/derived-lines.ts";
 import { evaluateDocument } from "../../hcl/document.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { Secret } from "../../secrets/secret.ts";
@@ -43,6 +44,7 @@ export function readBlocks<Spec>(
         const decoded = decode(fields, name, sources.length > 0);
         fields.finish();
         const secrets = [...includes.opened].map((each) => Buffer.from(each.bytes).toString());
+        if (secrets.length > 0) secrets.push(...derivedLines({ ...body, blocks: [block] }, context.includes(source)));
         return {
           ...decoded,
           address: `${type}/${name}`,

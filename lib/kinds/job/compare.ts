@@ -9,7 +9,7 @@ import type { Entry } from "../../ledger/entry.ts";
 import { type Deployment, type Job, type JobPlan, jobPath, readJob, readVersions } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { listProvesAbsence } from "../shared/common.ts";
-import { changesIn, type FieldChange, maskChanges, summaryOf } from "./diff.ts";
+import { changesIn, type FieldChange, summaryOf } from "./diff.ts";
 import { changesBetween, changesTo } from "./equality.ts";
 import { healthProbe } from "./health.ts";
 import type { JobSpec } from "./identify.ts";
@@ -18,7 +18,9 @@ import { isNoise } from "./noise.ts";
 import { type ParsedJob, parseJob } from "./parse.ts";
 import { preview } from "./preview.ts";
 import { register } from "./register.ts";
-import { fieldsHolding, fingerprint, keepScaledCounts } from "./shape.ts";
+import type { JobSecrets } from "./secrets/job-secrets.ts";
+import { withMasking } from "./secrets/masked-comparison.ts";
+import { fingerprint, keepScaledCounts } from "./shape.ts";
 
 type JobSubject<Spec = JobSpec> = Subject<Spec, Live, JobMemo>;
 
@@ -70,7 +72,11 @@ async function openIfPossible({ file, address }: Declared, { folder }: Survey): 
   }
 }
 
-export async function compareJob(subject: JobSubject, survey: Survey): Promise<Comparison<JobMemo>> {
+export function compareJob(subject: JobSubject, survey: Survey): Promise<Comparison<JobMemo>> {
+  return withMasking(subject, survey, (secrets) => compareWithLive(subject, survey, secrets));
+}
+
+async function compareWithLive(subject: JobSubject, survey: Survey, secrets: JobSecrets): Promise<Comparison<JobMemo>> {
   const { address, declared, entry } = subject;
   const { cluster, folder } = survey;
   const { spec } = declared;
@@ -78,8 +84,8 @@ export async function compareJob(subject: JobSubject, survey: Survey): Promise<C
   const job = keepScaledCounts(parsed.asWritten, live);
   const seen = fingerprint(live);
   const sameInputs = entry?.digest === declared.digest;
-  const hidden = fieldsHolding(job, declared.secrets?.reveal() ?? []);
-  const memo = memoOfFiles(spec, parsed, hidden);
+  await secrets.locate(cluster, parsed, live);
+  const memo = memoOfFiles(spec, parsed);
   const ranAlready = hasFinished(entry) && (sameInputs || ranBefore(entry.memo ?? {}, memo, parsed.asWritten));
   if (!live && ranAlready) return { index: entry.index, memo, seen };
 
@@ -90,7 +96,8 @@ export async function compareJob(subject: JobSubject, survey: Survey): Promise<C
     ? await findChanges({ subject, live, parsed, memo, plan: result.plan, ignores }, survey)
     : summaryOf(job);
   const warnings = result.warnings.map((each) => ({ ...each, message: folder.masker.known(each.message) }));
-  const findings = [...(hidden.length > 0 ? [secretInJob(hidden)] : []), ...warnings];
+  const holdsDecrypted = spec.encrypted && secrets.fields.length > 0;
+  const findings = [...(holdsDecrypted ? [secretInJob(secrets.fields)] : []), ...warnings];
   if (live && changes.length === 0)
     return { index: live.JobModifyIndex ?? 0, memo: { ...memo, live: liveDigest(spec, live) }, seen, findings };
 
@@ -104,7 +111,7 @@ export async function compareJob(subject: JobSubject, survey: Survey): Promise<C
     action: live ? "update" : "create",
     cause: neverShipped ? "file" : undefined,
     seen,
-    diff: maskChanges(changes, [...hidden, ...(entry?.memo?.hidden ?? [])], folder.masker),
+    diff: secrets.maskChanges(changes),
     notes: result.notes,
     restarts: result.restarts,
     findings: [...findings, ...unplaceable],

@@ -1,8 +1,6 @@
 import { NANOS_PER_MS } from "../../core/duration.ts";
-import type { DiffEntry } from "../../engine/plan.ts";
 import type { DiffNode, FieldDiff, Job } from "../../nomad/api/jobs.ts";
-import { looksSecret, type Masker } from "../../secrets/mask.ts";
-import { fieldDiff, hiddenDiff } from "../shared/diff.ts";
+import { looksSecret } from "../../secrets/mask.ts";
 import { wantedOf } from "./shape.ts";
 
 /** One changed field of a job, not yet masked. Undefined on a side means that it is not there. */
@@ -86,23 +84,8 @@ function paired(objects: DiffNode[]): DiffNode[] {
   });
 }
 
-/** `hidden` names the fields that hold a decrypted value, or did at the last apply. */
-export function maskChanges(changes: FieldChange[], hidden: string[], masker: Masker): DiffEntry[] {
-  // A block is labelled by one of its own fields, whose old value the masker does not know.
-  const labelsHoldSecrets = hidden.some((each) => [...IDENTITIES, "LTarget", "RTarget"].includes(each));
-  const label = (part: string): string => (labelsHoldSecrets ? part.replace(/ ".*/s, "") : masker.known(part));
-  return changes.map(({ path, before, after, secret }) => {
-    const name = path.at(-1) ?? "";
-    const isHidden = secret || hidden.some((each) => name === each || name.split(/[[\]]/).includes(each));
-    const shown = path.map((part) => (part.includes('"') && !/^(group|task) /.test(part) ? label(part) : part));
-    return isHidden
-      ? hiddenDiff(shown, before, after)
-      : fieldDiff(shown, readable(name, before), readable(name, after), masker);
-  });
-}
-
 /** Nomad gives durations in nanoseconds. They are shown as a job file would write them, without rounding. */
-function readable(name: string, value: string | undefined): string | undefined {
+export function readable(name: string, value: string | undefined): string | undefined {
   if (!DURATION_FIELD.test(name) || !/^[1-9]\d*0{6}$/.test(value ?? "")) return value;
   const ms = Number(value) / NANOS_PER_MS;
   const [unit, size] = UNITS.find(([, each]) => ms % each === 0) ?? ["ms", 1];

@@ -6,6 +6,7 @@ import type { Cluster } from "../../nomad/cluster.ts";
 import { explainFailure } from "./explain-failure.ts";
 import { judge } from "./judge.ts";
 import { observe } from "./observe.ts";
+import { maskReason } from "./secrets/running-job.ts";
 
 /** Watches the version of a job that was just written, or with no `written`, whichever is live. */
 export function healthProbe(cluster: Cluster, folder: Folder, address: Address, written?: Job): Probe {
@@ -22,6 +23,7 @@ export function healthProbe(cluster: Cluster, folder: Folder, address: Address, 
       seen.job = live && { Stop: Boolean(live.Stop), JobModifyIndex: live.JobModifyIndex ?? 0 };
     }
     const { culprit, ...verdict } = judge(job, seen);
+    if (verdict.state === "failed") verdict.reason = await maskReason(cluster, folder, job, verdict.reason);
     const current = job;
     return verdict.state === "failed" && culprit
       ? { ...verdict, explain: () => explainFailure(cluster, folder, current, culprit) }

@@ -1,4 +1,4 @@
-import { digestOf } from "../../core/digest.ts";
+import { canonical, digestOf } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import { type Finding, throwAll } from "../../core/finding.ts";
 import type { Declared, ReadContext } from "../../folder/declared.ts";
@@ -7,9 +7,11 @@ import type { Tree } from "../../hcl/tree.ts";
 import { findPlaceholders } from "../../jobspec/placeholders.ts";
 import { prepareJob } from "../../jobspec/prepare.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
+import { type Marks, mergeMarks, NO_MARKS } from "../../secrets/marks.ts";
 import { Secret } from "../../secrets/secret.ts";
 import { readJsonJob } from "./json.ts";
 import { needsOf, type Outline, outlineOf, providedBy } from "./outline.ts";
+import { type JobFile, type Provenance, provenanceOf, secretNamesIn, withSecrecy } from "./secrets/provenance.ts";
 
 export interface JobSpec {
   outline: Outline;
@@ -17,6 +19,8 @@ export interface JobSpec {
   source: Secret<string | Job>;
   /** The inputs and files that were written into the HCL. */
   embedded?: Secret<string[]>;
+  /** Where its secrets go, given the marks that the ledger remembers beside those of hlx.hcl. */
+  provenance: Secret<(remembered: Marks) => Provenance | undefined>;
   /** It has decrypted inputs or files. */
   encrypted?: boolean;
   /** It differs on every parse, through `uuidv4()` or `bcrypt()`. */
@@ -37,6 +41,7 @@ export function identifyJob(source: Source, context: ReadContext): Declared<JobS
     const spec = {
       outline,
       source: new Secret(json.api ?? source.text().trimStart()),
+      provenance: new Secret(tracer({ source }, context)),
       encrypted: source.encryption !== undefined,
     };
     return [{ ...placed(source, outline, 1), digest: digestOf(source.stored), spec }];
@@ -50,6 +55,21 @@ export function identifyJob(source: Source, context: ReadContext): Declared<JobS
     if (error instanceof HlxError && error.code === "syntax") throw withTemplateHint(error, source);
     throw error;
   }
+}
+
+/** Traces the job now, and again only when the ledger remembers a mark that hlx.hcl has dropped. */
+function tracer(file: JobFile, context: ReadContext): (remembered: Marks) => Provenance | undefined {
+  const { source } = file;
+  const { sensitive } = context.config;
+  const provenance = provenanceOf(file, context, sensitive);
+  // The syntax tree is many times the size of its text, so it is not kept.
+  const readsSecretFile = file.hcl?.readsSecretFile;
+  return (remembered) => {
+    const marks = mergeMarks(sensitive, remembered);
+    if (canonical(marks) === canonical(sensitive)) return provenance;
+    const hcl = readsSecretFile === undefined ? undefined : { body: source.hcl(), readsSecretFile };
+    return provenanceOf({ source, hcl }, context, marks);
+  };
 }
 
 function placed({ file }: Source, outline: Outline, line: number): Omit<Declared, "digest" | "spec"> {
@@ -86,7 +106,7 @@ function readHclJob(source: Source, context: ReadContext): Declared<JobSpec>[] |
   const text = source.text();
   const inputs = context.inputs.for(source);
   const includes = context.includes(source);
-  const prepared = prepareJob(text, body, inputs.get, includes);
+  const prepared = prepareJob(text, body, withSecrecy(inputs, context.config.sensitive), includes);
   throwAll(
     prepared.missing.map(
       ({ name, line }) =>
@@ -108,11 +128,16 @@ function readHclJob(source: Source, context: ReadContext): Declared<JobSpec>[] |
   const outline = outlineOf(prepared.job, context.namespace);
   if (outline.id === "")
     throw new HlxError("invalid", "The job has no name.", { line: block.line, hint: 'Write job "NAME" {.' });
+  const hcl = { body, readsSecretFile: includes.opened.size > 0 };
+  const trace = tracer({ source, hcl }, context);
+  const provenance = trace(NO_MARKS);
+  const filesRead = [source, ...inputs.files.values(), ...includes.opened];
   const spec: JobSpec = {
     outline,
     source: new Secret(prepared.hcl),
     embedded: prepared.embedded.length > 0 ? new Secret(prepared.embedded) : undefined,
-    encrypted: prepared.secrets.length > 0 || source.encryption !== undefined,
+    provenance: new Secret(trace),
+    encrypted: filesRead.some(({ encryption }) => encryption !== undefined),
     volatile: prepared.volatile,
     hadCrlf: source.hadCrlf,
   };
@@ -121,7 +146,7 @@ function readHclJob(source: Source, context: ReadContext): Declared<JobSpec>[] |
       severity: "warning",
       code: "placeholder",
       line,
-      message: `${placeholder} looks like a ${tool} placeholder. hlx would submit it as it stands.`,
+      message: `${source.isSecret ? "This" : placeholder} looks like a ${tool} placeholder. hlx would submit it as it stands.`,
       hint: "Replace it with an input: declare a variable block and use var.NAME.",
     }),
   );
@@ -136,7 +161,8 @@ function readHclJob(source: Source, context: ReadContext): Declared<JobSpec>[] |
       ),
       spec,
       findings,
-      secrets: prepared.secrets.length > 0 ? new Secret(prepared.secrets) : undefined,
+      secrets: provenance?.trace && new Secret([...provenance.trace.values, ...provenance.trace.derived]),
+      secretNames: provenance && new Secret(secretNamesIn(outline, provenance)),
       sealed:
         sources.length > 0 ? { sources, guessed: unknown !== undefined, incomplete: prepared.incomplete } : undefined,
     },

@@ -8,6 +8,7 @@ import type { JobMemo } from "./memo.ts";
 import { removeJob } from "./remove.ts";
 import { watchRestart } from "./restarts.ts";
 import { retryJob } from "./retry.ts";
+import { areSecretsRecorded } from "./secrets/masked-comparison.ts";
 import { findUnhealthyJobs } from "./unhealthy.ts";
 import { findJobUses, isJobRunning } from "./uses.ts";
 
@@ -22,7 +23,8 @@ export const job: Kind<JobSpec, Live, JobMemo> = {
     return new Map(stubs.map((stub) => [jobAddress(stub), { index: stub.JobModifyIndex }]));
   },
 
-  holds({ live, entry }, { seesAll }) {
+  holds({ declared, live, entry }, { seesAll }) {
+    if (!areSecretsRecorded(declared, entry.memo)) return false;
     if (live) return live.index === entry.index && entry.memo?.verified === true;
     // Nomad collects a finished batch job, and running it again is not what anyone asked for.
     return seesAll && entry.memo?.once !== undefined && entry.health !== "failed";

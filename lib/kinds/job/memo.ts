@@ -8,6 +8,7 @@ import { isMap, isMissing, isZero } from "./differences.ts";
 import type { JobSpec } from "./identify.ts";
 import { normalize } from "./normalize.ts";
 import type { ParsedJob } from "./parse.ts";
+import type { SecretMemory } from "./secrets/memory.ts";
 import { fingerprint, isScaled, runsOnce } from "./shape.ts";
 
 export interface JobMemo {
@@ -19,17 +20,18 @@ export interface JobMemo {
   live?: string;
   /** For a job that runs once: a digest of the parsed job, to know it again after Nomad has collected it. */
   once?: string;
-  /** The names of the fields that hold decrypted values. Their old values stay hidden in the next diff. */
+  /** Which of its fields have ever held a secret. */
+  secrets?: SecretMemory;
+  /** What format 1 kept of that: the last keys of the fields that held decrypted values. */
   hidden?: string[];
 }
 
 /** The part of a memo that follows from the job's files. */
-export function memoOfFiles(spec: JobSpec, { asWritten, withDefaults }: ParsedJob, hidden: string[]): JobMemo {
+export function memoOfFiles(spec: JobSpec, { asWritten, withDefaults }: ParsedJob): JobMemo {
   return {
     verified: true,
     sent: spec.encrypted ? undefined : fingerprint(withoutUnset(normalize(withDefaults)) as Job),
     once: runsOnce(asWritten) ? onceDigest(asWritten, spec) : undefined,
-    hidden: hidden.length > 0 ? hidden : undefined,
   };
 }
 

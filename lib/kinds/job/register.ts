@@ -3,6 +3,7 @@ import type { Declared } from "../../folder/declared.ts";
 import { askPlan, type Job, type JobPlan, type JobSource, readJob, submitJob } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { nomadSaid } from "../../nomad/failure.ts";
+import { NO_MARKS } from "../../secrets/marks.ts";
 import { changedSincePlan, notStored } from "../shared/common.ts";
 import type { FieldChange } from "./diff.ts";
 import { changesTo } from "./equality.ts";
@@ -85,8 +86,8 @@ async function isRegistered(cluster: Cluster, spec: JobSpec, parsed: ParsedJob, 
 }
 
 /**
- * The source that Nomad's UI shows, to anyone with read-job. HCL is used only if all that was written into it
- * is in the job anyway; otherwise the job itself stands in as its own source.
+ * The source that Nomad's UI shows, to anyone with read-job. HCL is used only if it has no secrets, and all that
+ * was written into it is in the job anyway; otherwise the job itself stands in as its own source.
  */
 function submissionOf(spec: JobSpec, job: Job): JobSource | undefined {
   const source = spec.source.reveal();
@@ -95,7 +96,8 @@ function submissionOf(spec: JobSpec, job: Job): JobSource | undefined {
     texts.some((text) => text.includes(value.trim())),
   );
   const fits = (text: string): boolean => Buffer.byteLength(text) <= MAX_SUBMISSION_BYTES;
-  if (typeof source === "string" && addsNothing && !spec.encrypted && fits(source))
+  const hasSecrets = spec.provenance.reveal()(NO_MARKS) !== undefined;
+  if (typeof source === "string" && addsNothing && !hasSecrets && fits(source))
     return { Source: source, Format: "hcl2" };
   const json = JSON.stringify({ Job: job }, (_key, value: unknown) => value ?? undefined, 2);
   return fits(json) ? { Source: json, Format: "json" } : undefined;

@@ -1,6 +1,7 @@
 import { type Address, kindOf, scopeOf } from "../../core/address.ts";
 import { NANOS_PER_MS } from "../../core/duration.ts";
 import type { Finding } from "../../core/finding.ts";
+import { printable } from "../../core/printable.ts";
 import type { Survey } from "../../engine/kind.ts";
 import type { Probe, Verdict } from "../../engine/wait.ts";
 import type { Declared } from "../../folder/declared.ts";
@@ -39,7 +40,8 @@ export function restartsOfReaders(variable: Address, exists: boolean, survey: Su
     if (keepsRunning(outline)) restarts.jobs.push(reader.address);
     if (!survey.entry(reader.address)) continue;
     for (const task of new Set(reads.map((read) => read.task.name))) {
-      restarts.sentences.push(`Restarts task "${task}" of ${reader.address}, if its template comes out differently.`);
+      const name = survey.folder.masker.names(task);
+      restarts.sentences.push(`Restarts task "${name}" of ${reader.address}, if its template comes out differently.`);
     }
     if (restartsAllAtOnce(outline, reads)) restarts.findings.push(allAtOnce(reader, variable, reads));
   }
@@ -113,7 +115,7 @@ export async function watchRestart(address: Address, variable: Address, survey: 
       const allocation = allocations.find(({ ID }) => ID === each.allocation);
       const state = allocation ? stateOf(each, allocation) : "replaced";
       if (allocation && state === "crashed") {
-        const reason = `Task "${each.task}" failed after the change to ${variable} restarted it.`;
+        const reason = `Task "${printable(folder.masker.names(each.task))}" failed after the change to ${variable} restarted it.`;
         return { state: "failed", reason, explain: () => explainFailure(cluster, folder, job, allocation) };
       }
       const isPending = state === "restarting" || (state === "untouched" && Date.now() < deadline);

@@ -58,16 +58,6 @@ export function stringsIn(value: unknown): [name: string, text: string][] {
   return leavesOf(value).map(([name, leaf]) => [name, String(leaf)]);
 }
 
-/** The names of the fields that hold any of `secrets`. */
-export function fieldsHolding(job: Job, secrets: string[]): string[] {
-  const telling = secrets.filter((secret) => secret.trim() !== "" && secret !== "true" && secret !== "false");
-  const holds = (text: string): boolean =>
-    telling.some((secret) => text === secret || (secret.length >= 4 && text.includes(secret.trim())));
-  return telling.length === 0
-    ? []
-    : [...new Set(stringsIn(job).flatMap(([name, text]) => (holds(text) ? name : [])))].sort();
-}
-
 export function wantedOf(group: Group): number {
   return group.Count ?? group.Scaling?.Min ?? 1;
 }

@@ -15,7 +15,10 @@ type Trouble = Omit<Unhealthy, "address">;
  * Finds the services and system jobs that have run and are now short of allocations. It reads cluster-wide lists
  * only, so that a quiet run makes the same few requests for any number of jobs.
  */
-export async function findUnhealthyJobs(addresses: Address[], { cluster, objects }: Survey): Promise<Unhealthy[]> {
+export async function findUnhealthyJobs(
+  addresses: Address[],
+  { cluster, folder, objects }: Survey,
+): Promise<Unhealthy[]> {
   const wanted = new Set(addresses);
   const stubs = (await unlessDenied(listJobs(cluster))) ?? [];
   const suspects = stubs.filter((stub) => wanted.has(jobAddress(stub)) && hasLostAllocations(stub));
@@ -31,7 +34,7 @@ export async function findUnhealthyJobs(addresses: Address[], { cluster, objects
     const own = (byJob.get(address) ?? []).filter(({ CreateIndex }) => CreateIndex >= stub.CreateIndex);
     const outline = (objects.get(address)?.spec as JobSpec | undefined)?.outline;
     const trouble = stub.Type === "system" ? systemTrouble(own, outline, nodes) : serviceTrouble(stub, own, outline);
-    return trouble ? { address, ...trouble } : [];
+    return trouble ? { address, ...trouble, reason: folder.masker.names(trouble.reason) } : [];
   });
 }
 

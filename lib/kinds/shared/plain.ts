@@ -6,7 +6,7 @@ import type { DiffEntry } from "../../engine/plan.ts";
 import type { Client } from "../../nomad/client.ts";
 import { isOutage } from "../../nomad/failure.ts";
 import { changedSincePlan } from "./common.ts";
-import { valueDiff, withoutEmpty } from "./diff.ts";
+import { valueDiff, withoutEmpty, withoutValues } from "./diff.ts";
 
 /** A kind that is one record in Nomad, written whole and ready at once. */
 export interface PlainKind<Spec, Stored extends { ModifyIndex: number }, L extends Live = Live>
@@ -38,18 +38,19 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
   const reader = (address: Address, survey: Survey) => (): Promise<Stored | undefined> =>
     plain.read(survey.cluster.client, nameOf(address), survey);
 
-  async function compare({ address, declared: { spec } }: Subject<Spec, L>, survey: Survey): Promise<Comparison> {
+  async function compare({ address, declared: { spec, file } }: Subject<Spec, L>, survey: Survey): Promise<Comparison> {
     const read = reader(address, survey);
     const stored = await read();
     const seen = seenOf(stored);
     if (matches(spec, stored) && !plain.diff?.(spec, stored, survey).length)
       return { index: (stored as Stored).ModifyIndex, memo: plain.memo?.(spec, stored), seen };
+    const diff =
+      plain.diff?.(spec, stored, survey) ??
+      valueDiff(stored && plain.found(stored, spec), plain.wanted(spec, stored), survey.folder.masker);
     return {
       action: stored ? "update" : "create",
       seen,
-      diff:
-        plain.diff?.(spec, stored, survey) ??
-        valueDiff(stored && plain.found(stored, spec), plain.wanted(spec, stored), survey.folder.masker),
+      diff: survey.folder.isSecretFile(file) ? withoutValues(diff) : diff,
       refusal: await plain.refusal?.(spec, stored, survey),
       claim: plain.memo?.(spec, stored),
       async write({ cluster }) {

@@ -8,7 +8,7 @@ import { restartsOfReaders } from "../job/restarts.ts";
 import { hiddenDiff } from "../shared/diff.ts";
 import { fedValue, isRenewed, plannedValue, versionOf } from "./feeds.ts";
 import { sizeOf } from "./file.ts";
-import type { VariableSpec } from "./identify.ts";
+import { secretValues, type VariableSpec } from "./identify.ts";
 import { cannotRead, look, type VariableMemo } from "./live.ts";
 import { storeVariable } from "./write.ts";
 
@@ -63,7 +63,7 @@ export async function compareVariable(
   if (clash) throw setTwice(declared, clash);
   const found = await look(survey, address, live);
   const stored = found?.items;
-  folder.masker.add(Object.values(stored ?? {}));
+  folder.masker.add(secretValues(stored ?? {}, spec.encrypted === true));
 
   // Without a file, the items that others put there stay.
   const foreign = Object.entries(stored ?? {}).filter(([key]) => spec.partial && !entry?.memo?.keys?.includes(key));

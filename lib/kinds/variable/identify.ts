@@ -5,6 +5,7 @@ import { parseJson, parseYaml } from "../../core/parse-data.ts";
 import type { Declared, ReadContext } from "../../folder/declared.ts";
 import type { Source } from "../../folder/source.ts";
 import type { Items } from "../../nomad/api/variables.ts";
+import { looksSecret } from "../../secrets/mask.ts";
 import { Secret } from "../../secrets/secret.ts";
 import { inNamespace } from "../shared/common.ts";
 import {
@@ -26,6 +27,7 @@ export interface VariableSpec {
   keys?: string[];
   /** No file declares it: only the keys that are fed into it belong to the project. */
   partial?: boolean;
+  /** Its file is encrypted, or marked as sensitive. */
   encrypted?: boolean;
 }
 
@@ -69,14 +71,19 @@ export function identifyVariable(source: Source, context: ReadContext): Declared
   const spec = {
     items: new Secret(read.items),
     keys: Object.keys(read.items),
-    encrypted: source.encryption !== undefined,
+    encrypted: source.isSecret,
   };
   const mayBeCutShort = format !== "dotenv" && isBareHeader(read);
   const findings = [
     ...(mayBeCutShort ? cutShortWarnings(read.items, path) : []),
     ...literalInputWarnings(read.items, source.isSecret),
   ];
-  return [{ ...object, spec, secrets: new Secret(values), mayBeCutShort, findings }];
+  return [{ ...object, spec, secrets: new Secret(secretValues(read.items, source.isSecret)), mayBeCutShort, findings }];
+}
+
+/** The values to search other output for. A plain `retries: 3` is no secret, and must not hide a 3 elsewhere. */
+export function secretValues(items: Items, isSecretFile: boolean): string[] {
+  return Object.entries(items).flatMap(([key, value]) => (isSecretFile || looksSecret(key) ? value : []));
 }
 
 function isItemsHcl(source: Source): boolean {

@@ -9,6 +9,7 @@ import { capabilitiesOf, capacityOf, finishSpec, volumeFields } from "./spec.ts"
 export interface CsiSpec {
   volume: Omit<CsiVolumeSpec, "Secrets">;
   secrets: Secret<Record<string, string>>;
+  /** Its file is encrypted, or marked as sensitive. */
   encrypted: boolean;
 }
 
@@ -54,7 +55,7 @@ export function identifyCsiVolume(source: Source, context: ReadContext): Declare
   if (volume.RequestedCapacityMax > 0 && volume.RequestedCapacityMax < volume.RequestedCapacityMin)
     fields.fault("capacity_max is below capacity_min.", "capacity_max");
   if (volume.SnapshotID && volume.CloneID) fields.fault("Give either snapshot_id or clone_id, not both.", "clone_id");
-  const encrypted = source.encryption !== undefined;
+  const encrypted = source.isSecret;
   const decrypted = encrypted
     ? [...Object.values({ ...volume.Parameters, ...volume.Context }), ...(volume.MountOptions?.MountFlags ?? [])]
     : [];

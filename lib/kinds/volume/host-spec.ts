@@ -8,6 +8,7 @@ import { capabilitiesOf, capacityOf, finishSpec, volumeFields } from "./spec.ts"
 
 export interface HostSpec {
   volume: HostVolumeSpec;
+  /** Its file is encrypted, or marked as sensitive. */
   encrypted: boolean;
 }
 
@@ -59,7 +60,7 @@ export function identifyHostVolume(source: Source, context: ReadContext): Declar
     );
   if (volume.RequestedCapacityMaxBytes < volume.RequestedCapacityMinBytes)
     fields.fault("A host volume with capacity_min needs a capacity_max that is at least as large.", "capacity_min");
-  const encrypted = source.encryption !== undefined;
+  const encrypted = source.isSecret;
   return [
     {
       ...finishSpec(source, fields),

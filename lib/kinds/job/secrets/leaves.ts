@@ -1,0 +1,59 @@
+import { isRecord } from "../../../core/data.ts";
+
+/** One string, number or boolean in a job, or a key with nothing below it. */
+export interface Leaf {
+  /**
+   * The keys that lead to it, without list positions and without the group and task. So a field has one name in every
+   * version of a job, however its blocks are moved or renamed, and when Nomad copies it from the job to a group.
+   */
+  keys: string[];
+  /** Undefined for null, and for an empty list or map. */
+  text: string | undefined;
+  isString: boolean;
+  /** The positions of its group and task, as far as it is inside them. */
+  owner: number[];
+}
+
+/** A leaf, with what in it comes from a secret. */
+export interface TracedLeaf extends Leaf {
+  isSecret: boolean;
+  secretKeys: string[];
+  /** The lines of a secret text that come from no secret. */
+  publicLines?: ReadonlySet<string>;
+}
+
+const OWNERS = ["taskgroups", "tasks"];
+
+export function leavesOf(value: unknown, keys: string[] = [], owner: number[] = []): Leaf[] {
+  if (value === null || value === undefined || (typeof value === "object" && Object.keys(value).length === 0))
+    return [{ keys, owner, text: undefined, isString: false }];
+  if (Array.isArray(value)) return value.flatMap((item) => leavesOf(item, keys, owner));
+  if (!isRecord(value)) return [{ keys, owner, text: String(value), isString: typeof value === "string" }];
+  return Object.entries(value).flatMap(([key, member]) => {
+    const holdsOwners = keys.length === 0 && key.toLowerCase() === OWNERS[owner.length] && Array.isArray(member);
+    if (!holdsOwners) return leavesOf(member, [...keys, key], owner);
+    return member.flatMap((each, position) => leavesOf(each, [], [...owner, position]));
+  });
+}
+
+/** `Env.DB_URL`. A job in JSON may spell Nomad's keys in any case, so fields are compared by `fieldId`. */
+export function fieldName(keys: string[]): string {
+  return keys.join(".");
+}
+
+export function fieldId(keys: string[]): string {
+  return fieldName(keys).toLowerCase();
+}
+
+/** The secret keys of these leaves, and each line of their values that is not known to be public. */
+export function secretTextsOf(leaves: TracedLeaf[]): string[] {
+  const texts = leaves.flatMap(({ text, isSecret, secretKeys, publicLines }) => {
+    const lines = isSecret && text ? text.split("\n") : [];
+    return [...secretKeys, ...lines.filter((line) => !publicLines?.has(line))];
+  });
+  return [...new Set(texts)].filter((text) => text.trim() !== "");
+}
+
+export function publicTextsOf(leaves: TracedLeaf[]): string[] {
+  return leaves.flatMap(({ text, isSecret, publicLines }) => (isSecret ? [...(publicLines ?? [])] : (text ?? [])));
+}

@@ -1,0 +1,53 @@
+import { kindOf } from "../../../core/address.ts";
+import type { Comparison, Live, Subject, Survey } from "../../../engine/kind.ts";
+import type { Declared } from "../../../folder/declared.ts";
+import { type Marks, mergeMarks, NO_MARKS } from "../../../secrets/marks.ts";
+import type { JobSpec } from "../identify.ts";
+import type { JobMemo } from "../memo.ts";
+import { JobSecrets } from "./job-secrets.ts";
+import { isUpToDate, memoryIn } from "./memory.ts";
+
+/** Runs `compare`, masks all that it says or throws, and adds the memory of secrets to what it records. */
+export async function withMasking(
+  subject: Subject<JobSpec, Live, JobMemo>,
+  survey: Survey,
+  compare: (secrets: JobSecrets) => Promise<Comparison<JobMemo>>,
+): Promise<Comparison<JobMemo>> {
+  const { declared, entry } = subject;
+  const remembered = memoryIn(entry?.memo);
+  const marks = mergeMarks(remembered?.marks, await rememberedMarks(survey));
+  const secrets = new JobSecrets(declared.spec.provenance.reveal()(marks), remembered, survey.folder.masker);
+  const withMemory = (memo: JobMemo | undefined): JobMemo | undefined =>
+    secrets.memory ? { ...memo, hidden: undefined, secrets: secrets.memory } : memo;
+
+  const result = await secrets.guard(() => compare(secrets));
+  const notes = result.notes?.map((note) => secrets.maskNote(note));
+  const findings = result.findings?.map((each) => (each.code === "secret-in-job" ? each : secrets.maskFinding(each)));
+  if (!result.action) return { ...result, notes, findings, memo: withMemory(result.memo) };
+  return {
+    ...result,
+    notes,
+    findings,
+    restarts: result.restarts?.map((note) => secrets.maskNote(note)),
+    refusal: result.refusal && secrets.maskError(result.refusal),
+    // Saved before the write, so that a crash cannot leave a secret in a field that the ledger does not know of.
+    claim: secrets.memory ? withMemory(result.claim ?? entry?.memo) : result.claim,
+    async write(run) {
+      const written = await secrets.guard(() => result.write(run));
+      return { ...written, memo: withMemory(written.memo) };
+    },
+  };
+}
+
+/** A new mark changes no digest, yet the job must be compared once for the ledger to learn what the mark covers. */
+export function areSecretsRecorded({ spec, sealed }: Declared<JobSpec>, memo: JobMemo | undefined): boolean {
+  return sealed !== undefined || isUpToDate(memoryIn(memo), spec.provenance.reveal()(NO_MARKS));
+}
+
+/** The marks in the entries of all the project's jobs: a branch that drops one could use its input in any job. */
+function rememberedMarks(survey: Survey): Promise<Marks> {
+  return survey.cluster.once("remembered marks", async () => {
+    const jobs = [...survey.objects.keys(), ...survey.leaving].filter((address) => kindOf(address) === "job");
+    return mergeMarks(...jobs.map((address) => memoryIn(survey.entry(address)?.memo)?.marks));
+  });
+}

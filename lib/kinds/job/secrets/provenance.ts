@@ -1,0 +1,84 @@
+import type { ReadContext } from "../../../folder/declared.ts";
+import type { JobInputs } from "../../../folder/inputs.ts";
+import type { Source } from "../../../folder/source.ts";
+import type { Body } from "../../../hcl/ast.ts";
+import { interceptReads } from "../../../hcl/intercept-reads.ts";
+import type { Input } from "../../../jobspec/inputs.ts";
+import { hasSecretName } from "../../../jobspec/secret-inputs.ts";
+import { type SecretTrace, traceSecrets } from "../../../jobspec/trace.ts";
+import { type Marks, marksOfFile, marksOfInput, mergeMarks } from "../../../secrets/marks.ts";
+import type { Outline } from "../outline.ts";
+
+/** Where a job's secrets come from, and where in its file they go. It holds them in the clear. */
+export interface Provenance {
+  /** The marks that make any of it secret. */
+  marks: Marks;
+  /** Its secret inputs, as `var.NAME`, and the paths of its secret files. */
+  sources: string[];
+  /** The job's own file is encrypted or marked, so all its values are secret. */
+  isSecretFile: boolean;
+  /** Missing for a job in JSON, which has no expressions. */
+  trace?: SecretTrace;
+}
+
+export interface JobFile {
+  source: Source;
+  /** Missing for a job in JSON. */
+  hcl?: { body: Body; readsSecretFile: boolean };
+}
+
+/** Undefined for a job that no secret reaches. `marks` are those of hlx.hcl, and any that the ledger remembers. */
+export function provenanceOf({ source, hcl }: JobFile, context: ReadContext, marks: Marks): Provenance | undefined {
+  const used: Marks = { inputs: [], files: [] };
+  const isMarkedFile = (file: string, known: string[]): boolean => {
+    const globs = [...known, ...marksOfFile(marks, file)];
+    used.files.push(...globs);
+    return globs.length > 0;
+  };
+  const isMarked = (name: string): boolean => {
+    const globs = marksOfInput(marks, name);
+    used.inputs.push(...globs);
+    return globs.length > 0;
+  };
+  const inputs = context.inputs.for(source);
+  const input = (name: string): Input | undefined => {
+    const given = inputs.get(name);
+    const file = inputs.files.get(name);
+    return given && file && isMarkedFile(file.file, file.marks) ? { ...given, secret: true } : given;
+  };
+  const files = interceptReads(context.includes(source), (content, path) => {
+    if (content === "sealed" || !isMarkedFile(content.file ?? path, [])) return content;
+    return { ...content, secret: true };
+  });
+
+  const isSecretFile = isMarkedFile(source.file, source.marks) || source.isSecret;
+  const hasSecretFile = isSecretFile || hcl?.readsSecretFile === true || marks.files.length > 0;
+  const trace = hcl && traceSecrets(source.text(), hcl.body, { input, isMarked, files, hasSecretFile });
+  const sources = [...(isSecretFile ? [source.file] : []), ...(trace?.sources ?? [])];
+  return sources.length > 0 ? { marks: mergeMarks(used), sources, isSecretFile, trace } : undefined;
+}
+
+/** A job's inputs, each flagged as secret if any part of it is, so that an error in evaluating it does not quote it. */
+export function withSecrecy(inputs: JobInputs, marks: Marks): (name: string) => Input | undefined {
+  return (name) => {
+    const input = inputs.get(name);
+    if (!input) return undefined;
+    const isMarked = marksOfInput(marks, name).length > 0 || inputs.files.get(name)?.isSecret === true;
+    return isMarked || hasSecretName(name, input) ? { ...input, secret: true } : input;
+  };
+}
+
+/** The names in a job's outline that come from a secret. hlx's own findings would print them. */
+export function secretNamesIn(outline: Outline, { trace }: Provenance): string[] {
+  if (!trace) return [];
+  const names = [
+    outline.pool,
+    ...outline.groups.map(({ name }) => name),
+    ...outline.tasks.flatMap(({ name, driver, plugin }) => [name, driver, plugin?.id]),
+    ...outline.claims.flatMap(({ source, accessMode, attachmentMode }) => [source, accessMode, attachmentMode]),
+    ...outline.reads.flatMap(({ path, namespace }) => [path, namespace]),
+    ...outline.lookups,
+  ];
+  const publicText = [outline.id, outline.namespace, ...trace.publicJob.texts].join("\n");
+  return names.filter((name): name is string => name !== undefined && !publicText.includes(name));
+}
