@@ -1,10 +1,12 @@
-// Runs the model test on one seed after another: `npm run soak -- --seed 7 --minutes 30`.
+// Runs the model tests on one seed after another: `npm run soak -- --seed 7 --minutes 30`.
 import { randomInt } from "node:crypto";
 import { parseArgs } from "node:util";
 import { messageOf } from "../lib/core/error.ts";
 import { DEFAULT_NOMAD_VERSION } from "../lib/sandbox/find.ts";
 import { ROOT } from "./build.ts";
 import { prepare } from "./test.ts";
+
+const MODEL_TESTS = ["./tests/e2e/model.test.ts", "./tests/e2e/model-purges.test.ts"];
 
 async function main(args: string[]): Promise<number> {
   const { values } = parseArgs({ args, options: { seed: { type: "string" }, minutes: { type: "string" } } });
@@ -15,11 +17,15 @@ async function main(args: string[]): Promise<number> {
   const version = process.env.HLX_TEST_NOMAD || DEFAULT_NOMAD_VERSION;
   await prepare([version]);
   console.log(`Soaking from seed ${seed} for ${minutes} minutes with Nomad ${version}`);
-  return Bun.spawn([process.execPath, "--no-env-file", "test", "./tests/e2e/model.test.ts"], {
-    cwd: ROOT,
-    env: { ...process.env, HLX_SOAK_SEED: seed, HLX_SOAK_MINUTES: minutes },
-    stdio: ["ignore", "inherit", "inherit"],
-  }).exited;
+  const runs = MODEL_TESTS.map(
+    (file) =>
+      Bun.spawn([process.execPath, "--no-env-file", "test", file], {
+        cwd: ROOT,
+        env: { ...process.env, HLX_SOAK_SEED: seed, HLX_SOAK_MINUTES: minutes },
+        stdio: ["ignore", "inherit", "inherit"],
+      }).exited,
+  );
+  return Math.max(...(await Promise.all(runs)));
 }
 
 process.exitCode = await main(Bun.argv.slice(2)).catch((error: unknown): number => {

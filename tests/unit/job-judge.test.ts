@@ -40,6 +40,12 @@ const CASES: [string, string, Partial<Observation>, string][] = [
     { job: undefined, allocations: [allocation("complete", { DesiredStatus: "stop" })] },
     "failed",
   ],
+  [
+    "was cut off by max_run_duration",
+    "batch",
+    { allocations: [allocation("complete", { ClientDescription: "allocation exceeded max_run_duration" })] },
+    "failed",
+  ],
   ["has been collected", "batch", { job: undefined, evaluations: [] }, "ready"],
   [
     "only has its last version up",

@@ -1,5 +1,6 @@
 import { add, FOLDER_CHANGES, OUTSIDE_CHANGES, protect } from "./changes.ts";
 import { apply, checkSafety, destroy, RUNS } from "./runs.ts";
+import { reportFailure } from "./seeds.ts";
 import { makeWorld, type Stage, type World } from "./world.ts";
 
 /** The same for every episode, so that its seed alone repeats it. */
@@ -12,8 +13,7 @@ export async function playEpisode(stage: Stage, seed: number) {
     await play(world);
     return world.log.length;
   } catch (error) {
-    const steps = world.log.map((step, at) => `${String(at + 1).padStart(4)}  ${step}`).join("\n");
-    console.error(`Seed ${seed} failed. To repeat it: npm run soak -- --seed ${seed} --minutes 0\n${steps}`);
+    reportFailure(seed, world.log);
     throw error;
   }
 }
