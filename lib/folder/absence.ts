@@ -74,6 +74,13 @@ function lost(folder: Folder, address: Address, file: string): Accident | undefi
       hint: "Wait for git to finish. If none is running, delete .git/index.lock and check out again.",
     };
   }
+  if (repository?.commit && !existsSync(join(repository.gitDir, "index"))) {
+    return {
+      code: "incomplete-checkout",
+      message: `${declaredIt} It is missing, and this clone's files were never checked out.`,
+      hint: "Run `git checkout HEAD -- .` in it.",
+    };
+  }
   return undefined;
 }
 

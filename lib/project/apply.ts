@@ -6,9 +6,8 @@ import { heldPurges, isMassPurge } from "../engine/plan.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import type { LockOptions } from "../ledger/lock.ts";
 import { withLock } from "./lock.ts";
-import { hasNewRepository } from "./origin.ts";
 import { massPurgeFinding, type Planned, type ProjectOptions, planProject } from "./plan.ts";
-import { recordProvenance } from "./provenance.ts";
+import { hasNewProvenance, recordProvenance } from "./provenance.ts";
 import { recordRun } from "./record-run.ts";
 import type { Session } from "./session.ts";
 
@@ -52,8 +51,9 @@ export async function applyProject(session: Session, request: ApplyRequest): Pro
   });
 }
 
-function hasWork({ plan, folder, ledger }: Planned, { options, detach }: ApplyRequest): boolean {
-  if (!options.destroy && !plan.newerApply && hasNewRepository(folder.config, ledger)) return true;
+function hasWork(planned: Planned, { options, detach, lock }: ApplyRequest): boolean {
+  if (hasNewProvenance(planned, lock.command)) return true;
+  const { plan, ledger } = planned;
   const hasHealthWork = plan.steps.some((step) => step.type === "health" && (step.retry || !detach));
   const hasSteps = plan.changes.length > 0 || hasHealthWork;
   return hasSteps || plan.refresh.size > 0 || (options.destroy === true && ledger.exists && ledger.size === 0);

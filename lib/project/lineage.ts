@@ -30,3 +30,9 @@ export function lineageOf(repository: Repository | undefined, applied: Revision 
   if (git.isAncestor(commit, applied.commit)) return "behind";
   return "unknown";
 }
+
+/** Whether the checkout and an applied commit have a recent ancestor in common. */
+export function sharesHistory(repository: Repository, applied: Revision): boolean {
+  if (!repository.commit) return false;
+  return ancestryOf(repository, repository.commit).ancestors.some((each) => applied.older.includes(abbreviated(each)));
+}

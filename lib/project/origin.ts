@@ -2,23 +2,22 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Address } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
+import type { Repository } from "../core/git.ts";
 import { GitReader } from "../core/git-reader.ts";
 import { CONFIG_FILE, type Config } from "../folder/config.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { Entry } from "../ledger/entry.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { type Origin, originOf } from "../ledger/origin.ts";
-import type { Revision } from "../ledger/revision.ts";
 import type { Client } from "../nomad/client.ts";
-import { lineageOf } from "./lineage.ts";
+import { lineageOf, sharesHistory } from "./lineage.ts";
 import { lastApplied } from "./revision.ts";
 
-/** Shares of the ledger's objects, from 0 to 1. */
 interface Overlap {
-  /** The folder declares them. */
+  /** The share of the ledger's objects that the folder declares, from 0 to 1. */
   declared: number;
-  /** The folder declares them just as they were applied. */
-  unchanged: number;
+  /** The folder declares all of them just as they were applied, and nothing else. */
+  isExact: boolean;
 }
 
 /** Two unrelated folders with one project name would each purge the other's objects. */
@@ -31,9 +30,7 @@ export async function refuseOtherFolder(client: Client, folder: Folder, ledger: 
   const rename = 'Give this folder its own name: put name = "…" in hlx.hcl.';
 
   if (stored.repository && here.repository) {
-    if (stored.repository === here.repository) return;
-    const overlap = overlapOf(folder, ledger);
-    if (overlap.unchanged === 1 || hasMoved(config, stored, overlap, await lastApplied(client, ledger))) return;
+    if (stored.repository === here.repository || (await hasMoved(client, folder, ledger, stored))) return;
     const moved = "If the project has moved here, apply it once as it was last applied, before any other change.";
     throw new HlxError("project-taken", `${message} This one is ${here.label}.`, {
       hint: hint ?? `${rename} ${moved}`,
@@ -60,29 +57,38 @@ export function hasNewRepository({ dir, repository }: Config, { origin, size }: 
 }
 
 /** Whether a folder under another remote, or in another place in the repository, carries on the ledger's project. */
-function hasMoved(
-  { repository, dir }: Config,
-  stored: Origin,
-  overlap: Overlap,
-  applied: Revision | undefined,
-): boolean {
-  if (!repository) return false;
-  // Two folders of one repository share all of its history.
-  const oldPlace = stored.path === undefined ? dir : join(repository.root, stored.path);
-  if (oldPlace !== dir && existsSync(join(oldPlace, CONFIG_FILE))) return false;
+async function hasMoved(client: Client, folder: Folder, ledger: Ledger, stored: Origin): Promise<boolean> {
+  const { repository, dir } = folder.config;
+  if (!repository || isStillAtOldPlace(folder.config, repository, ledger, stored)) return false;
+  const overlap = overlapOf(folder, ledger);
+  if (overlap.isExact) return true;
 
-  switch (lineageOf(repository, applied)) {
-    case "behind":
-      return true;
-    case "same":
-    case "ahead":
-      // A fork has the history too, but goes on to declare other objects.
-      return overlap.declared >= 0.5;
-    case "unknown": {
-      const isUnrelated = applied?.commit !== undefined && new GitReader(repository).hasFullHistory();
-      return overlap.declared === 1 && !isUnrelated;
-    }
-  }
+  const applied = await lastApplied(client, ledger);
+  const lineage = lineageOf(repository, applied);
+  if (lineage === "behind") return true;
+  // A fork has the history too, but goes on to declare other objects.
+  if (overlap.declared < 0.5) return false;
+  if (lineage !== "unknown") return true;
+
+  // An SSH alias or a mirror gives one repository a second host.
+  const isOnlyAnotherHost = withoutHost(stored.label) === withoutHost(originOf(dir, repository).label);
+  if (applied?.commit && new GitReader(repository).hasFullHistory())
+    return isOnlyAnotherHost && sharesHistory(repository, applied);
+  return isOnlyAnotherHost || overlap.declared === 1;
+}
+
+function withoutHost(label: string): string {
+  return label.slice(label.indexOf("/") + 1);
+}
+
+/** Two folders of one repository share all of its history, so only the old one's absence shows a move. */
+function isStillAtOldPlace({ dir }: Config, { root, remote }: Repository, ledger: Ledger, stored: Origin): boolean {
+  // Ledgers of early releases have the place only as the end of their label.
+  const fromLabel = `${stored.label}/`.startsWith(`${remote}/`) ? `.${stored.label.slice(remote?.length)}` : undefined;
+  const path = stored.path ?? fromLabel;
+  if (path === undefined || join(root, path) === dir) return false;
+  const files = [CONFIG_FILE, ...ledger.entries().map(([, { file }]) => file)];
+  return files.some((file) => existsSync(join(root, path, file)));
 }
 
 function overlapOf(folder: Folder, ledger: Ledger): Overlap {
@@ -96,5 +102,6 @@ function overlapOf(folder: Folder, ledger: Ledger): Overlap {
   const entries = ledger.entries().filter(([address]) => objects.has(address) || !fedInto.has(address));
   const declared = entries.filter(declarationOf);
   const unchanged = declared.filter((owned) => declarationOf(owned)?.digest === owned[1].digest);
-  return { declared: declared.length / entries.length, unchanged: unchanged.length / entries.length };
+  const isExact = unchanged.length === entries.length && objects.size <= entries.length;
+  return { declared: declared.length / entries.length, isExact };
 }

@@ -3,7 +3,7 @@ import type { Folder } from "../folder/folder.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { defaultNamespaceIn, refuseStrayNamespace } from "./default-namespace.ts";
 import { findMissingEnv } from "./envs.ts";
-import { recordOrigin, refuseOtherFolder } from "./origin.ts";
+import { hasNewRepository, recordOrigin, refuseOtherFolder } from "./origin.ts";
 import type { Planned, ProjectOptions } from "./plan.ts";
 import { recordRevision } from "./revision.ts";
 import type { Session } from "./session.ts";
@@ -30,10 +30,21 @@ export async function recordProvenance(
   { targets, noPurge, destroy }: ProjectOptions,
 ): Promise<void> {
   if (destroy) return;
+  const isLoaded = !hasErrors(plan.findings) && plan.lacks.length === 0;
   // Only a person who applies the whole of an old folder means to go back to it.
-  const isWhole = !targets?.length && !noPurge && !hasErrors(plan.findings);
+  const isWhole = !targets?.length && !noPurge && isLoaded;
   const isRecorded = await recordRevision(session.client, folder, ledger, command === "apply" && isWhole);
   if (!isRecorded) return;
   recordOrigin(session.config, ledger);
-  ledger.defaultNamespace = defaultNamespaceIn(session);
+  // An object that a stray namespace would move may be in a file that did not load.
+  if (isLoaded) ledger.defaultNamespace = defaultNamespaceIn(session);
+}
+
+/** Whether the ledger should learn where a run comes from even though no object needs a write. */
+export function hasNewProvenance({ plan, folder, ledger }: Planned, command: string): boolean {
+  if (plan.destroy || plan.newerApply) return false;
+  if (hasNewRepository(folder.config, ledger)) return true;
+  // A commit that undoes an unapplied one changes nothing, but must still outrank a clone that is at that one.
+  const [recorded, commit] = [ledger.revision?.commit, folder.config.repository?.commit];
+  return command === "apply" && recorded !== undefined && commit !== undefined && commit !== recorded;
 }

@@ -73,6 +73,37 @@ describe("two repositories with one name", () => {
     await expectRefusal(first, [...SUBMIT, ".second"], "ops/first");
   });
 
+  test("so is one that only adds to the other, and a second unnamed folder of a repository", async () => {
+    const name = unique();
+    await (await repository(filesOf(name, ["a"]), "ops/first")).submit();
+    await expectRefusal(await repository(filesOf(name, ["a", "b"]), "ops/second"), SUBMIT, "ops/first");
+
+    const folderName = unique();
+    const at = (place: string, id: string) => [
+      `${place}/${folderName}/${id}.nv.hcl`,
+      variable(`${folderName}/${id}`, { a: "1" }),
+    ];
+    const both = await repository(Object.fromEntries([at("x", "a"), at("x", "b"), at("y", "a")]), "ops/both");
+    await runLastRelease([...SUBMIT, `x/${folderName}`], { cwd: both.dir, env: cluster.env });
+    await expectRefusal(both, [...SUBMIT, `y/${folderName}`], "ops/both/x");
+    await git(both.dir, "mv", "x", "z");
+    expect(await both.changes(`z/${folderName}`)).toEqual([]);
+  });
+
+  test("one repository may be reached through two hosts", async () => {
+    const name = unique();
+    const app = await repository(filesOf(name, ["a", "b", "c"]), "ops/infra");
+    await app.submit();
+    await commitAll(app.dir);
+    app.remove("c.nv.hcl");
+    await commitAll(app.dir);
+    const ci = await cloneAs(app, "ops/other", "--depth=1");
+    await expectRefusal(ci, ["reconcile"], "ops/infra");
+    await git(ci.dir, "config", "remote.origin.url", "https://mirror.invalid/ops/infra.git");
+    await ci.must(["reconcile"]);
+    expect(await idsOn(cluster, name)).toEqual(["a", "b"]);
+  });
+
   test("one that has moved keeps working, with changes, and later from a shallow clone", async () => {
     const name = unique();
     const app = await repository(filesOf(name, ["a", "b", "c", "d"]), "ops/old");
@@ -158,6 +189,16 @@ describe("NOMAD_NAMESPACE", () => {
     });
   });
 
+  test("a run that could not load the file does not make a stray one the rule", async () => {
+    const app = withJob();
+    await app.submit();
+    app.write("a.nomad", "job {");
+    app.write("b.nv.hcl", variable(app.name, { a: "1" }, "default"));
+    expect((await app.run([...SUBMIT, "--keep-going"], { env: TEAM })).stdout).toContain("1 created");
+    app.write("a.nomad", periodic(app.name));
+    await expectRefusal(app, SUBMIT, "NOMAD_NAMESPACE", TEAM);
+  });
+
   test("it cannot move a variable whose address is encrypted", async () => {
     const me = await keyHolder();
     const app = project(cluster);
@@ -215,7 +256,7 @@ describe("envs", () => {
     const app = withEnvs('env "prod" {}\nenv "staging" {}');
     await app.submit("--env", "prod");
     const commands = ["plan", "apply --yes", "reconcile", "status", "history", "destroy --yes", "suspend", "resume"];
-    for (const command of [...commands, "unlock", "repair-ledger", "forget *"]) {
+    for (const command of [...commands, "unlock", "repair-ledger", "doctor", "forget *"]) {
       const output = (await app.run(command.split(" "))).output.replace(/\s+/g, " ");
       expect(output, command).toContain("pass `--env prod`");
       expect(output, command).not.toMatch(/hlx forget|No run has changed|staging/);

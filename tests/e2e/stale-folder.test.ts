@@ -83,6 +83,22 @@ describe("reconcile from an older commit", () => {
     expect((await reconcile(cron)).output).toBe("");
   });
 
+  test("is known after an apply that had nothing to do, and when most of the project is newer", async () => {
+    const { laptop, name, a, clone, expectHeld } = await started();
+    laptop.remove("old.nomad");
+    await commit(laptop);
+    const cron = await clone();
+    await git(laptop.dir, "read-tree", "-u", "--reset", a);
+    const reverted = await commit(laptop);
+    expect((await laptop.submit()).stdout).toContain("No changes");
+    await expectHeld(cron, reverted);
+
+    for (const id of [1, 2, 3, 4]) laptop.write(`${id}.nv.hcl`, variable(`${name}/${id}`, { a: "1" }));
+    const grown = await commit(laptop);
+    await laptop.submit();
+    expect(await expectHeld(cron, grown)).not.toContain("--allow-mass-purge");
+  });
+
   test("is known by its time when neither clone has heard of the other's commit", async () => {
     const { laptop, change, clone, expectHeld } = await started({ applied: false });
     const cron = await clone("--depth=1");

@@ -179,7 +179,7 @@ describe("what stands where a file was", () => {
     expect((await work.changes()).sort()).toEqual(purged.map((address) => `purge ${address}`));
   });
 
-  test("a deletion waits while git is at work", async () => {
+  test("a deletion waits while git is at work, or has checked nothing out", async () => {
     const work = await deployed();
     await commitAll(work.dir);
     work.remove("c.nomad");
@@ -187,6 +187,8 @@ describe("what stands where a file was", () => {
     expect((await work.plan()).places).toEqual(["incomplete-checkout c.nomad"]);
     work.remove(".git/index.lock");
     expect(await work.changes()).toEqual(["purge job/c"]);
+    work.remove(".git/index");
+    expect((await work.plan()).places).toEqual(["incomplete-checkout c.nomad"]);
   });
 
   test("a variable may have an item named path, and may change its own path", async () => {
