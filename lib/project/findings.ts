@@ -1,6 +1,7 @@
 import type { Finding } from "../core/finding.ts";
 import { rulesFor } from "../folder/config.ts";
 import type { Folder } from "../folder/folder.ts";
+import { mergeMissingInputs } from "./missing-inputs.ts";
 
 const RANK: Record<Finding["severity"], number> = { error: 0, warning: 1, note: 2 };
 
@@ -13,7 +14,7 @@ export function presentable(findings: Finding[], folder: Folder): Finding[] {
   const distinct = new Map(
     findings.map((finding) => [[finding.code, finding.file, finding.line, finding.message].join(), finding]),
   );
-  return [...distinct.values()]
+  return mergeMissingInputs([...distinct.values()])
     .filter((finding) => !isSilenced(finding))
     .map((finding) => {
       const { file, line, severity, code, message } = finding;

@@ -36,6 +36,18 @@ describe("a reference to a variable that is not declared", () => {
   });
 });
 
+test("an input that 40 jobs lack is one error, and one that a single job lacks is another", async () => {
+  const files = Array.from({ length: 40 }, (_, at) => [`j${at + 10}.nomad`, taking(`j${at + 10}`, "domain")]);
+  const work = await workbench(cluster, { ...Object.fromEntries(files), "z.nomad": taking("z", "own") });
+  for (const { findings } of [await work.validate(), await work.plan()]) {
+    expect(findings).toMatchObject([
+      { code: "missing-input", file: "j10.nomad", message: expect.stringMatching(/^40 jobs .*"domain".*35 more/) },
+      { code: "missing-input", file: "z.nomad", message: 'Job "z" needs a value for its input "own".' },
+    ]);
+  }
+  expect((await work.run(["validate"])).output.split("\n").length).toBeLessThan(20);
+});
+
 describe("var_files", () => {
   const CONFIG = `vars = { a = "top vars", b = "top vars", c = "top vars" }
 var_files = ["inputs/first.yaml", "./inputs/second.json"]

@@ -112,6 +112,7 @@ function readHclJob(source: Source, context: ReadContext): Declared<JobSpec>[] |
       ({ name, line }) =>
         new HlxError("missing-input", `Job "${block.labels[0]}" needs a value for its input "${name}".`, {
           line,
+          input: name,
           hint: `Set it in ${inputs.ownFile}, in vars in hlx.hcl, with --var ${name}=…, or with NOMAD_VAR_${name}.`,
         }),
     ),
