@@ -7,7 +7,7 @@ import type { AclBindingRule } from "../../nomad/api/acl.ts";
 import type { Client } from "../../nomad/client.ts";
 import { isOutage } from "../../nomad/failure.ts";
 import { objectsOf } from "../shared/common.ts";
-import { plainKind } from "../shared/plain.ts";
+import { INTERIM_DESCRIPTION, plainKind } from "../shared/plain.ts";
 import { listAsManager, readBlocks } from "./blocks.ts";
 
 export type BindingRuleSpec = Pick<AclBindingRule, "Description" | "AuthMethod" | "Selector" | "BindType" | "BindName">;
@@ -124,6 +124,7 @@ const plain = plainKind<BindingRuleSpec, AclBindingRule>({
     content: contentOf(spec),
     replacing: (stored && !canUpdate(stored, spec)) || undefined,
   }),
+  interim: (spec) => ({ ...spec, Description: INTERIM_DESCRIPTION }),
   delete: remove,
 
   async put(client, spec, stored, survey) {

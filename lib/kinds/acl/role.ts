@@ -4,7 +4,7 @@ import type { AclRole } from "../../nomad/api/acl.ts";
 import { listRoles } from "../../nomad/api/acl.ts";
 import { segment } from "../../nomad/client.ts";
 import { checkName } from "../shared/common.ts";
-import { listingOf, plainKind } from "../shared/plain.ts";
+import { INTERIM_DESCRIPTION, listingOf, plainKind } from "../shared/plain.ts";
 import { listAsManager, readBlocks, refuseOwn } from "./blocks.ts";
 
 export type RoleSpec = Pick<AclRole, "Name" | "Description" | "Policies">;
@@ -44,6 +44,7 @@ export const aclRole: Kind<RoleSpec> = plainKind<RoleSpec, AclRole>({
       body: { ...spec, ID: stored?.ID },
       repeatable: stored !== undefined,
     }),
+  interim: (spec) => ({ ...spec, Description: INTERIM_DESCRIPTION }),
   delete: (client, { ID }) => client.write({ method: "DELETE", path: `/v1/acl/role/${ID}`, repeatable: true }),
 
   async guard(address, cluster) {

@@ -9,7 +9,7 @@ import type { JobSpec } from "./identify.ts";
 import { normalize } from "./normalize.ts";
 import type { ParsedJob } from "./parse.ts";
 import type { SecretMemory } from "./secrets/memory.ts";
-import { fingerprint, isScaled, runsOnce } from "./shape.ts";
+import { fingerprint, isScaled, runsOnce, specOf } from "./shape.ts";
 
 export interface JobMemo {
   /** The job was compared whole, or written. Without this, the entry may record an edit that never shipped. */
@@ -30,7 +30,7 @@ export interface JobMemo {
 export function memoOfFiles(spec: JobSpec, { asWritten, withDefaults }: ParsedJob): JobMemo {
   return {
     verified: true,
-    sent: spec.encrypted ? undefined : fingerprint(withoutUnset(normalize(withDefaults)) as Job),
+    sent: spec.encrypted ? undefined : digestOf(canonical(withoutUnset(specOf(normalize(withDefaults))))),
     once: runsOnce(asWritten) ? onceDigest(asWritten, spec) : undefined,
   };
 }

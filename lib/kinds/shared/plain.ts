@@ -5,8 +5,11 @@ import type { Comparison, Kind, Live, Removal, Subject, Survey } from "../../eng
 import type { DiffEntry } from "../../engine/plan.ts";
 import type { Client } from "../../nomad/client.ts";
 import { isOutage } from "../../nomad/failure.ts";
-import { changedSincePlan } from "./common.ts";
+import { changedSincePlan, notRemoved, notStored } from "./common.ts";
 import { valueDiff, withoutEmpty, withoutValues } from "./diff.ts";
+import { differingFields, readReplicated } from "./read-back.ts";
+
+export const INTERIM_DESCRIPTION = "Being updated by hlx";
 
 /** A kind that is one record in Nomad, written whole and ready at once. */
 export interface PlainKind<Spec, Stored extends { ModifyIndex: number }, L extends Live = Live>
@@ -19,6 +22,11 @@ export interface PlainKind<Spec, Stored extends { ModifyIndex: number }, L exten
   diff?(spec: Spec, stored: Stored | undefined, survey: Survey): DiffEntry[];
   refusal?(spec: Spec, stored: Stored | undefined, survey: Survey): Promise<HlxError | undefined>;
   put(client: Client, spec: Spec, stored: Stored | undefined, survey: Survey): Promise<unknown>;
+  /**
+   * A harmless variant of the spec, for a kind whose update Nomad skips if its hash is the stored one. That hash
+   * joins the fields with nothing between them, so two different objects can share it.
+   */
+  interim?(spec: Spec): Spec;
   delete(client: Client, stored: Stored): Promise<unknown>;
   /** What the ledger must keep to find it again: before it is written, and once it is stored. */
   memo?(spec: Spec, stored: Stored | undefined): unknown;
@@ -38,6 +46,32 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
   const reader = (address: Address, survey: Survey) => (): Promise<Stored | undefined> =>
     plain.read(survey.cluster.client, nameOf(address), survey);
 
+  /** Writes over `current`, and gives the object as it reads back. */
+  async function store(address: Address, spec: Spec, current: Stored | undefined, survey: Survey): Promise<Stored> {
+    const { cluster } = survey;
+    const read = reader(address, survey);
+    const put = async (version: Spec, over: Stored | undefined): Promise<Stored | undefined> => {
+      try {
+        await plain.put(cluster.client, version, over, survey);
+      } catch (error) {
+        // The write may have landed although its reply did not.
+        if (!isOutage(error) || matches(version, over) || !matches(version, await read())) throw error;
+      }
+      return readReplicated(cluster, read, (stored) => matches(version, stored));
+    };
+
+    let written = await put(spec, current);
+    const wasSkipped = current !== undefined && written?.ModifyIndex === current.ModifyIndex;
+    if (wasSkipped && !matches(spec, written) && plain.interim) {
+      const interim = await put(plain.interim(spec), current);
+      written = await put(spec, interim ?? current);
+    }
+    if (!written) throw notStored(address);
+    const dropped = differingFields(plain.found(written, spec), plain.wanted(spec, written));
+    if (dropped.length > 0) throw notStored(address, dropped);
+    return written;
+  }
+
   async function compare({ address, declared: { spec, file } }: Subject<Spec, L>, survey: Survey): Promise<Comparison> {
     const read = reader(address, survey);
     const stored = await read();
@@ -53,17 +87,11 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
       diff: survey.folder.isSecretFile(file) ? withoutValues(diff) : diff,
       refusal: await plain.refusal?.(spec, stored, survey),
       claim: plain.memo?.(spec, stored),
-      async write({ cluster }) {
+      async write() {
         const current = await read();
         if (seenOf(current) !== seen && !matches(spec, current)) throw changedSincePlan(address);
-        try {
-          await plain.put(cluster.client, spec, current, survey);
-        } catch (error) {
-          // The write may have landed although its reply did not.
-          if (!isOutage(error) || matches(spec, current) || !matches(spec, await read())) throw error;
-        }
-        const written = await read();
-        return { index: matches(spec, written) ? written.ModifyIndex : 0, memo: plain.memo?.(spec, written) };
+        const written = await store(address, spec, current, survey);
+        return { index: written.ModifyIndex, memo: plain.memo?.(spec, written) };
       },
     };
   }
@@ -89,7 +117,10 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
           } catch (error) {
             // Deleting twice, after a lost reply, is an error too.
             if (await read()) throw error;
+            return;
           }
+          const isGone = (left: Stored | undefined): boolean => left?.ModifyIndex !== current.ModifyIndex;
+          if (!isGone(await readReplicated(cluster, read, isGone))) throw notRemoved(address);
         },
         ...(await plain.removal?.(stored, survey)),
       };

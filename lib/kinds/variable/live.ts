@@ -2,9 +2,9 @@ import { type Address, scopeOf } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
 import type { Live, Survey } from "../../engine/kind.ts";
 import { type Items, readVariable } from "../../nomad/api/variables.ts";
-import { isConflict, isDenied } from "../../nomad/failure.ts";
+import { isDenied } from "../../nomad/failure.ts";
 import { readRights } from "../../nomad/rights.ts";
-import { changedSincePlan, listProvesAbsence } from "../shared/common.ts";
+import { listProvesAbsence } from "../shared/common.ts";
 
 export interface VariableMemo {
   /** The names of the items that the project wrote. Left out when there are very many. */
@@ -43,8 +43,4 @@ export async function look(survey: Survey, address: Address, live: Live | undefi
 
 export function cannotRead(address: Address): HlxError {
   return new HlxError("permission-denied", `Changing some keys of ${address} needs the right to read its others.`);
-}
-
-export async function guarded<T>(address: Address, write: () => Promise<T>): Promise<T> {
-  return write().catch((error: unknown) => Promise.reject(isConflict(error) ? changedSincePlan(address) : error));
 }

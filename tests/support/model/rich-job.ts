@@ -157,6 +157,7 @@ ${check("/d").replace("{", '{\nname = "named"')}
 }
 }
 group "worker" {
+count = 2
 scaling {
 min = 1
 max = 3
