@@ -1,9 +1,10 @@
 import { isRecord } from "../../core/data.ts";
 import { formatExactDuration, readDuration } from "../../core/duration.ts";
-import type { Kind } from "../../engine/kind.ts";
+import type { Kind, Survey } from "../../engine/kind.ts";
 import type { Fields } from "../../folder/fields.ts";
 import type { AclAuthMethod } from "../../nomad/api/acl.ts";
-import { segment } from "../../nomad/client.ts";
+import { listAuthMethods, putAuthMethod } from "../../nomad/api/auth-methods.ts";
+import { type Client, segment } from "../../nomad/client.ts";
 import { checkName } from "../shared/common.ts";
 import { hiddenDiff, valueDiff } from "../shared/diff.ts";
 import { listingOf, plainKind } from "../shared/plain.ts";
@@ -108,6 +109,15 @@ function view(method: AuthMethodSpec, spec: AuthMethodSpec = method): unknown {
   };
 }
 
+/** The other method that is the default now, if this run purges it or its file says that it is not. */
+async function outgoingDefault(client: Client, name: string, survey: Survey): Promise<AclAuthMethod | undefined> {
+  const current = (await listAuthMethods(client)).find((method) => method.Default && method.Name !== name);
+  const address = `acl_auth_method/${current?.Name}`;
+  const spec = survey.objects.get(address)?.spec as AuthMethodSpec | undefined;
+  const stepsDown = spec?.Default === false && survey.planned(address) !== undefined;
+  return survey.leaving.has(address) || stepsDown ? current : undefined;
+}
+
 export const aclAuthMethod: Kind<AuthMethodSpec> = plainKind<AuthMethodSpec, AclAuthMethod>({
   name: "acl_auth_method",
   sharesFiles: true,
@@ -133,11 +143,7 @@ export const aclAuthMethod: Kind<AuthMethodSpec> = plainKind<AuthMethodSpec, Acl
   list: (cluster) =>
     listAsManager(cluster, async () => {
       await cluster.require("1.5", "Auth methods and binding rules");
-      return listingOf(
-        "acl_auth_method",
-        await cluster.client.list<AclAuthMethod>("/v1/acl/auth-methods"),
-        ({ Name }) => Name,
-      );
+      return listingOf("acl_auth_method", await listAuthMethods(cluster.client), ({ Name }) => Name);
     }),
 
   read: (client, name) => client.find<AclAuthMethod>(`/v1/acl/auth-method/${segment(name)}`),
@@ -161,13 +167,17 @@ export const aclAuthMethod: Kind<AuthMethodSpec> = plainKind<AuthMethodSpec, Acl
     return undefined;
   },
 
-  put: (client, body, stored) =>
-    client.write({
-      method: "POST",
-      path: `/v1/acl/auth-method${stored ? `/${segment(body.Name)}` : ""}`,
-      body,
-      repeatable: true,
-    }),
+  // The method that becomes the default takes that from the one that has it.
+  withoutSideEffects: (stored) => ({ ...stored, Default: false }),
+
+  async put(client, spec, stored, survey) {
+    const outgoing = spec.Default ? await outgoingDefault(client, spec.Name, survey) : undefined;
+    if (!outgoing) return putAuthMethod(client, spec, stored !== undefined);
+    // Nomad allows one default. The new method is stored first, so that the old one stays if Nomad refuses it.
+    await putAuthMethod(client, { ...spec, Default: false }, stored !== undefined);
+    await putAuthMethod(client, { Name: outgoing.Name, Default: false }, true);
+    return putAuthMethod(client, spec, true);
+  },
   delete: (client, { Name }) =>
     client.write({ method: "DELETE", path: `/v1/acl/auth-method/${segment(Name)}`, repeatable: true }),
 });

@@ -21,6 +21,8 @@ export interface PlainKind<Spec, Stored extends { ModifyIndex: number }, L exten
   found(stored: Stored, spec?: Spec): unknown;
   diff?(spec: Spec, stored: Stored | undefined, survey: Survey): DiffEntry[];
   refusal?(spec: Spec, stored: Stored | undefined, survey: Survey): Promise<HlxError | undefined>;
+  /** Leaves out what another write of the same run may change, so that this is not taken for someone else's edit. */
+  withoutSideEffects?(stored: Stored): Stored;
   put(client: Client, spec: Spec, stored: Stored | undefined, survey: Survey): Promise<unknown>;
   /**
    * A harmless variant of the spec, for a kind whose update Nomad skips if its hash is the stored one. That hash
@@ -40,6 +42,10 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
 ): Kind<Spec, L> {
   const seenOf = (stored: Stored | undefined): string =>
     stored ? digestOf(canonical(withoutEmpty(plain.found(stored))) ?? "") : "absent";
+  const isAsPlanned = (current: Stored | undefined, planned: Stored | undefined): boolean => {
+    const [now, then] = [current, planned].map((stored) => stored && (plain.withoutSideEffects?.(stored) ?? stored));
+    return seenOf(now) === seenOf(then);
+  };
   const matches = (spec: Spec, stored: Stored | undefined): stored is Stored =>
     stored !== undefined &&
     canonical(withoutEmpty(plain.wanted(spec, stored))) === canonical(withoutEmpty(plain.found(stored, spec)));
@@ -89,7 +95,7 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
       claim: plain.memo?.(spec, stored),
       async write() {
         const current = await read();
-        if (seenOf(current) !== seen && !matches(spec, current)) throw changedSincePlan(address);
+        if (!isAsPlanned(current, stored) && !matches(spec, current)) throw changedSincePlan(address);
         const written = await store(address, spec, current, survey);
         return { index: written.ModifyIndex, memo: plain.memo?.(spec, written) };
       },
@@ -111,7 +117,7 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
         async remove({ cluster }) {
           const current = await read();
           if (!current) return;
-          if (seenOf(current) !== seen) throw changedSincePlan(address);
+          if (!isAsPlanned(current, stored)) throw changedSincePlan(address);
           try {
             await plain.delete(cluster.client, current);
           } catch (error) {
