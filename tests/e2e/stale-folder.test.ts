@@ -1,5 +1,6 @@
 import { describe, expect, test } from "bun:test";
-import { cpSync } from "node:fs";
+import { cpSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { useCluster } from "../support/cluster.ts";
 import { folder } from "../support/folder.ts";
 import { git } from "../support/git.ts";
@@ -106,6 +107,23 @@ describe("reconcile from an older commit", () => {
     change();
     const b = await commit(laptop, "2024-01-02T12:00:00Z");
     await (await clone("--depth=1")).submit();
+    await expectHeld(cron, b);
+  });
+
+  test("is known in a partial clone, which fetches nothing, and in one that another user owns", async () => {
+    const { laptop, change, clone, expectHeld } = await started({ applied: false });
+    await git(laptop.dir, "config", "uploadpack.allowFilter", "true");
+    const cron = await clone("--filter=blob:none");
+    await commit(laptop);
+    change();
+    const b = await commit(laptop, "2024-01-02T12:00:00Z");
+    await (await clone("--depth=1")).submit();
+    const packs = () => readdirSync(join(cron.dir, ".git/objects/pack")).sort();
+    const before = packs();
+    await expectHeld(cron, b);
+    expect(packs()).toEqual(before);
+    if (process.getuid?.() !== 0) return;
+    expect((await run(["chown", "-R", "65534", cron.dir])).code).toBe(0);
     await expectHeld(cron, b);
   });
 
