@@ -77,7 +77,8 @@ export function traceSecrets(text: string, body: Body, from: JobSources): Secret
   return {
     sources: [...sources].sort(),
     values: [...values],
-    derived: secretLines(real.secrets),
+    // What a condition on a secret picks is written in the file, and searching for it would hide ordinary words.
+    derived: secretLines(real.secrets).filter((line) => !text.includes(line)),
     places: [...inputs.places, ...places],
     lineCount: text.split("\n").length,
     publicJob,

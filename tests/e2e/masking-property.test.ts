@@ -88,6 +88,9 @@ test.each(SEEDS)(
       await run(["plan", "--format", ["text", "markdown"][below(2)], "--out", saved]);
       expectClean(readFileSync(saved, "utf8"), "the saved plan");
       await run(["plan", "--format", "json"], { ...readOnly, ...(below(2) === 0 ? me.env : {}) });
+      const summary = join(folder().dir, "summary.md");
+      await run(["plan", "--github"], { ...me.env, GITHUB_STEP_SUMMARY: summary });
+      expectClean(readFileSync(summary, "utf8"), "the step's summary");
       const others = [["status"], ["history"], ["validate"], ["reconcile", "--check"]];
       await run([...others[below(others.length)], "--format", ["text", "json"][below(2)]], me.env, [0, 1, 2]);
     }

@@ -3,7 +3,7 @@ import { atLeast, useCluster } from "../support/cluster.ts";
 import { keyHolder } from "../support/encrypt.ts";
 import { runLastRelease } from "../support/last-release.ts";
 import { startProxy } from "../support/proxy.ts";
-import { ledgerText } from "../support/stored.ts";
+import { ledgerText, READ_ONLY_POLICY } from "../support/stored.ts";
 import { jobFile, template, workbench } from "../support/workbench.ts";
 
 const cluster = useCluster();
@@ -86,6 +86,107 @@ test("a mark added to a job that does not change is remembered, and a branch can
   const { stdout } = await work.run(["plan"], given("zq7mark-1"));
   expect(stdout).toMatch(/command: \(sensitive, added\)[\s\S]*Env\[A\]: \(sensitive, removed\)/);
   expect(stdout).not.toMatch(MARKER);
+});
+
+test("a new mark is remembered for a job with encrypted inputs too, and then no key is needed", async () => {
+  const top = `${COLOUR}\nvariable "other" {}`;
+  const work = await workbench(cluster, {
+    "web.nomad.hcl": jobFile("web", { top, env: { A: "var.colour", B: "var.other" } }),
+    "web.vars.yaml": await me.age("other: hidden"),
+  });
+  await work.apply([], { ...me.env, ...given("zq7mark-1") });
+  work.write("hlx.hcl", MARK);
+  await work.apply([], given("zq7mark-1"));
+  await work.apply([], { ...me.env, ...given("zq7mark-1") });
+  expect(await work.changes([], given("zq7mark-1"))).toEqual([]);
+
+  work.write("hlx.hcl", "");
+  work.remove("web.vars.yaml");
+  work.write("web.nomad.hcl", jobFile("web"));
+  const { stdout } = await work.run(["plan"]);
+  expect(stdout).toContain("Env[A]: (sensitive, removed)");
+  expect(stdout).not.toMatch(MARKER);
+});
+
+test("a secret is hidden where Nomad stores it under another name, or copies it", async () => {
+  const job = jobFile("web", { top: COLOUR }).replace(
+    'group "main" {',
+    `group "main" {
+network {
+mode = "bridge"
+port "admin" {}
+}
+service {
+name = "web"
+port = "8080"
+check {
+type = "http"
+path = "/"
+interval = "5s"
+timeout = "1s"
+header { Probe = [var.colour] }
+}
+connect {
+sidecar_task {
+env { A = upper(var.colour) }
+}
+sidecar_service {
+proxy {
+expose {
+path {
+path = "/\${upper(var.colour)}x"
+protocol = "http"
+local_path_port = 8080
+listener_port = "admin"
+}
+}
+}
+}
+}
+}`,
+  );
+  const work = await workbench(cluster, { "hlx.hcl": MARK, "web.nomad.hcl": job });
+  await work.apply([], given("zq7mark-1"));
+  const readOnly = { NOMAD_TOKEN: await cluster.tokenFor(READ_ONLY_POLICY) };
+  for (const text of [job, jobFile("web")]) {
+    work.write("web.nomad.hcl", text);
+    for (const token of [{}, readOnly]) {
+      const { stdout } = await work.run(["plan"], { ...given("zq7mark-2"), ...token });
+      expect(stdout).toContain("(sensitive");
+      expect(stdout).not.toMatch(MARKER);
+    }
+  }
+});
+
+test("a template built by functions keeps its other lines, and another task's same field stays readable", async () => {
+  const job = (level: string) =>
+    jobFile("web", {
+      top: COLOUR,
+      env: { A: "var.colour" },
+      task: template('replace(file("app.conf"), "@COLOUR@", var.colour)'),
+      job: `task "other" {\ndriver = "raw_exec"\nconfig { command = "/bin/true" }\nenv { A = "${level}" }\n}`,
+    });
+  const work = await workbench(cluster, { "hlx.hcl": MARK });
+  const write = (level: string) => {
+    work.write("web.nomad.hcl", job(level));
+    work.write("app.conf", `level ${level}\ncolour @COLOUR@\n`);
+  };
+  write("info");
+  await work.apply([], given("zq7mark"));
+  write("debug");
+  const [{ diff }] = (await work.plan([], given("zq7mark"))).changes;
+  expect(diff).toContainEqual(expect.objectContaining({ old: "info", new: "debug" }));
+  expect(diff.find(({ lines }) => lines).lines.slice(1)).toEqual(["-level info", "+level debug", " (sensitive)"]);
+});
+
+test("a refusal does not show a plain variable's values", async () => {
+  const work = await workbench(cluster, { "variables/app.yaml": "colour: zq7mark" });
+  const proxy = await startProxy(cluster);
+  proxy.fault = ({ method, path, body }) =>
+    method === "PUT" && path === "/v1/var/app" ? { status: 400, body: `cannot store ${body}` } : undefined;
+  const { output } = await work.tryApply([], proxy.env).finally(() => proxy.stop());
+  expect(output).toContain("cannot store");
+  expect(output).not.toMatch(MARKER);
 });
 
 test("the fields are in the ledger before the job is written, and a secret key is not", async () => {

@@ -19,7 +19,7 @@ import { type ParsedJob, parseJob } from "./parse.ts";
 import { preview } from "./preview.ts";
 import { register } from "./register.ts";
 import type { JobSecrets } from "./secrets/job-secrets.ts";
-import { withMasking } from "./secrets/masked-comparison.ts";
+import { areSecretsRecorded, withMasking } from "./secrets/masked-comparison.ts";
 import { fingerprint, keepScaledCounts } from "./shape.ts";
 
 type JobSubject<Spec = JobSpec> = Subject<Spec, Live, JobMemo>;
@@ -39,13 +39,13 @@ async function appliedVersion({ client }: Cluster, address: string, { index }: E
 }
 
 export async function compareSealedJob(
-  subject: JobSubject<unknown>,
+  subject: JobSubject<JobSpec | undefined>,
   survey: Survey,
 ): Promise<Comparison<JobMemo> | Opaque> {
   const { address, declared, entry } = subject;
   const sameInputs = entry?.digest === declared.digest;
-  if (sameInputs && !entry.memo?.verified) {
-    // The entry may record an edit that never shipped. Only a run with the key can tell, so the others let it stand.
+  if (sameInputs && !(entry.memo?.verified && areSecretsRecorded(declared, entry.memo))) {
+    // The entry may record an edit that never shipped, or lack a new mark. Only a run with the key can mend that.
     const opened = await openIfPossible(declared, survey);
     if (opened) return compareJob({ ...subject, declared: opened }, survey);
     if (subject.live?.index === entry.index) return { index: entry.index, memo: entry.memo, seen: "" };

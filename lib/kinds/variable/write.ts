@@ -3,13 +3,15 @@ import { canonical } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import { deleteVariable, type Items, putVariable, readVariable } from "../../nomad/api/variables.ts";
 import type { Client } from "../../nomad/client.ts";
-import { isConflict, isDenied, unlessDenied } from "../../nomad/failure.ts";
+import { isConflict, isDenied, NomadError, unlessDenied } from "../../nomad/failure.ts";
+import { Masker } from "../../secrets/mask.ts";
 import { changedSincePlan, notRemoved, notStored } from "../shared/common.ts";
 
 /** Writes over the version at `index`, where 0 means none, and reads the result back. Gives the new index. */
 export async function storeVariable(client: Client, address: Address, items: Items, index: number): Promise<number> {
   const where = scopeOf(address);
-  const written = await explainingConflict(client, address, index, () => putVariable(client, where, items, index));
+  const put = (): Promise<number> => putVariable(client, where, items, index).catch((error) => hideItems(error, items));
+  const written = await explainingConflict(client, address, index, put);
   try {
     const stored = await readVariable(client, where);
     // A later write is drift, which the next run finds by the index.
@@ -22,6 +24,16 @@ export async function storeVariable(client: Client, address: Address, items: Ite
     if (isDenied(error)) return written;
     throw error;
   }
+}
+
+/** A refusal may quote the request, and no value of a variable is ever shown, secret or not. */
+function hideItems(error: unknown, items: Items): never {
+  if (error instanceof NomadError) {
+    const masker = new Masker();
+    masker.add(Object.values(items));
+    error.message = masker.known(error.message);
+  }
+  throw error;
 }
 
 export async function eraseVariable(client: Client, address: Address, index: number): Promise<void> {

@@ -8,8 +8,8 @@ import { Redactor } from "../../../secrets/redact.ts";
 import { HIDDEN } from "../../../secrets/secret.ts";
 import type { FieldChange } from "../diff.ts";
 import type { ParsedJob } from "../parse.ts";
-import { fieldName, leavesOf, publicTextsOf, secretTextsOf, type TracedLeaf } from "./leaves.ts";
-import { ChangeMasker } from "./mask-changes.ts";
+import { asPublic, fieldName, leavesOf, publicTextsOf, secretTextsOf, type TracedLeaf } from "./leaves.ts";
+import { ChangeMasker, type TracedJobs } from "./mask-changes.ts";
 import { maskJobError } from "./mask-errors.ts";
 import { isUpToDate, remember, type SecretMemory, traceByMemory } from "./memory.ts";
 import { leavesOfParsed, parseTwin } from "./parse-twin.ts";
@@ -22,6 +22,8 @@ export class JobSecrets {
   #live: TracedLeaf[] = [];
   #wanted: TracedLeaf[] = [];
   #changeMasker: ChangeMasker | undefined;
+  /** For a job that never had a secret, whose leaves are needed only if it has changes. */
+  #plainLeaves: (() => TracedJobs) | undefined;
 
   constructor(
     private readonly provenance: Provenance | undefined,
@@ -47,10 +49,14 @@ export class JobSecrets {
   /** Finds the secrets in the parsed job and in the live one. Call it before anything of either is printed. */
   async locate(cluster: Cluster, parsed: ParsedJob, live: Job | undefined): Promise<void> {
     const { provenance, remembered } = this;
+    if (!provenance && !remembered) {
+      this.#plainLeaves = () => ({ live: asPublic(leavesOf(live)), wanted: asPublic(leavesOfParsed(parsed)) });
+      return;
+    }
     const leaves = leavesOfParsed(parsed);
     const twin = provenance ? await parseTwin(cluster, parsed, provenance) : new PublicTwin(leaves, []);
     this.#wanted = twin.trace(leaves);
-    if (provenance || remembered) this.#memory = remember(remembered, provenance, this.#wanted);
+    this.#memory = remember(remembered, provenance, this.#wanted);
 
     // What was public when it was applied may since have been declared a secret.
     const proofs = isUpToDate(remembered, provenance) ? remembered?.proofs : undefined;
@@ -98,7 +104,10 @@ export class JobSecrets {
   }
 
   #masker(): ChangeMasker {
-    this.#changeMasker ??= new ChangeMasker({ live: this.#live, wanted: this.#wanted }, this.net);
+    this.#changeMasker ??= new ChangeMasker(
+      this.#plainLeaves?.() ?? { live: this.#live, wanted: this.#wanted },
+      this.net,
+    );
     return this.#changeMasker;
   }
 

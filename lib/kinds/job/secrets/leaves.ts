@@ -36,6 +36,10 @@ export function leavesOf(value: unknown, keys: string[] = [], owner: number[] = 
   });
 }
 
+export function asPublic(leaves: Leaf[]): TracedLeaf[] {
+  return leaves.map((leaf) => ({ ...leaf, isSecret: false, secretKeys: [] }));
+}
+
 /** `Env.DB_URL`. A job in JSON may spell Nomad's keys in any case, so fields are compared by `fieldId`. */
 export function fieldName(keys: string[]): string {
   return keys.join(".");

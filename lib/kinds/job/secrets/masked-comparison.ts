@@ -5,7 +5,7 @@ import { type Marks, mergeMarks, NO_MARKS } from "../../../secrets/marks.ts";
 import type { JobSpec } from "../identify.ts";
 import type { JobMemo } from "../memo.ts";
 import { JobSecrets } from "./job-secrets.ts";
-import { isUpToDate, memoryIn } from "./memory.ts";
+import { isUpToDate, knowsMarks, memoryIn } from "./memory.ts";
 
 /** Runs `compare`, masks all that it says or throws, and adds the memory of secrets to what it records. */
 export async function withMasking(
@@ -40,8 +40,13 @@ export async function withMasking(
 }
 
 /** A new mark changes no digest, yet the job must be compared once for the ledger to learn what the mark covers. */
-export function areSecretsRecorded({ spec, sealed }: Declared<JobSpec>, memo: JobMemo | undefined): boolean {
-  return sealed !== undefined || isUpToDate(memoryIn(memo), spec.provenance.reveal()(NO_MARKS));
+export function areSecretsRecorded(
+  { spec, sealed }: Declared<JobSpec | undefined>,
+  memo: JobMemo | undefined,
+): boolean {
+  const provenance = spec?.provenance.reveal()(NO_MARKS);
+  // While an inputs file is encrypted, every input looks as if it came from there, so only the marks can be compared.
+  return sealed ? knowsMarks(memoryIn(memo), provenance) : isUpToDate(memoryIn(memo), provenance);
 }
 
 /** The marks in the entries of all the project's jobs: a branch that drops one could use its input in any job. */

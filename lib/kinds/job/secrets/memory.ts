@@ -23,6 +23,7 @@ export interface SecretMemory {
 }
 
 const ANY_KEY = "*";
+const DEEP_FIELD_KEYS = 4;
 /** These bound the size of a ledger entry. What has no proof is only hidden when it need not be. */
 const MAX_PROOFS = 200;
 const MAX_RANGES = 64;
@@ -36,14 +37,16 @@ export function memoryIn(memo: unknown): SecretMemory | undefined {
 
 /** Whether the memory already covers each secret source and mark that the job has now. */
 export function isUpToDate(memory: SecretMemory | undefined, provenance: Provenance | undefined): boolean {
-  if (!provenance) return true;
-  const covers = (known: string[] | undefined, wanted: string[]): boolean =>
-    wanted.every((each) => known?.includes(each));
-  return (
-    covers(memory?.sources, provenance.sources) &&
-    covers(memory?.marks?.inputs, provenance.marks.inputs) &&
-    covers(memory?.marks?.files, provenance.marks.files)
-  );
+  return covers(memory?.sources, provenance?.sources) && knowsMarks(memory, provenance);
+}
+
+export function knowsMarks(memory: SecretMemory | undefined, provenance: Provenance | undefined): boolean {
+  const marks = provenance?.marks;
+  return covers(memory?.marks?.inputs, marks?.inputs) && covers(memory?.marks?.files, marks?.files);
+}
+
+function covers(known: string[] = [], wanted: string[] = []): boolean {
+  return wanted.every((each) => known.includes(each));
 }
 
 /** The memory with the fields that are secret in `wanted` added, and with proofs for that version. */
@@ -97,15 +100,18 @@ export function traceByMemory(leaves: Leaf[], memory: SecretMemory, twin?: Publi
 class SecretFields {
   readonly #fields: Set<string>;
   readonly #names: Set<string>;
+  readonly #deepFields: Set<string | undefined>;
 
   constructor({ fields = [], names }: SecretMemory) {
     this.#fields = new Set(fields.map((field) => field.toLowerCase()));
     this.#names = new Set(names);
+    this.#deepFields = new Set(fields.flatMap((field) => endsOfDeepField(field.split(".")) ?? []));
   }
 
   /** A map that has had a secret key counts whole, since that key may since have been written out in the file. */
   has(keys: string[]): boolean {
-    return this.#fields.has(fieldId(keys)) || this.#names.has(keys.at(-1) ?? "") || this.doubtfulKeys(keys).length > 0;
+    if (this.#fields.has(fieldId(keys)) || this.#deepFields.has(endsOfDeepField(keys))) return true;
+    return this.#names.has(keys.at(-1) ?? "") || this.doubtfulKeys(keys).length > 0;
   }
 
   /** The keys at and below a map that has had a secret key. */
@@ -113,6 +119,11 @@ class SecretFields {
     const depth = keys.findIndex((_, at) => this.#fields.has(fieldId([...keys.slice(0, at), ANY_KEY])));
     return depth < 0 ? [] : keys.slice(depth);
   }
+}
+
+/** Nomad stores some deeply nested blocks under other names than its parser gives, as `Expose.Paths` for `Expose.Path`. */
+function endsOfDeepField(keys: string[]): string | undefined {
+  return keys.length >= DEEP_FIELD_KEYS ? `${keys[0]} ${keys.at(-1)}` : undefined;
 }
 
 function patternOf({ keys, secretKeys }: TracedLeaf): string {
