@@ -128,3 +128,15 @@ test("a webhook's redirect is followed only if the message goes with it", async 
   expect(arrived).toEqual([expect.stringMatching(/^POST .*hooked\/308/)]);
   await hook.stop();
 });
+
+test("no plan that meets a real restart blames the token", async () => {
+  const app = project(cluster, { "a.nomad": service("restarted") });
+  let isRestarting = true;
+  const restart = cluster.restartServer().finally(() => {
+    isRestarting = false;
+  });
+  const complaints: string[] = [];
+  while (isRestarting) complaints.push((await app.run(["plan"])).stderr);
+  await restart;
+  expect(complaints.join()).not.toContain("NOMAD_TOKEN");
+});

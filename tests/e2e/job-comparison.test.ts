@@ -5,7 +5,7 @@ import { fingerprint } from "../../lib/kinds/job/shape.ts";
 import { unpack } from "../../lib/ledger/storage.ts";
 import { atLeast, useCluster } from "../support/cluster.ts";
 import { keyHolder } from "../support/encrypt.ts";
-import { batch, parameterized, service } from "../support/jobs.ts";
+import { batch, parameterized, periodic, service, sysbatch, system } from "../support/jobs.ts";
 import { project, runJob } from "../support/project.ts";
 import { startProxy } from "../support/proxy.ts";
 
@@ -104,7 +104,7 @@ test("the ledger has no plain digest of a job that holds a secret, yet a registe
   const Job = await cluster.api("POST", "/v1/jobs/parse", { JobHCL: file('"492817"') });
   const shard = await cluster.get(`/v1/var/hlx/${app.name}/shard/0`);
   const { memo } = (unpack(shard.Path, shard.Items) as Record<string, { memo: object }>)["job/default/pinned"] ?? {};
-  expect(Object.keys(memo ?? {}).sort()).toEqual(["hidden", "once", "verified"]);
+  expect(Object.keys(memo ?? {}).sort()).toEqual(["once", "secrets", "verified"]);
   const guesses = [
     digestOf(canonical({ ...Job, Namespace: "default" })),
     fingerprint(await cluster.get("/v1/job/pinned")),
@@ -116,3 +116,33 @@ test("the ledger has no plain digest of a job that holds a secret, yet a registe
   expect((await cluster.get("/v1/job/pinned")).Version).toBe(1);
   expect(await app.changes()).toEqual([]);
 });
+
+test("jobs of every type in the API's JSON are adopted, with the planner and without", async () => {
+  const app = project(cluster);
+  const makers = { service, system, batch, sysbatch, periodic, parameterized };
+  for (const [type, make] of Object.entries(makers)) {
+    const parsed = await cluster.api("POST", "/v1/jobs/parse", { JobHCL: make(`json-${type}`) });
+    const { Type, Periodic, ParameterizedJob } = parsed;
+    // Go reads keys in any case.
+    const groups = [{ name: "main", tasks: [{ name: "app", driver: "exec" }] }];
+    const least = { ID: `least-${type}`, Type, Periodic, ParameterizedJob, Datacenters: ["dc1"], TaskGroups: groups };
+    for (const Job of [parsed, least]) {
+      await cluster.api("POST", "/v1/jobs", { Job });
+      app.write(`${Job.ID}.nomad.json`, JSON.stringify({ Job }));
+    }
+  }
+  for (const { changes } of [await app.plan(), await (await readOnly(app))()]) {
+    expect(changes.filter(({ action }) => action !== "adopt")).toEqual([]);
+    expect(changes).toHaveLength(12);
+  }
+});
+
+test.each([{ Type: "daemon" }, { Type: 5 }, { Update: "fast" }, { TaskGroups: [{ Name: "a", Tasks: 3 }] }])(
+  "a JSON job with %j is refused in Nomad's words",
+  async (fault) => {
+    const Job = { ID: "faulty", TaskGroups: [{ Name: "a", Tasks: [{ Name: "a", Driver: "exec" }] }], ...fault };
+    const app = project(cluster, { "a.nomad.json": JSON.stringify({ Job }) });
+    const { findings } = (await app.run(["plan", "--format", "json"])).json();
+    expect(findings).toContainEqual(expect.objectContaining({ code: "job-invalid", file: "a.nomad.json" }));
+  },
+);

@@ -92,3 +92,16 @@ test("such an edit to a job with encrypted inputs waits for a run with the key, 
   expect(await sourcesOf("sealed")).toEqual(["b.tgz"]);
   expect(await app.changes()).toEqual([]);
 });
+
+test("a job that was recorded under an endpoint's name can be removed, and its namesake is left alone", async () => {
+  const app = project(cluster, { "a.nomad": parameterized("backup"), "b.nomad": periodic("other") });
+  await applyWithLastRelease(app, []);
+  app.write("c.nomad", parameterized("backup/dispatch"));
+  await applyWithLastRelease(app, ["--detach"]);
+  expect((await app.run(["plan"])).output).toContain("hlx cannot manage job/default/backup/dispatch");
+
+  app.remove("c.nomad");
+  await app.submit();
+  expect(await app.changes()).toEqual([]);
+  expect(await cluster.get("/v1/job/backup")).toMatchObject({ Stop: false, Version: 0 });
+});

@@ -178,6 +178,11 @@ export const aclAuthMethod: Kind<AuthMethodSpec> = plainKind<AuthMethodSpec, Acl
     await putAuthMethod(client, { Name: outgoing.Name, Default: false }, true);
     return putAuthMethod(client, spec, true);
   },
+  // No login has this claim, so mapping it changes nothing.
+  interim(spec) {
+    const ClaimMappings = { ...(spec.Config?.ClaimMappings as object), hlx_interim: "hlx_interim" };
+    return { ...spec, Config: { ...spec.Config, ClaimMappings } };
+  },
   delete: (client, { Name }) =>
     client.write({ method: "DELETE", path: `/v1/acl/auth-method/${segment(Name)}`, repeatable: true }),
 });

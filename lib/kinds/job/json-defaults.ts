@@ -4,7 +4,7 @@ import { isRecord } from "../../core/data.ts";
 import { quote } from "../../hcl/literal.ts";
 import { type Job, parseHcl } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
-import { unlessDenied } from "../../nomad/failure.ts";
+import { isOutage, NomadError } from "../../nomad/failure.ts";
 import { isMissing, type Json, list, listed, record } from "./differences.ts";
 
 /** Stands wherever a specimen needs a name, which is no default. */
@@ -30,10 +30,17 @@ export async function withDefaults(cluster: Cluster, original: Job): Promise<Job
 }
 
 function specimensFor(cluster: Cluster, { Type, Namespace }: Job): Promise<Specimens> {
-  const type = Type || "service";
+  const type = String(Type || "service");
   const namespace = Namespace ?? "default";
-  const parse = (hcl: string, defaults: boolean): Promise<unknown> =>
-    unlessDenied(parseHcl(cluster.client, hcl, namespace, defaults));
+  const parse = async (hcl: string, defaults: boolean): Promise<unknown> => {
+    try {
+      return await parseHcl(cluster.client, hcl, namespace, defaults);
+    } catch (error) {
+      // A JSON job needs no right to parse. Without specimens, the planner still shows most of the defaults.
+      if (error instanceof NomadError && !isOutage(error)) return undefined;
+      throw error;
+    }
+  };
   return cluster.once(`specimens ${namespace} ${type}`, async () => {
     const [bare, full, blank] = await Promise.all([
       parse(specimen(type, { job: [], group: [], task: [] }), true),
