@@ -179,6 +179,34 @@ test("a template built by functions keeps its other lines, and another task's sa
   expect(diff.find(({ lines }) => lines).lines.slice(1)).toEqual(["-level info", "+level debug", " (sensitive)"]);
 });
 
+test("what is written beside a loop over a secret stays readable", async () => {
+  const job = (level: string) =>
+    jobFile("web", {
+      top: 'variable "colour" { type = list(string) }',
+      task: `dynamic "template" {
+for_each = var.colour
+content {
+destination = "local/\${template.value}"
+perms = "${level === "info" ? "600" : "640"}"
+data = <<EOT
+%{ for each in var.colour ~}
+\${each}
+%{ endfor ~}
+level ${level}
+EOT
+}
+}`,
+    });
+  const work = await workbench(cluster, { "hlx.hcl": MARK, "web.nomad.hcl": job("info") });
+  const colours = given('["zq7mark1", "zq7mark2"]');
+  await work.apply([], colours);
+  work.write("web.nomad.hcl", job("debug"));
+  const { stdout } = await work.run(["plan"], colours);
+  expect(stdout).toMatch(/-level info\s+\+level debug/);
+  expect(stdout).toContain('Perms: "600" => "640"');
+  expect(stdout).not.toMatch(MARKER);
+});
+
 test("a refusal does not show a plain variable's values", async () => {
   const work = await workbench(cluster, { "variables/app.yaml": "colour: zq7mark" });
   const proxy = await startProxy(cluster);

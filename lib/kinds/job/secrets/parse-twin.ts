@@ -26,7 +26,8 @@ export async function parseTwin(cluster: Cluster, parsed: ParsedJob, provenance:
     ...Object.keys(parsed.withDefaults),
     ...(trace?.publicJob.keys ?? []),
   ];
-  if (!isSecretFile) return new PublicTwin(leaves, keys);
+  const repeatsBlocks = trace?.places.some(({ name }) => name === "for_each");
+  if (!isSecretFile) return new PublicTwin(leaves, keys, repeatsBlocks);
   const names = leaves.filter((leaf) => ["ID", "Namespace", "Name"].includes(fieldName(leaf.keys)));
   return new PublicTwin(names, keys);
 }

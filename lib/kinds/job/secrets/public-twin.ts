@@ -11,8 +11,15 @@ export class PublicTwin {
   readonly #byField: Map<string, Leaf[]>;
   readonly #lines = new Map<string, Set<string>>();
 
-  /** `keys` are public although the leaves may lack them, such as the name of a variable whose value is secret. */
-  constructor(leaves: Leaf[], keys: string[]) {
+  /**
+   * `keys` are public although the leaves may lack them, such as the name of a variable whose value is secret.
+   * With `repeatsBlocks`, a secret decides how many blocks of some kind there are, and the twin has just one of them.
+   */
+  constructor(
+    leaves: Leaf[],
+    keys: string[],
+    private readonly repeatsBlocks = false,
+  ) {
     this.#keys = new Set([...keys, ...leaves.flatMap((leaf) => leaf.keys)].map(keyId));
     this.#byField = Map.groupBy(leaves, (leaf) => fieldId(leaf.keys));
   }
@@ -26,13 +33,13 @@ export class PublicTwin {
     return this.#byField.get(fieldId(keys))?.filter((leaf) => leaf.text === text).length ?? 0;
   }
 
-  /** The whole lines of the field's longer texts. */
+  /** The lines of the field's longer texts. A secret may end in a line break, so what follows one can be a line too. */
   linesOf(keys: string[]): ReadonlySet<string> {
     const field = fieldId(keys);
     const known = this.#lines.get(field);
     if (known) return known;
     const all = (this.#byField.get(field) ?? []).flatMap(({ text }) => (text?.includes("\n") ? text.split("\n") : []));
-    const lines = new Set(all.filter((line) => !line.includes(HOLE)));
+    const lines = new Set(all.flatMap((line) => line.split(HOLE)));
     this.#lines.set(field, lines);
     return lines;
   }
@@ -53,7 +60,8 @@ export class PublicTwin {
     const unmatched: Leaf[] = [];
     for (const [text, same] of Map.groupBy(inField, (leaf) => leaf.text)) {
       // If the real job has a value more often than the twin, one of them is a secret that equals a public value.
-      if (text !== undefined && same.length > this.count(keys, text)) unmatched.push(...same);
+      const needed = this.repeatsBlocks ? 1 : same.length;
+      if (text !== undefined && this.count(keys, text) < needed) unmatched.push(...same);
     }
     return unmatched.length <= this.count(keys, UNCOMPUTED) ? [] : unmatched;
   }
