@@ -5,6 +5,8 @@ import type { Job } from "../../nomad/api/jobs.ts";
 import { type Difference, differences, isZero, type Json, list, listed, record } from "./differences.ts";
 import { BOOKKEEPING } from "./shape.ts";
 
+const SECOND = 1e9;
+
 /** The same for a job as parsed with its defaults and for that job as Nomad stores it. */
 export function normalize(original: Job): Job {
   const job = structuredClone(original);
@@ -37,6 +39,7 @@ function normalizeTask(task: Json, names: Record<string, string>): void {
     normalizeService(service, { ...names, TASK: String(task.Name) });
     for (const each of [service, ...list(service.Checks)]) unsetIf(each, "TaskName", task.Name);
   }
+  unsetIf(task, "KillTimeout", 5 * SECOND);
   // It follows from the service that names this task.
   if (String(task.Kind).startsWith("connect-native:")) task.Kind = "";
   normalizeIdentities(task);
@@ -62,8 +65,11 @@ function normalizeScaling(policy: Json): void {
 }
 
 function normalizeNetwork(network: Json): void {
-  for (const port of [...list(network.DynamicPorts), ...list(network.ReservedPorts)])
+  for (const port of [...list(network.DynamicPorts), ...list(network.ReservedPorts)]) {
     unsetIf(port, "HostNetwork", "default");
+    unsetIf(port, "Value", 0);
+    unsetIf(port, "To", 0);
+  }
 }
 
 function normalizeService(service: Json, names: Record<string, string>): void {
@@ -73,7 +79,11 @@ function normalizeService(service: Json, names: Record<string, string>): void {
   drop(service, "CheckRestart");
   unsetIf(service, "Namespace", "default");
   drop(record(service.Identity), "Name", "ServiceName");
-  for (const check of list(service.Checks)) unsetIf(check, "Name", `service: ${JSON.stringify(service.Name)} check`);
+  for (const check of list(service.Checks)) {
+    unsetIf(check, "Name", `service: ${JSON.stringify(service.Name)} check`);
+    // The parser takes it, but no server stores it.
+    drop(check, "Advertise");
+  }
 
   const connect = record(service.Connect);
   for (const upstream of list(record(record(connect.SidecarService).Proxy).Upstreams))
