@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { applyAttended, type RunFlags, runFlags, yesFlag } from "./shared/attended.ts";
 import * as shared from "./shared/flags.ts";
+import { applyInteractive, type RunFlags, runFlags, yesFlag } from "./shared/interactive.ts";
 
 interface Flags extends RunFlags {
   plan?: string;
@@ -23,11 +23,11 @@ export function define(program: Command): void {
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
   const options = shared.planOptions(flags);
   process.exitCode = await shared.inSession(dir, flags, async (session) => {
-    if (!flags.plan) return applyAttended(session, "apply", flags, options);
+    if (!flags.plan) return applyInteractive(session, "apply", flags, options);
     const { readSavedPlan, optionsOf, holdToSaved, refuseOtherCluster } = await import("../lib/project/saved-plan.ts");
     const saved = readSavedPlan(flags.plan);
     await refuseOtherCluster(saved, session.client);
-    return applyAttended(session, "apply", { ...flags, yes: true }, optionsOf(saved, options), {
+    return applyInteractive(session, "apply", { ...flags, yes: true }, optionsOf(saved, options), {
       narrow: (planned) => holdToSaved(saved, planned),
     });
   });

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { applyAttended, type RunFlags, runFlags, yesFlag } from "./shared/attended.ts";
 import * as shared from "./shared/flags.ts";
+import { applyInteractive, type RunFlags, runFlags, yesFlag } from "./shared/interactive.ts";
 
 export function define(program: Command): void {
   const destroy = shared.command(
@@ -15,5 +15,7 @@ export function define(program: Command): void {
 
 async function run(dir: string | undefined, flags: RunFlags): Promise<void> {
   const options = { ...shared.planOptions(flags), destroy: true };
-  process.exitCode = await shared.inSession(dir, flags, (session) => applyAttended(session, "destroy", flags, options));
+  process.exitCode = await shared.inSession(dir, flags, (session) =>
+    applyInteractive(session, "destroy", flags, options),
+  );
 }

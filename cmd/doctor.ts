@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { Exam } from "../lib/doctor/exam.ts";
+import { DoctorContext } from "../lib/doctor/context.ts";
 import type { Result } from "../lib/doctor/index.ts";
 import { renderResult, summarise } from "../lib/render/doctor.ts";
 import { JSON_FORMAT } from "../lib/render/json.ts";
@@ -27,14 +27,14 @@ export function define(program: Command): void {
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
   // The checks bring in the SSH library, which `hlx --help` has no need of.
   const { examine } = await import("../lib/doctor/index.ts");
-  const exam = new Exam(dir ?? ".", { ...flags, ...shared.sessionFlags(flags) }, process.env);
+  const context = new DoctorContext(dir ?? ".", { ...flags, ...shared.sessionFlags(flags) }, process.env);
   const checks: Result[] = [];
-  for await (const result of examine(exam)) {
+  for await (const result of examine(context)) {
     checks.push(result);
     if (flags.format === "text") stdout.lines(renderResult(result, stdout.style));
   }
   const ok = checks.every(({ status }) => status !== "failed");
   if (!ok) process.exitCode = EXIT.failed;
-  const report = { format: JSON_FORMAT, project: exam.config?.project ?? null, ok, checks };
+  const report = { format: JSON_FORMAT, project: context.config?.project ?? null, ok, checks };
   stdout.lines(flags.format === "json" ? [JSON.stringify(report, null, 2)] : ["", summarise(checks)]);
 }

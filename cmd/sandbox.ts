@@ -1,12 +1,13 @@
 import { isatty } from "node:tty";
 import type { Command } from "commander";
 import { readConfig } from "../lib/folder/config.ts";
+import { kindFor } from "../lib/kinds/index.ts";
 import { connect } from "../lib/nomad/connect.ts";
 import { ledgerIdOf } from "../lib/project/session.ts";
 import { findNomad } from "../lib/sandbox/find.ts";
 import { startSandbox } from "../lib/sandbox/sandbox.ts";
-import { applyAttended, type RunFlags, runFlags } from "./shared/attended.ts";
 import * as shared from "./shared/flags.ts";
+import { applyInteractive, type RunFlags, runFlags } from "./shared/interactive.ts";
 import { SIGNALS } from "./shared/interrupt.ts";
 import { report, stderr, stdout } from "./shared/output.ts";
 
@@ -31,9 +32,8 @@ export function define(program: Command): void {
     .action(run);
 }
 
-/** Only a node can hold a volume. */
-function isVolume(address: string): boolean {
-  return /^(csi|host)_volume\//.test(address);
+function needsNode(address: string): boolean {
+  return kindFor(address)?.needsNode ?? false;
 }
 
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
@@ -53,8 +53,8 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
       flags: shared.sessionFlags(flags),
       env: process.env,
     };
-    const options = { ...shared.planOptions(flags), serverOnly: !flags.run, skip: flags.run ? undefined : isVolume };
-    process.exitCode = await applyAttended(
+    const options = { ...shared.planOptions(flags), serverOnly: !flags.run, skip: flags.run ? undefined : needsNode };
+    process.exitCode = await applyInteractive(
       session,
       "sandbox",
       { ...flags, yes: true, detach: !flags.run },

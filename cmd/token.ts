@@ -3,6 +3,7 @@ import { Argument, type Command } from "commander";
 import { HlxError } from "../lib/core/error.ts";
 import { errorsIn, hasErrors } from "../lib/core/finding.ts";
 import { listOf } from "../lib/core/words.ts";
+import { withRotation } from "../lib/kinds/acl-token/rotation.ts";
 import { loadFolder } from "../lib/project/session.ts";
 import { NEWEST_NOMAD, smallestPolicy } from "../lib/project/smallest-policy.ts";
 import { listManagedTokens, managedSecret, tokenToRotate } from "../lib/project/tokens.ts";
@@ -10,8 +11,8 @@ import { validateFolder } from "../lib/project/validate.ts";
 import { JSON_FORMAT } from "../lib/render/json.ts";
 import { policyText } from "../lib/render/policy.ts";
 import { renderTokens } from "../lib/render/tokens.ts";
-import { applyAttended, type RunFlags, runFlags } from "./shared/attended.ts";
 import * as shared from "./shared/flags.ts";
+import { applyInteractive, type RunFlags, runFlags } from "./shared/interactive.ts";
 import { stderr, stdout } from "./shared/output.ts";
 
 export function define(program: Command): void {
@@ -80,10 +81,13 @@ async function show(name: string, dir: string | undefined, flags: shared.SharedF
 async function rotate(name: string, dir: string | undefined, flags: RunFlags & { now?: boolean }): Promise<void> {
   process.exitCode = await shared.inSession(dir, flags, async (session) => {
     const token = await tokenToRotate(session, name);
-    const targets = [token.address, ...(token.feeds ?? []).map(({ into }) => into)];
-    const options = { targets, noPurge: true, rotate: { addresses: [token.address], now: flags.now === true } };
+    const targets = [token.address, ...(token.deliveries ?? []).map(({ into }) => into)];
+    const options = withRotation(
+      { targets, noPurge: true },
+      { address: token.address, skipsGrace: flags.now === true },
+    );
     // Naming the token is approval enough for the rotation itself, but not for edits that would ride along.
-    return applyAttended(session, "token rotate", flags, options, {
+    return applyInteractive(session, "token rotate", flags, options, {
       isExpected: ({ address, cause, diff }) =>
         targets.includes(address) && cause === "expiry" && (address !== token.address || diff.length === 0),
     });

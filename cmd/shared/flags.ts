@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseDuration } from "../../lib/core/duration.ts";
+import type { PlanOptions } from "../../lib/engine/plan.ts";
 import { readConfig } from "../../lib/folder/config.ts";
 import type { Folder } from "../../lib/folder/folder.ts";
 import type { LockOptions } from "../../lib/ledger/lock.ts";
 import { findMissingLedger } from "../../lib/project/envs.ts";
-import type { ProjectOptions } from "../../lib/project/plan.ts";
 import { loadFolder, type Session, type SessionFlags, withSession } from "../../lib/project/session.ts";
 import { stderr } from "./output.ts";
 
@@ -148,8 +148,16 @@ export function planOptions({
   purge,
   allowMassPurge,
   deleteVolumes,
-}: SharedFlags): ProjectOptions {
-  return { targets: target, replace, full, keepGoing, noPurge: purge === false, allowMassPurge, deleteVolumes };
+}: SharedFlags): PlanOptions {
+  return {
+    targets: target,
+    replace,
+    full,
+    keepGoing,
+    noPurge: purge === false,
+    allowMassPurge,
+    destroyData: deleteVolumes,
+  };
 }
 
 export function lockOptions(name: string, { lockTimeout }: SharedFlags): LockOptions {

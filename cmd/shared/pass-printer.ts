@@ -35,7 +35,7 @@ export class PassPrinter {
     for (const kept of pendingPurges) this.result(heldPurge(kept));
     const newlyUnhealthy = unhealthy.filter(({ address }) => this.#isNew(["unhealthy", address]));
     stdout.lines(newlyUnhealthy.map(this.json ? unhealthyEvent : unhealthyLine));
-    const changes = pending.filter(({ address, seen }) => this.#isNew([address, seen]));
+    const changes = pending.filter(({ address, liveFingerprint }) => this.#isNew([address, liveFingerprint]));
     stdout.lines(changes.map(this.json ? pendingEvent : pendingLine));
     for (const finding of findings.filter(({ code, file, line }) => this.#isNew([code, file, line]))) {
       if (this.json) stdout.lines([findingEvent(finding)]);

@@ -1,7 +1,7 @@
 import type { Finding } from "../core/finding.ts";
+import type { PlanContext } from "../engine/context.ts";
 import type { Graph } from "../engine/graph.ts";
-import type { Survey } from "../engine/kind.ts";
-import type { Declared } from "../folder/declared.ts";
+import type { DesiredObject } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { JobSpec } from "../kinds/job/identify.ts";
 
@@ -9,18 +9,18 @@ export interface Review {
   folder: Folder;
   graph: Graph;
   /** Absent in `validate`, which has no cluster. */
-  survey?: Survey;
+  context?: PlanContext;
 }
 
 export interface CheckInput extends Review {
-  jobs: Declared<JobSpec>[];
+  jobs: DesiredObject<JobSpec>[];
 }
 
 export type Check = (input: CheckInput) => Finding[] | Promise<Finding[]>;
 
 /** A finding about one object. */
 export function about(
-  { address, file, line }: Declared,
+  { address, file, line }: DesiredObject,
   severity: Finding["severity"],
   code: string,
   details: Pick<Finding, "message" | "hint" | "line">,

@@ -1,7 +1,7 @@
 import type { Finding } from "../core/finding.ts";
+import { nfsOf } from "../kinds/csi-volume/nfs.ts";
+import type { CsiSpec } from "../kinds/csi-volume/spec.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
-import type { CsiSpec } from "../kinds/volume/csi-spec.ts";
-import { nfsOf } from "../kinds/volume/nfs.ts";
 import { about, type Check } from "./check.ts";
 
 /** NFS settings that work on the machine they were tried on, and not on the other nodes. */

@@ -5,8 +5,8 @@ import { looksSecret } from "../secrets/mask.ts";
 import { about, type Check } from "./check.ts";
 
 /** It is about the repository rather than the cluster, so only `validate` reports it. */
-export const plaintextSecret: Check = ({ graph, survey }) =>
-  objectsOf<VariableSpec>("variable", survey ? [] : graph.objects.values()).flatMap((variable) => {
+export const plaintextSecret: Check = ({ graph, context }) =>
+  objectsOf<VariableSpec>("variable", context ? [] : graph.objects.values()).flatMap((variable) => {
     const keys = variable.spec.encrypted ? [] : (variable.spec.keys ?? []).filter(looksSecret);
     if (keys.length === 0) return [];
     return about(variable, "warning", "plaintext-secret", {

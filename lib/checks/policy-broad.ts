@@ -1,4 +1,4 @@
-import type { PolicySpec } from "../kinds/acl/policy.ts";
+import type { PolicySpec } from "../kinds/acl-policy/index.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import { grantsOf, parseRules, type Rule } from "../nomad/policy.ts";
 import { about, type Check } from "./check.ts";

@@ -1,22 +1,22 @@
 import { type Address, kindOf, nameOf } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
-import type { Survey } from "../engine/kind.ts";
+import type { PlanContext } from "../engine/context.ts";
 import { about, type Check } from "./check.ts";
 
 /** A reference that nearly names an object of the folder. */
-export const referenceMisspelt: Check = async ({ graph, survey }) => {
+export const referenceMisspelt: Check = async ({ graph, context }) => {
   const objects = [...graph.objects.values()];
   const findings: Finding[] = [];
   for (const object of objects) {
-    for (const { key, must, line } of object.needs) {
-      if (!must || graph.objects.has(key)) continue;
+    for (const { key, mustExist, line } of object.dependencies) {
+      if (!mustExist || graph.objects.has(key)) continue;
       const namesakes = objects.filter(({ address }) => kindOf(address) === kindOf(key));
       const suggestion = didYouMean(
         nameOf(key),
         namesakes.map(({ address }) => nameOf(address)),
       );
-      if (!suggestion || (survey && (await isSettledByPlan(key, survey)))) continue;
+      if (!suggestion || (context && (await isSettledByPlan(key, context)))) continue;
       const message = `${object.address} refers to ${key}, which the folder does not declare.${suggestion}`;
       findings.push(about(object, "warning", "missing-reference", { line, message }));
     }
@@ -28,11 +28,13 @@ export const referenceMisspelt: Check = async ({ graph, survey }) => {
  * A name that the cluster has is no slip, and a missing policy or role is an error of the plan's own. But a missing
  * namespace or node pool is simply created, so the hint is all that stands in the way of a typo.
  */
-async function isSettledByPlan(address: Address, { kind: kindAt, cluster, folder }: Survey): Promise<boolean> {
+async function isSettledByPlan(address: Address, { kind: kindAt, cluster, folder }: PlanContext): Promise<boolean> {
   const kind = kindAt(address);
   if (!kind) return false;
   // The plan makes the same request, and reports its failure.
-  const listing = await cluster.once(`listing ${kind.name}`, () => kind.list(cluster, folder).catch(() => undefined));
+  const listing = await cluster.once(`listing ${kind.name}`, () =>
+    kind.sync.list(cluster, folder).catch(() => undefined),
+  );
   if (!(listing instanceof Map)) return false;
-  return listing.has(address) || !kind.imply;
+  return listing.has(address) || !kind.loader.imply;
 }

@@ -3,11 +3,11 @@ import { bugsIn } from "../explain/known-bugs.ts";
 import { about, type Check } from "./check.ts";
 
 /** What a system job cannot do with volumes. */
-export const systemVolume: Check = async ({ jobs, survey }) => {
+export const systemVolume: Check = async ({ jobs, context }) => {
   const claims = jobs.flatMap((job) =>
     /^sys/.test(job.spec.outline.type) ? job.spec.outline.claims.map((claim) => ({ job, claim })) : [],
   );
-  const version = claims.some(({ claim }) => claim.type === "csi") ? await survey?.cluster.version() : undefined;
+  const version = claims.some(({ claim }) => claim.type === "csi") ? await context?.cluster.version() : undefined;
   const bug = version && bugsIn(version).find(({ code }) => code === "system-csi-bug");
   return claims.flatMap(({ job, claim: { perAlloc, type, line } }): Finding[] => {
     if (perAlloc) {

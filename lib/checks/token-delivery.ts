@@ -1,7 +1,7 @@
 import { scopeOf } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
-import type { Declared, Feed } from "../folder/declared.ts";
-import type { TokenSpec } from "../kinds/acl/token/spec.ts";
+import type { Delivery, DesiredObject } from "../folder/desired.ts";
+import type { TokenSpec } from "../kinds/acl-token/spec.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import type { VariableSpec } from "../kinds/variable/identify.ts";
 import { about, type Check, type CheckInput } from "./check.ts";
@@ -9,19 +9,19 @@ import { about, type Check, type CheckInput } from "./check.ts";
 /** Where a token is delivered to, and who gets it there. */
 export const tokenDelivery: Check = (input) =>
   objectsOf<TokenSpec>("acl_token", input.graph.objects.values()).flatMap((token) =>
-    (token.feeds ?? []).flatMap((feed) => checkFeed(token, feed, input)),
+    (token.deliveries ?? []).flatMap((delivery) => checkFeed(token, delivery, input)),
   );
 
-function checkFeed(token: Declared<TokenSpec>, feed: Feed, { graph, jobs }: CheckInput): Finding[] {
-  const { into, key, line } = feed;
+function checkFeed(token: DesiredObject<TokenSpec>, delivery: Delivery, { graph, jobs }: CheckInput): Finding[] {
+  const { into, key, line } = delivery;
   const { namespace, name: path } = scopeOf(into);
   const findings: Finding[] = [];
   const add = (severity: Finding["severity"], code: string, message: string, hint: string): void =>
     void findings.push(about(token, severity, code, { line, message, hint }));
 
-  const variable = graph.objects.get(into) as Declared<VariableSpec | undefined> | undefined;
+  const variable = graph.objects.get(into) as DesiredObject<VariableSpec | undefined> | undefined;
   const first = variable?.fed?.find((each) => each.key === key);
-  const rival = variable?.spec?.keys?.includes(key) ? variable.file : first !== feed && first?.from;
+  const rival = variable?.spec?.keys?.includes(key) ? variable.file : first !== delivery && first?.from;
   if (rival)
     add(
       "error",
@@ -63,7 +63,7 @@ function checkFeed(token: Declared<TokenSpec>, feed: Feed, { graph, jobs }: Chec
     );
   }
   const [only, second] = new Set(readers.map(({ job }) => job));
-  const isOnlyUse = token.feeds?.length === 1 && !second;
+  const isOnlyUse = token.deliveries?.length === 1 && !second;
   if (only && isOnlyUse && token.spec.type === "client" && !token.spec.global) {
     const { id, namespace: home } = only.spec.outline;
     const hint = `Add job_acl { namespace = "${home}"  job_id = "${id}" } to the policy, and identity { env = true } to the task.`;

@@ -6,7 +6,7 @@ import { unlessDenied } from "../nomad/failure.ts";
 import { about, type Check } from "./check.ts";
 
 /** A task whose template reads a variable that does not exist never starts. */
-export const variableMissing: Check = async ({ jobs, graph, survey, folder }) => {
+export const variableMissing: Check = async ({ jobs, graph, context, folder }) => {
   const unmet = jobs.flatMap((job) =>
     job.spec.outline.reads
       .map((read) => ({ job, read, address: `variable/${read.namespace}/${read.path}` }))
@@ -23,15 +23,15 @@ export const variableMissing: Check = async ({ jobs, graph, survey, folder }) =>
   // An unopened file may be the one.
   if (variables.some(({ sealed }) => sealed?.guessed)) return [];
   // A narrow token's list may leave the variable out, so with such a token only a likely slip is reported.
-  const isListPartial = survey?.seesAll === false;
+  const isListPartial = context?.seesAll === false;
   const live = new Set(
-    survey &&
-      (await unlessDenied(listVariables(survey.cluster)))?.map(
+    context &&
+      (await unlessDenied(listVariables(context.cluster)))?.map(
         ({ Namespace, Path }) => `variable/${Namespace}/${Path}`,
       ),
   );
   return unmet
-    .filter(({ address }) => !live.has(address) || survey?.leaving.has(address))
+    .filter(({ address }) => !live.has(address) || context?.toPurge.has(address))
     .flatMap(({ job, read, address }) => {
       const scopes = variables.map((each) => scopeOf(each.address));
       const elsewhere = scopes.find(({ name }) => name === read.path);
@@ -44,7 +44,7 @@ export const variableMissing: Check = async ({ jobs, graph, survey, folder }) =>
       if (isListPartial && !suggestion) return [];
       const why = live.has(address)
         ? "which this plan purges"
-        : `which no file provides${survey && !isListPartial ? " and the cluster does not have" : ""}`;
+        : `which no file provides${context && !isListPartial ? " and the cluster does not have" : ""}`;
       return about(job, "warning", "variable-missing", {
         line: read.line,
         message: `Task "${read.task.name}" reads variable ${read.path}, ${why}.${suggestion}`,

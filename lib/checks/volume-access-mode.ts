@@ -1,10 +1,10 @@
 import { type Address, scopeOf } from "../core/address.ts";
 import { mapLimited } from "../core/concurrency.ts";
 import { listOf } from "../core/words.ts";
+import type { CsiSpec } from "../kinds/csi-volume/spec.ts";
+import type { HostSpec } from "../kinds/host-volume/spec.ts";
 import { sourcesOf } from "../kinds/job/outline.ts";
-import type { CsiSpec } from "../kinds/volume/csi-spec.ts";
-import type { HostSpec } from "../kinds/volume/host-spec.ts";
-import { describeCapabilities } from "../kinds/volume/spec.ts";
+import { describeCapabilities } from "../kinds/shared/volume-spec.ts";
 import { type Capability, csiAddress, listCsiVolumes, readCsiVolume } from "../nomad/api/volumes.ts";
 import { MAX_CONNECTIONS } from "../nomad/client.ts";
 import { unlessDenied } from "../nomad/failure.ts";
@@ -35,13 +35,13 @@ export const volumeAccessMode: Check = async ({ jobs, ...review }) => {
 async function offeredBy(
   address: Address,
   job: Address,
-  { graph, survey }: Review,
+  { graph, context }: Review,
 ): Promise<Capability[] | null | undefined> {
   const declared = graph.objects.get(address);
   if (declared) return (declared.spec as CsiSpec | HostSpec | undefined)?.volume.RequestedCapabilities;
-  if (!survey || !address.startsWith("csi_volume/")) return undefined;
-  if (!survey.options.full && survey.entry(job)?.digest === graph.objects.get(job)?.digest) return undefined;
-  const { cluster } = survey;
+  if (!context || !address.startsWith("csi_volume/")) return undefined;
+  if (!context.options.full && context.recorded(job)?.digest === graph.objects.get(job)?.digest) return undefined;
+  const { cluster } = context;
   const stubs = await unlessDenied(listCsiVolumes(cluster));
   if (!stubs?.some((stub) => csiAddress(stub) === address)) return undefined;
   const live = await cluster.once(address, () => unlessDenied(readCsiVolume(cluster.client, scopeOf(address))));

@@ -1,7 +1,7 @@
 import { type Address, kindOf, scopeOf } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
-import type { Survey } from "../engine/kind.ts";
+import type { PlanContext } from "../engine/context.ts";
 import { UNKNOWN_KIND } from "../folder/folder.ts";
 import { sourcesOf } from "../kinds/job/outline.ts";
 import { staticHostVolumes } from "../nomad/api/nodes.ts";
@@ -10,7 +10,7 @@ import { unlessDenied } from "../nomad/failure.ts";
 import { about, type Check } from "./check.ts";
 
 /** A claim that nothing meets. Without a cluster to ask, only a likely slip is reported. */
-export const volumeMissing: Check = async ({ jobs, graph, survey }) => {
+export const volumeMissing: Check = async ({ jobs, graph, context }) => {
   const unmet = jobs.flatMap((job) =>
     job.spec.outline.claims.flatMap((claim) =>
       sourcesOf(claim)
@@ -20,14 +20,14 @@ export const volumeMissing: Check = async ({ jobs, graph, survey }) => {
   );
   if (
     unmet.length === 0 ||
-    survey?.options.serverOnly ||
+    context?.options.serverOnly ||
     [...graph.objects.keys()].some((address) => kindOf(address) === UNKNOWN_KIND)
   )
     return [];
   const live = new Map<string, Address[] | undefined>();
   for (const type of new Set(unmet.map(({ claim }) => claim.type))) {
     const namespaces = unmet.map(({ job }) => job.spec.outline.namespace);
-    live.set(type, survey && (await unlessDenied(liveVolumes(type, namespaces, survey))));
+    live.set(type, context && (await unlessDenied(liveVolumes(type, namespaces, context))));
   }
 
   return unmet.flatMap(({ job, claim, name, address }): Finding[] => {
@@ -66,7 +66,11 @@ export const volumeMissing: Check = async ({ jobs, graph, survey }) => {
 };
 
 /** Undefined when the token cannot see them all. A static host volume serves every namespace. */
-async function liveVolumes(type: string, namespaces: string[], { cluster }: Survey): Promise<Address[] | undefined> {
+async function liveVolumes(
+  type: string,
+  namespaces: string[],
+  { cluster }: PlanContext,
+): Promise<Address[] | undefined> {
   if (type === "csi") return (await listCsiVolumes(cluster)).map(csiAddress);
   const [names, dynamic] = await Promise.all([staticHostVolumes(cluster), listHostVolumes(cluster)]);
   const everywhere = [...new Set(namespaces)].flatMap(

@@ -7,10 +7,10 @@ export const address: Check = {
   id: "address",
   title: "Address",
   after: ssh,
-  async run(exam) {
-    const { settings } = (await exam.cluster()).client;
+  async run(context) {
+    const { settings } = (await context.cluster()).client;
     try {
-      if (typeof (await exam.leader()) !== "string") throw garbled("GET /v1/status/leader");
+      if (typeof (await context.leader()) !== "string") throw garbled("GET /v1/status/leader");
     } catch (error) {
       // With these something did answer, and later checks say what is wrong.
       if (!/^(tls.*|no-leader|unknown-region|refused|permission-denied)$/.test(codeOf(error) ?? "")) throw error;

@@ -1,5 +1,5 @@
 import type { HlxError } from "../core/error.ts";
-import type { Exam } from "./exam.ts";
+import type { DoctorContext } from "./context.ts";
 
 /** One line of the checklist. */
 export interface Outcome {
@@ -16,7 +16,7 @@ export interface Check {
   /** The check that must have run without failing. */
   after?: Check;
   /** An HlxError that it throws is its failure. With no outcome, it does not apply and is not shown. */
-  run(exam: Exam): Promise<Outcome | Outcome[]>;
+  run(context: DoctorContext): Promise<Outcome | Outcome[]>;
 }
 
 export function ok(message: string): Outcome {

@@ -13,8 +13,8 @@ export const claims: Check = {
   id: "claims",
   title: "Claims",
   after: token,
-  async run(exam) {
-    const cluster = await exam.cluster();
+  async run(context) {
+    const cluster = await context.cluster();
     const orphans = async (stub: CsiVolumeStub): Promise<{ stub: CsiVolumeStub; ended: string[] }[]> => {
       const volume = await readCsiVolume(cluster.client, { namespace: stub.Namespace, name: stub.ID });
       const live = new Set(volume?.Allocations?.filter(isLive).map(({ ID }) => ID));

@@ -1,7 +1,7 @@
 import { count, listOf } from "../core/words.ts";
 import { listNodes, type NodeStub } from "../nomad/api/nodes.ts";
 import { type Check, orElse, warning } from "./check.ts";
-import { type Exam, Unavailable } from "./exam.ts";
+import { type DoctorContext, Unavailable } from "./context.ts";
 import { token } from "./token.ts";
 
 export interface ClientNode extends NodeStub {
@@ -9,8 +9,8 @@ export interface ClientNode extends NodeStub {
   SchedulingEligibility: string;
 }
 
-export async function nodesOf(exam: Exam): Promise<ClientNode[]> {
-  const nodes = await listNodes(await exam.cluster());
+export async function nodesOf(context: DoctorContext): Promise<ClientNode[]> {
+  const nodes = await listNodes(await context.cluster());
   if (!nodes) throw new Unavailable('the token lacks node { policy = "read" }.');
   return nodes as ClientNode[];
 }
@@ -23,8 +23,8 @@ export const clients: Check = {
   id: "clients",
   title: "Clients",
   after: token,
-  async run(exam) {
-    const nodes = await nodesOf(exam);
+  async run(context) {
+    const nodes = await nodesOf(context);
     if (nodes.length === 0)
       return warning("no-clients", "The cluster has none, so no job can run.", "Start a Nomad client.");
     const down = nodes.filter(({ Status }) => Status !== "ready");

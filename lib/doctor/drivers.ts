@@ -9,12 +9,12 @@ export const drivers: Check = {
   id: "drivers",
   title: "Drivers",
   after: token,
-  async run(exam) {
-    const uses = objectsOf<JobSpec>("job", await exam.objects()).flatMap(({ address, spec: { outline } }) =>
+  async run(context) {
+    const uses = objectsOf<JobSpec>("job", await context.objects()).flatMap(({ address, spec: { outline } }) =>
       outline.tasks.flatMap(({ driver }) => (driver ? { address, driver, pool: outline.pool || "all" } : [])),
     );
     if (uses.length === 0) return orElse([], "The folder needs none.");
-    const ready = (await nodesOf(exam)).filter(({ Status }) => Status === "ready");
+    const ready = (await nodesOf(context)).filter(({ Status }) => Status === "ready");
     const problems = [...Map.groupBy(uses, ({ driver, pool }) => `${driver} ${pool}`).values()].flatMap((alike) => {
       const { driver = "", pool = "all" } = alike[0] ?? {};
       const having = ready.filter(

@@ -6,13 +6,13 @@ import { type Check, failed, type Outcome, ok, warning } from "./check.ts";
 export const folder: Check = {
   id: "folder",
   title: "Folder",
-  async run(exam) {
-    if (exam.configError) return firstOf(findingsOf(exam.configError));
-    const { graph, findings } = await validateFolder(exam.folder);
+  async run(context) {
+    if (context.configError) return firstOf(findingsOf(context.configError));
+    const { graph, findings } = await validateFolder(context.folder);
     const errors = errorsIn(findings);
     if (errors.length > 0) return firstOf(errors);
     const warnings = findings.filter(({ severity }) => severity === "warning").length;
-    const holds = `Project ${exam.folder.config.project} has ${count(graph.objects.size, "object")}`;
+    const holds = `Project ${context.folder.config.project} has ${count(graph.objects.size, "object")}`;
     if (warnings === 0) return ok(`${holds}.`);
     return warning("folder-warnings", `${holds}, with ${count(warnings, "warning")}.`, "Run `hlx validate` to see.");
   },

@@ -4,8 +4,8 @@ import { address } from "./address.ts";
 import { type Check, failureOf, type Outcome, skipped } from "./check.ts";
 import { claims } from "./claims.ts";
 import { clients } from "./clients.ts";
+import { type DoctorContext, Unavailable } from "./context.ts";
 import { drivers } from "./drivers.ts";
-import { type Exam, Unavailable } from "./exam.ts";
 import { folder } from "./folder.ts";
 import { keys } from "./keys.ts";
 import { leader } from "./leader.ts";
@@ -44,25 +44,25 @@ const CHECKS: Check[] = [
 ];
 
 /** Runs every check that can run, and yields each line as it is known. Nothing is written anywhere. */
-export async function* examine(exam: Exam): AsyncGenerator<Result> {
+export async function* examine(context: DoctorContext): AsyncGenerator<Result> {
   /** Why the checks that come after each of these cannot run. */
   const obstacles = new Map<Check | undefined, string>();
   try {
     for (const check of CHECKS) {
       const obstacle = obstacles.get(check.after);
-      const outcomes = obstacle ? [skipped(obstacle)] : await outcomesOf(check, exam);
+      const outcomes = obstacle ? [skipped(obstacle)] : await outcomesOf(check, context);
       const stop = outcomes.find(({ status }) => status === "failed" || status === "skipped");
       if (stop) obstacles.set(check, stop.status === "failed" ? `the ${check.title} check failed.` : stop.message);
       for (const outcome of outcomes) yield { check: check.id, title: check.title, ...outcome };
     }
   } finally {
-    await exam.close();
+    await context.close();
   }
 }
 
-async function outcomesOf(check: Check, exam: Exam): Promise<Outcome[]> {
+async function outcomesOf(check: Check, context: DoctorContext): Promise<Outcome[]> {
   try {
-    return [await check.run(exam)].flat();
+    return [await check.run(context)].flat();
   } catch (error) {
     if (error instanceof Unavailable) return [skipped(error.message)];
     if (!(error instanceof HlxError) || error.code === "cancelled") throw error;

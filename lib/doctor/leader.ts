@@ -5,8 +5,8 @@ export const leader: Check = {
   id: "leader",
   title: "Leader",
   after: tls,
-  async run(exam) {
-    const address = await exam.leader();
+  async run(context) {
+    const address = await context.leader();
     if (address) return ok(`${address} leads the cluster.`);
     const fix = "Most of the servers must be up and reach each other. Check their logs, and `nomad server members`.";
     return failed("no-leader", "The cluster has no leader.", fix);

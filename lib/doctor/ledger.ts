@@ -3,17 +3,19 @@ import { count, listOf } from "../core/words.ts";
 import { readSuspensions } from "../ledger/suspensions.ts";
 import { checkEnvTarget, findMissingEnv } from "../project/envs.ts";
 import { type Check, ok, warning } from "./check.ts";
-import type { Exam } from "./exam.ts";
+import type { DoctorContext } from "./context.ts";
 import { token } from "./token.ts";
 
 export const ledger: Check = {
   id: "ledger",
   title: "Ledger",
   after: token,
-  async run(exam) {
-    const { exists, size, prefix } = await exam.ledger();
-    const suspended = (await readSuspensions((await exam.cluster()).client, exam.ledgerId)).map(({ glob }) => glob);
-    const doubts = (await envDoubts(exam)).map(({ code, message, hint }) => warning(code, message, hint));
+  async run(context) {
+    const { exists, size, prefix } = await context.ledger();
+    const suspended = (await readSuspensions((await context.cluster()).client, context.ledgerId)).map(
+      ({ glob }) => glob,
+    );
+    const doubts = (await envDoubts(context)).map(({ code, message, hint }) => warning(code, message, hint));
     if (!exists && doubts.length > 0) return doubts;
     const sound = ok(exists ? `${prefix} records ${count(size, "object")}.` : "None yet; the first apply makes it.");
     if (suspended.length === 0) return [sound, ...doubts];
@@ -25,10 +27,10 @@ export const ledger: Check = {
   },
 };
 
-async function envDoubts(exam: Exam): Promise<Finding[]> {
-  const { config, flags, env, ledgerId } = exam;
+async function envDoubts(context: DoctorContext): Promise<Finding[]> {
+  const { config, flags, env, ledgerId } = context;
   if (!config) return [];
-  const session = { config, client: (await exam.cluster()).client, flags, env, ledgerId };
+  const session = { config, client: (await context.cluster()).client, flags, env, ledgerId };
   const missing = await findMissingEnv(session);
   return missing ? [missing] : checkEnvTarget(session);
 }

@@ -8,9 +8,9 @@ export const lock: Check = {
   id: "lock",
   title: "Lock",
   after: token,
-  async run(exam) {
-    const id = exam.ledgerId;
-    const state = await readLock((await exam.cluster()).client, placeOfPart(id, "lock"));
+  async run(context) {
+    const id = context.ledgerId;
+    const state = await readLock((await context.cluster()).client, placeOfPart(id, "lock"));
     if (!state) return ok("Free.");
     const holder = describeHolder(state.items);
     if (holderIsAlive(state.items) === false) return ok(`Left by ${holder}, which has ended. The next run takes it.`);

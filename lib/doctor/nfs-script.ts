@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { shellQuoted } from "../core/words.ts";
-import type { NfsMount } from "../kinds/volume/nfs.ts";
+import type { NfsMount } from "../kinds/csi-volume/nfs.ts";
 
 /** `unknown`: the node has no program that could tell. */
 export type Answer = "yes" | "no" | "unknown";

@@ -2,9 +2,9 @@ import { isIP } from "node:net";
 import { mapLimited } from "../core/concurrency.ts";
 import { HlxError } from "../core/error.ts";
 import { count, listOf } from "../core/words.ts";
+import { type NfsMount, nfsOf } from "../kinds/csi-volume/nfs.ts";
+import type { CsiSpec } from "../kinds/csi-volume/spec.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
-import type { CsiSpec } from "../kinds/volume/csi-spec.ts";
-import { type NfsMount, nfsOf } from "../kinds/volume/nfs.ts";
 import { type Check, failed, failureOf, type Outcome, ok, skipped, warning } from "./check.ts";
 import { namesOf, nodesOf } from "./clients.ts";
 import { nfsScript, readAnswers } from "./nfs-script.ts";
@@ -23,19 +23,19 @@ export const nfs: Check = {
   id: "nfs",
   title: "NFS",
   after: token,
-  async run(exam) {
-    const mounts = objectsOf<CsiSpec>("csi_volume", await exam.objects()).flatMap(({ address, spec }) => {
+  async run(context) {
+    const mounts = objectsOf<CsiSpec>("csi_volume", await context.objects()).flatMap(({ address, spec }) => {
       const mount = nfsOf(spec.volume);
       return mount ? { ...mount, address, encrypted: spec.encrypted } : [];
     });
-    if (mounts.length === 0) return exam.flags.nodes ? skipped("the folder has no NFS volume.") : [];
-    if (!exam.flags.nodes) return skipped("add --nodes to check each client over SSH.");
-    const nodes = (await nodesOf(exam)).filter(({ Status }) => Status === "ready");
+    if (mounts.length === 0) return context.flags.nodes ? skipped("the folder has no NFS volume.") : [];
+    if (!context.flags.nodes) return skipped("add --nodes to check each client over SSH.");
+    const nodes = (await nodesOf(context)).filter(({ Status }) => Status === "ready");
     if (nodes.length === 0) return skipped("no client is ready.");
 
     const servers = [...Map.groupBy(mounts, ({ server, port }) => `${port} ${server}`).values()];
     const script = nfsScript(servers.flatMap((alike) => alike.slice(0, 1)));
-    const shell = await openNodeShell(exam);
+    const shell = await openNodeShell(context);
     const found = await mapLimited(nodes, AT_ONCE, async (node) => {
       const outcomes = await shell(node, script).then(
         (output) => judge(output, servers),

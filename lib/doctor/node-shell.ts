@@ -4,7 +4,7 @@ import { sshAccess } from "../nomad/connect.ts";
 import { Chain } from "../nomad/ssh/chain.ts";
 import { reasonOf } from "../nomad/ssh/login.ts";
 import { type Destination, labelOf, parseDestination } from "../nomad/ssh/route.ts";
-import type { Exam } from "./exam.ts";
+import type { DoctorContext } from "./context.ts";
 import { tunnelOf } from "./ssh.ts";
 
 /** Runs a script with `sh` on a client, and gives what it printed. */
@@ -13,10 +13,10 @@ export type NodeShell = (node: NodeStub, script: string) => Promise<string>;
 const SCRIPT_MS = 60_000;
 const MAX_OUTPUT = 1 << 20;
 
-export async function openNodeShell(exam: Exam): Promise<NodeShell> {
-  const tunnel = await tunnelOf(exam);
-  const { router, keys } = tunnel?.access ?? (await sshAccess(exam.env, exam.flags, exam.config ?? {}));
-  const { nodeUser } = exam.flags;
+export async function openNodeShell(context: DoctorContext): Promise<NodeShell> {
+  const tunnel = await tunnelOf(context);
+  const { router, keys } = tunnel?.access ?? (await sshAccess(context.env, context.flags, context.config ?? {}));
+  const { nodeUser } = context.flags;
   const user = nodeUser === undefined ? undefined : parseDestination(`${nodeUser}@node`, "--node-user").user;
 
   function destinationOf({ Name, Address }: NodeStub): Destination {

@@ -1,7 +1,7 @@
 import { listOf } from "../core/words.ts";
+import type { CsiSpec } from "../kinds/csi-volume/spec.ts";
 import type { JobSpec } from "../kinds/job/identify.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
-import type { CsiSpec } from "../kinds/volume/csi-spec.ts";
 import { listNodes } from "../nomad/api/nodes.ts";
 import { type CsiPlugin, listPlugins, readPlugin } from "../nomad/api/volumes.ts";
 import { type Check, failed, type Outcome, ok, orElse, skipped, warning } from "./check.ts";
@@ -11,11 +11,11 @@ export const plugins: Check = {
   id: "plugins",
   title: "Plugins",
   after: token,
-  async run(exam) {
-    const cluster = await exam.cluster();
+  async run(context) {
+    const cluster = await context.cluster();
     const live = await listPlugins(cluster);
     if (!live) return skipped('the token lacks plugin { policy = "read" }.');
-    const objects = exam.config ? await exam.objects() : [];
+    const objects = context.config ? await context.objects() : [];
     const wanted = objectsOf<CsiSpec>("csi_volume", objects).map(({ spec }) => spec.volume.PluginID);
     const provided = objectsOf<JobSpec>("job", objects).flatMap(({ spec }) =>
       spec.outline.tasks.flatMap(({ plugin }) => plugin?.id ?? []),

@@ -8,17 +8,17 @@ export const rights: Check = {
   id: "rights",
   title: "Rights",
   after: token,
-  async run(exam) {
-    const cluster = await exam.cluster();
+  async run(context) {
+    const cluster = await context.cluster();
     const identity = await cluster.identity();
     if (identity.seesAll) return ok("Everything is allowed.");
     if (!identity.token && cluster.client.settings.token) return skipped("a workload identity cannot read its own.");
-    const [held, objects] = [await readRights(cluster), await exam.objects()];
-    const ledger = await exam.ledger().catch(() => undefined);
+    const [held, objects] = [await readRights(cluster), await context.objects()];
+    const ledger = await context.ledger().catch(() => undefined);
     const owned = ledger?.addresses() ?? [];
     // The rights that newer versions add only sharpen a plan.
     const [plan, apply] = (["plan", "apply"] as const).map((command) => {
-      const needed = neededRights(objects, owned, { command, ledger: exam.ledgerId, version: "0" });
+      const needed = neededRights(objects, owned, { command, ledger: context.ledgerId, version: "0" });
       return { ...needed, lacking: describe(needed.grants.filter((grant) => !holds(held, grant))) };
     });
 

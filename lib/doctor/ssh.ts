@@ -2,19 +2,19 @@ import { codeOf } from "../core/error.ts";
 import { labelOf } from "../nomad/ssh/route.ts";
 import { SshTunnel } from "../nomad/ssh/tunnel.ts";
 import { type Check, ok, warning } from "./check.ts";
-import type { Exam } from "./exam.ts";
+import type { DoctorContext } from "./context.ts";
 
-export async function tunnelOf(exam: Exam): Promise<SshTunnel | undefined> {
-  const { tunnel } = (await exam.cluster()).client.options;
+export async function tunnelOf(context: DoctorContext): Promise<SshTunnel | undefined> {
+  const { tunnel } = (await context.cluster()).client.options;
   return tunnel instanceof SshTunnel ? tunnel : undefined;
 }
 
 export const ssh: Check = {
   id: "ssh",
   title: "SSH",
-  async run(exam) {
+  async run(context) {
     // Settings that are wrong in other ways are the next check's to report.
-    const tunnel = await tunnelOf(exam).catch((error: unknown) =>
+    const tunnel = await tunnelOf(context).catch((error: unknown) =>
       codeOf(error)?.startsWith("ssh") ? Promise.reject(error) : undefined,
     );
     if (!tunnel) return [];

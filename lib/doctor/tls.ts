@@ -11,11 +11,11 @@ export const tls: Check = {
   id: "tls",
   title: "TLS",
   after: address,
-  async run(exam) {
-    const { settings, options } = (await exam.cluster()).client;
+  async run(context) {
+    const { settings, options } = (await context.cluster()).client;
     const ageing = typeof settings.tls?.cert === "string" ? ageOf(settings.tls.cert) : undefined;
     if (ageing?.status === "failed") return ageing;
-    await exam.leader().catch((error: unknown) => codeOf(error)?.startsWith("tls") && Promise.reject(error));
+    await context.leader().catch((error: unknown) => codeOf(error)?.startsWith("tls") && Promise.reject(error));
     const { hostname } = new URL(settings.base);
     if (!settings.tls) {
       if (!settings.token || isLoopback(hostname)) return ok("Not in use.");

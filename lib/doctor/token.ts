@@ -10,8 +10,8 @@ export const token: Check = {
   id: "token",
   title: "Token",
   after: leader,
-  async run(exam) {
-    const cluster = await exam.cluster();
+  async run(context) {
+    const cluster = await context.cluster();
     const { acls, token } = await cluster.identity();
     if (!acls) return ok("ACLs are off, so none is needed.");
     if (!token && cluster.client.settings.token) return ok("It is a workload identity.");

@@ -14,15 +14,15 @@ export const versions: Check = {
   id: "versions",
   title: "Versions",
   after: token,
-  async run(exam) {
-    const cluster = await exam.cluster();
-    const nodes = (await nodesOf(exam)).filter(({ Status }) => Status !== "down");
+  async run(context) {
+    const cluster = await context.cluster();
+    const nodes = (await nodesOf(context)).filter(({ Status }) => Status !== "down");
     const { Members } = await cluster.client.get<{ Members: Member[] | null }>("/v1/agent/members");
     const servers = (Members ?? []).flatMap(({ Status, Tags }) => (Status === "alive" && Tags.build) || []);
     const all = [...new Set([...servers, ...nodes.map(({ Version }) => Version)])];
     if (all.length === 0) return skipped("no agent tells its version.");
     const has = { acls: (await cluster.identity()).acls, csi: (await listPlugins(cluster))?.length !== 0 };
-    const silenced = exam.config?.silence ?? [];
+    const silenced = context.config?.silence ?? [];
 
     const problems = KNOWN_BUGS.flatMap((bug) => {
       if ((bug.needs && !has[bug.needs]) || silenced.includes(bug.code)) return [];

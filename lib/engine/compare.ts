@@ -1,72 +1,80 @@
 import type { Address } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
-import type { Declared } from "../folder/declared.ts";
-import type { Comparison, Kind, Listing, Live, Opaque, Subject, Survey } from "./kind.ts";
-import { isMissingKey } from "./unseal.ts";
+import type { DesiredObject } from "../folder/desired.ts";
+import type { PlanContext } from "./context.ts";
+import { isMissingKey } from "./encrypted.ts";
+import type { Comparison, Kind, Listing, Live, Subject, UnknownDiff } from "./kind.ts";
 
-export type Compared = { declared: Declared } & (
-  | { result: Comparison; lacks?: undefined }
-  | { result: Opaque; lacks: HlxError }
-  | { result: "unchecked"; lacks?: undefined }
+export type Compared = { desired: DesiredObject } & (
+  | { result: Comparison; missingCredential?: undefined }
+  | { result: UnknownDiff; missingCredential: HlxError }
+  | { result: "unchecked"; missingCredential?: undefined }
 );
 
 /** The shortcut: the inputs and the live object are both as the ledger recorded them. It makes no request. */
 export function shortcut(
   kind: Kind,
-  declared: Declared,
+  desired: DesiredObject,
   listing: Listing<Live>,
-  survey: Survey,
+  context: PlanContext,
 ): Comparison | undefined {
-  const { address } = declared;
-  const entry = survey.entry(address);
-  if (!(listing instanceof Map) || entry?.digest !== declared.digest) return undefined;
+  const { address } = desired;
+  const entry = context.recorded(address);
+  if (!(listing instanceof Map) || entry?.digest !== desired.digest) return undefined;
   const live = listing.get(address);
-  const holds = kind.holds ? kind.holds({ address, declared, live, entry }, survey) : live?.index === entry.index;
-  return holds ? { index: entry.index, memo: entry.memo, seen: "" } : undefined;
+  const holds = kind.sync.isUpToDate
+    ? kind.sync.isUpToDate({ address, desired, live, entry }, context)
+    : live?.index === entry.index;
+  return holds ? { index: entry.index, memo: entry.memo, liveFingerprint: "" } : undefined;
 }
 
 /** A real comparison, which decrypts what it must. */
-export async function compare(kind: Kind, object: Declared, listing: Listing<Live>, survey: Survey): Promise<Compared> {
+export async function compare(
+  kind: Kind,
+  object: DesiredObject,
+  listing: Listing<Live>,
+  context: PlanContext,
+): Promise<Compared> {
   const { address } = object;
-  const entry = survey.entry(address);
+  const entry = context.recorded(address);
   if (!(listing instanceof Map)) {
-    if (entry?.digest === object.digest) return { declared: object, result: "unchecked" };
+    if (entry?.digest === object.digest) return { desired: object, result: "unchecked" };
     const notes = [`Its file is ${entry ? "changed" : "new"}. Comparing it with the cluster needs ${listing.hidden}.`];
-    const result: Opaque = { action: "opaque", exists: entry !== undefined, seen: "", diff: [], notes };
-    return { declared: object, result, lacks: await cannotChange(kind, address, listing.hidden, survey) };
+    const result: UnknownDiff = { action: "opaque", exists: entry !== undefined, liveFingerprint: "", diff: [], notes };
+    return { desired: object, result, missingCredential: await cannotChange(kind, address, listing.hidden, context) };
   }
-  const subject: Subject = { address, declared: object, live: listing.get(address), entry };
-  if (!object.sealed) return { declared: object, result: await kind.compare(subject, survey) };
+  const subject: Subject = { address, desired: object, live: listing.get(address), entry };
+  if (!object.sealed) return { desired: object, result: await kind.sync.compare(subject, context) };
 
   // What can be settled without the key is, so that an unchanged file never needs one.
   const unchanged = entry?.digest === object.digest;
-  const blind = unchanged && !survey.options.full ? await kind.compareSealed?.(subject, survey) : undefined;
-  if (blind && blind.action !== "opaque") return { declared: object, result: blind };
+  const blind = unchanged && !context.options.full ? await kind.sync.compareEncrypted?.(subject, context) : undefined;
+  if (blind && blind.action !== "opaque") return { desired: object, result: blind };
   try {
-    const opened = (await survey.folder.open(object.file)).find((each) => each.address === address);
+    const opened = (await context.folder.open(object.file)).find((each) => each.address === address);
     if (!opened)
       throw new HlxError("moved", `This file no longer declares ${address}.`, {
         hint: `Run \`hlx forget ${address}\`.`,
       });
-    const declared = { ...opened, fed: object.fed };
-    return { declared, result: await kind.compare({ ...subject, declared }, survey) };
+    const desired = { ...opened, fed: object.fed };
+    return { desired, result: await kind.sync.compare({ ...subject, desired }, context) };
   } catch (error) {
     if (!isMissingKey(error)) throw error;
     const exists = subject.live !== undefined;
-    const result = shortcut(kind, object, listing, survey) ??
+    const result = shortcut(kind, object, listing, context) ??
       blind ??
-      (await kind.compareSealed?.(subject, survey)) ?? {
+      (await kind.sync.compareEncrypted?.(subject, context)) ?? {
         action: "opaque",
         exists,
-        seen: String(subject.live?.index),
+        liveFingerprint: String(subject.live?.index),
         diff: [],
       };
-    if (result.action !== "opaque") return { declared: object, result };
+    if (result.action !== "opaque") return { desired: object, result };
     const notes = [
       ...(result.notes ?? []),
       "Its file is encrypted and no key is at hand, so its content was not compared.",
     ];
-    return { declared: object, result: { ...result, notes }, lacks: error };
+    return { desired: object, result: { ...result, notes }, missingCredential: error };
   }
 }
 
@@ -74,11 +82,11 @@ export async function cannotChange(
   kind: Kind,
   address: Address,
   needed: string,
-  { cluster }: Survey,
+  { cluster }: PlanContext,
 ): Promise<HlxError> {
   const hint = "Set NOMAD_TOKEN to one, or leave this object out with --target.";
   return (
-    (await kind.guard?.(address, cluster)) ??
+    (await kind.sync.explainDenial?.(address, cluster)) ??
     new HlxError("permission-denied", `Changing ${address} needs ${needed}.`, { hint })
   );
 }

@@ -1,21 +1,19 @@
 import type { Address } from "../core/address.ts";
 import { Slots } from "../core/concurrency.ts";
 import { codeOf, HlxError, messageOf } from "../core/error.ts";
-import type { Entry } from "../ledger/entry.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import type { Cluster } from "../nomad/cluster.ts";
 import { isOutage } from "../nomad/failure.ts";
-import { leavingTrail, type Trail } from "../nomad/trail.ts";
+import { trackingWrites, type WriteTracker } from "../nomad/write-tracker.ts";
 import type { Masker } from "../secrets/mask.ts";
-import { claim } from "./claim.ts";
-import type { Event, Outcome, Result, Verb } from "./events.ts";
-import type { Run } from "./kind.ts";
+import type { ApplyContext } from "./context.ts";
+import type { Event, Outcome, Result } from "./events.ts";
 import { Performer } from "./perform.ts";
-import { changeOf, goesFirst, type ReadyPlan, removes, type Step } from "./step.ts";
+import type { Change } from "./plan.ts";
+import { recordIntent, type WithdrawIntent } from "./record-intent.ts";
+import { changeOf, type FollowUpStep, PHASES, phaseOf, type ReadyPlan, type Step } from "./step.ts";
 import { ContentionError, type Probe, waitFor } from "./wait.ts";
 
 export interface ExecuteOptions {
-  cluster: Cluster;
   ledger: Ledger;
   masker: Masker;
   parallelism: number;
@@ -34,42 +32,44 @@ const OUTAGES = 8;
 
 /** Carries out a plan. The caller holds the lock. A failure holds back only what depends on it. */
 export async function execute(plan: ReadyPlan, options: ExecuteOptions): Promise<Outcome> {
-  const { ledger, cluster } = options;
-  const unclaim = await claim(plan, ledger, cluster);
-  const execution = new Execution(plan, options, unclaim);
-  const saver = setInterval(() => ledger.save().catch((error: unknown) => execution.stop(error)), SAVE_EVERY_MS);
+  const { ledger } = options;
+  const execution = new Execution(plan, options, await recordIntent(plan, ledger));
+  const saveLedger = (): Promise<void> => ledger.save().catch((error: unknown) => execution.stop(error));
+  const saver = setInterval(saveLedger, SAVE_EVERY_MS);
   try {
-    const writes = plan.steps.filter((step) => !removes(step));
-    await execution.runAll(plan.steps.filter(goesFirst));
-    await execution.runAll(writes);
-    for (const step of writes) await execution.finish(step);
-    await execution.runAll(plan.steps.filter((step) => removes(step) && !goesFirst(step)));
+    for (const phase of PHASES) await execution.runAll(plan.steps.filter((step) => phaseOf(step) === phase));
   } finally {
     clearInterval(saver);
-    await ledger.save().catch((error: unknown) => execution.stop(error));
+    await saveLedger();
   }
   return execution.outcome();
 }
 
+/** How a held step's message describes the step that it waited for. */
+const BLOCKER_STATE = { failed: "failed", paused: "waits for a person", held: "was held back" };
+
 /** Runs each step once those before it have succeeded, a limited number at a time, and turns errors into results. */
 class Execution {
-  readonly signal: AbortSignal;
+  readonly #signal: AbortSignal;
+  /** In the plan's order. A follow-up has no result of its own: if it fails, it takes the place of its write's. */
   readonly #results = new Map<Step, Promise<Result>>();
   /** The step that was last started for each address. A replaced object has two: its purge, then its creation. */
   readonly #latest = new Map<Address, Step>();
+  readonly #changes: ReadonlyMap<Address, Change>;
   readonly #abort = new AbortController();
   readonly #slots: Slots;
   readonly #performer: Performer;
-  #outages = 0;
+  #outagesInARow = 0;
 
   constructor(
     private readonly plan: ReadyPlan,
     private readonly options: ExecuteOptions,
-    private readonly unclaim: (address: Address) => void,
+    private readonly withdrawIntent: WithdrawIntent,
   ) {
-    this.signal = AbortSignal.any([options.signal, this.#abort.signal]);
+    this.#signal = AbortSignal.any([options.signal, this.#abort.signal]);
+    this.#changes = new Map(plan.changes.map((change) => [change.address, change]));
     this.#slots = new Slots(options.parallelism);
-    this.#performer = new Performer(plan.survey, options);
+    this.#performer = new Performer(options);
   }
 
   stop(reason: unknown): void {
@@ -79,92 +79,103 @@ class Execution {
   /** `steps` must be in execution order. */
   async runAll(steps: Step[]): Promise<void> {
     for (const step of steps) {
-      const attempt = this.#attempt(step, this.#resultsOf(step.dependsOn), (run) => this.#performer.perform(step, run));
-      const reported = attempt.then((result) => {
-        this.options.emit(result);
-        return result;
-      });
-      this.#results.set(step, reported);
-      this.#latest.set(step.address, step);
+      if (step.type === "follow-up") this.#startFollowUp(step);
+      else this.#start(step);
     }
     await Promise.all(this.#results.values());
   }
 
   async outcome(): Promise<Outcome> {
-    const results = await Promise.all(this.plan.steps.flatMap((step) => this.#results.get(step) ?? []));
-    const stopped = this.signal.aborted ? (this.signal.reason as Error) : undefined;
+    const results = await Promise.all(this.#results.values());
+    const stopped = this.#signal.aborted ? (this.#signal.reason as Error) : undefined;
     const ok = !stopped && results.every(({ type }) => type === "done" || type === "paused");
     return { results, written: this.#performer.written, stopped, ok };
   }
 
-  #resultsOf(addresses: readonly Address[]): Promise<Result>[] {
-    const steps = addresses.flatMap((address) => this.#latest.get(address) ?? []);
-    return steps.flatMap((step) => this.#results.get(step) ?? []);
+  #start(step: Step): void {
+    const earlierSteps = step.dependsOn.flatMap((address) => this.#latest.get(address) ?? []);
+    const prerequisites = earlierSteps.flatMap((earlier) => this.#results.get(earlier) ?? []);
+    const result = this.#attempt(step, prerequisites).then((ended) => this.#report(ended));
+    this.#results.set(step, result);
+    this.#latest.set(step.address, step);
   }
 
-  async finish(step: Step): Promise<void> {
-    if (step.type !== "write" || !step.proposal.finish || (await this.#results.get(step))?.type !== "done") return;
-    const { address, proposal } = step;
-    const { ledger, emit } = this.options;
-    const result = await this.#attempt(step, [], async (run) => {
-      ledger.set(address, { ...(ledger.get(address) as Entry), ...(await proposal.finish?.(run)) });
-    });
-    if (result.type === "done") return;
-    emit(result);
-    this.#results.set(step, Promise.resolve(result));
-  }
-
-  async #attempt(step: Step, befores: Promise<Result>[], work: (run: Run) => Promise<void>): Promise<Result> {
-    const { cluster, masker, timeoutMs, emit } = this.options;
-    const { address } = step;
-    const about = (): { address: Address; verb: Verb; cause: Result["cause"] } => ({
-      address,
-      verb: this.#performer.verbOf(step),
-      cause: changeOf(step)?.cause,
-    });
-    const hold = (message: string): Result => {
-      this.unclaim(address);
-      return { ...about(), type: "held", message };
+  #startFollowUp(step: FollowUpStep): void {
+    const write = this.#latest.get(step.address) as Step;
+    const follow = async (writeResult: Result): Promise<Result> => {
+      if (writeResult.type !== "done") return writeResult;
+      const result = await this.#attempt(step, []);
+      return result.type === "done" ? writeResult : this.#report(result);
     };
-    for (const before of befores) {
-      const ended = await before;
-      if (ended.type === "done") continue;
-      const state = { failed: "failed", paused: "waits for a person", held: "was held back" }[ended.type];
-      return hold(this.signal.aborted ? "the run was stopped" : `${ended.address} ${state}`);
-    }
-    const onProgress = (reason: string): void => emit({ ...about(), type: "waiting", message: masker.known(reason) });
-    const wait = (probe: Probe): Promise<void> =>
-      this.#slots.lend(() => waitFor(probe, { timeoutMs, signal: this.signal, onProgress }));
+    this.#results.set(write, (this.#results.get(write) as Promise<Result>).then(follow));
+  }
 
+  #report(result: Result): Result {
+    this.options.emit(result);
+    return result;
+  }
+
+  async #attempt(step: Step, prerequisites: Promise<Result>[]): Promise<Result> {
+    for (const prerequisite of prerequisites) {
+      const { type, address } = await prerequisite;
+      if (type === "done") continue;
+      return this.#hold(step, this.#signal.aborted ? "the run was stopped" : `${address} ${BLOCKER_STATE[type]}`);
+    }
     return this.#slots.hold(async (): Promise<Result> => {
-      if (this.signal.aborted) return hold("the run was stopped");
+      if (this.#signal.aborted) return this.#hold(step, "the run was stopped");
       const started = Date.now();
-      const trail: Trail = { mayHaveWritten: false };
+      const tracker: WriteTracker = { mayHaveWritten: false };
       try {
-        await leavingTrail(trail, () => work({ cluster, wait }));
-        this.#outages = 0;
-        return { ...about(), type: "done", tookMs: Date.now() - started };
+        await trackingWrites(tracker, () => this.#performer.perform(step, this.#contextFor(step)));
+        this.#outagesInARow = 0;
+        return { ...this.#about(step), type: "done", tookMs: Date.now() - started };
       } catch (error) {
-        // The error alone cannot tell: it may be from a retry, or from reading back what was written.
-        if (!trail.mayHaveWritten && step.type !== "health") this.unclaim(address);
-        if (error === this.signal.reason) {
-          const written = this.#performer.written.has(address) || undefined;
-          return {
-            ...about(),
-            type: "held",
-            written,
-            message: `the run was stopped before it was ${written ? "ready" : "done"}`,
-          };
-        }
-        const code = codeOf(error) ?? "internal";
-        if (!(error instanceof HlxError) || (isOutage(error) && ++this.#outages >= OUTAGES)) this.stop(error);
-        const message = masker.known(messageOf(error));
-        const hint = this.#hintFor(step, error);
-        return code === "needs-person"
-          ? { ...about(), type: "paused", message, hint }
-          : { ...about(), type: "failed", code, message, hint };
+        // The error cannot tell whether a write landed: it may be from a retry, or from reading the write back.
+        if (!tracker.mayHaveWritten && step.type !== "health") this.withdrawIntent(step.address);
+        return error === this.#signal.reason ? this.#interrupted(step) : this.#failed(step, error);
       }
     });
+  }
+
+  #contextFor(step: Step): ApplyContext {
+    const { ledger, masker, timeoutMs, emit } = this.options;
+    const onProgress = (reason: string): void =>
+      emit({ ...this.#about(step), type: "waiting", message: masker.known(reason) });
+    return Object.freeze({
+      ...this.plan.context,
+      current: (address: Address) => ledger.get(address),
+      planned: (address: Address) => this.#changes.get(address),
+      // A step that only waits gives its slot to one that has a write to make.
+      wait: (probe: Probe) => this.#slots.lend(() => waitFor(probe, { timeoutMs, signal: this.#signal, onProgress })),
+    });
+  }
+
+  #about(step: Step): Pick<Result, "address" | "verb" | "cause"> {
+    const change = step.type === "follow-up" ? step.completes : changeOf(step);
+    return { address: step.address, verb: this.#performer.verbOf(step), cause: change?.cause };
+  }
+
+  #hold(step: Step, message: string): Result {
+    this.withdrawIntent(step.address);
+    return { ...this.#about(step), type: "held", message };
+  }
+
+  #interrupted(step: Step): Result {
+    const written = this.#performer.written.has(step.address) || undefined;
+    const message = `the run was stopped before it was ${written ? "ready" : "done"}`;
+    return { ...this.#about(step), type: "held", written, message };
+  }
+
+  #failed(step: Step, error: unknown): Result {
+    const isBug = !(error instanceof HlxError);
+    if (!isBug && isOutage(error)) this.#outagesInARow++;
+    if (isBug || this.#outagesInARow >= OUTAGES) this.stop(error);
+
+    const code = codeOf(error) ?? "internal";
+    const message = this.options.masker.known(messageOf(error));
+    const hint = this.#hintFor(step, error);
+    if (code === "needs-person") return { ...this.#about(step), type: "paused", message, hint };
+    return { ...this.#about(step), type: "failed", code, message, hint };
   }
 
   /** A successor that needs what its predecessor holds would wait for ever, and the predecessor for it. */

@@ -4,12 +4,12 @@ import { type Address, kindOf, matchesGlob } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
 import { CONFIG_FILE, type Config } from "../folder/config.ts";
-import type { Declared, Reader } from "../folder/declared.ts";
+import type { DesiredObject, LoadableKind } from "../folder/desired.ts";
 import { components, loopIn } from "./order.ts";
 
 /** A folder's objects and the order among them. */
 export interface Graph {
-  objects: Map<Address, Declared>;
+  objects: Map<Address, DesiredObject>;
   edges: Map<Address, Address[]>;
   findings: Finding[];
 }
@@ -18,10 +18,10 @@ export interface Graph {
 const NO_FILE = "-";
 
 /** `kinds` gives the order among objects that do not depend on each other. */
-export function buildGraph(declared: Declared[], kinds: readonly Reader[], config: Config): Graph {
+export function buildGraph(desired: DesiredObject[], kinds: readonly LoadableKind[], config: Config): Graph {
   const graph: Graph = { objects: new Map(), edges: new Map(), findings: [] };
-  for (const object of declared) add(graph, object, config);
-  for (const object of [...graph.objects.values()]) feed(graph, object, kinds);
+  for (const object of desired) add(graph, object, config);
+  for (const object of [...graph.objects.values()]) delivery(graph, object, kinds);
   const byKind = Map.groupBy(graph.objects.keys(), kindOf);
   const rank = (kind: string): number => kinds.findIndex(({ name }) => name === kind);
   for (const kind of [...byKind.keys()].sort((a, b) => rank(a) - rank(b))) {
@@ -31,7 +31,7 @@ export function buildGraph(declared: Declared[], kinds: readonly Reader[], confi
   return graph;
 }
 
-function add({ objects, findings }: Graph, object: Declared, { dir }: Config): void {
+function add({ objects, findings }: Graph, object: DesiredObject, { dir }: Config): void {
   const { address, file, line } = object;
   const first = objects.get(address);
   if (!first) {
@@ -52,12 +52,23 @@ function add({ objects, findings }: Graph, object: Declared, { dir }: Config): v
   });
 }
 
-function feed({ objects }: Graph, { feeds = [], file }: Declared, kinds: readonly Reader[]): void {
-  for (const each of feeds) {
+function delivery({ objects }: Graph, { deliveries = [], file }: DesiredObject, kinds: readonly LoadableKind[]): void {
+  for (const each of deliveries) {
     const { into: address, from, line } = each;
-    const spec = (): unknown => kinds.find(({ name }) => name === kindOf(address))?.imply?.(address);
-    const target = objects.get(address) ?? { address, file, line, digest: NO_FILE, spec: spec(), needs: each.needs };
-    objects.set(address, { ...target, fed: [...(target.fed ?? []), each], needs: [...target.needs, { key: from }] });
+    const spec = (): unknown => kinds.find(({ name }) => name === kindOf(address))?.loader.imply?.(address);
+    const target = objects.get(address) ?? {
+      address,
+      file,
+      line,
+      digest: NO_FILE,
+      spec: spec(),
+      dependencies: each.dependencies,
+    };
+    objects.set(address, {
+      ...target,
+      fed: [...(target.fed ?? []), each],
+      dependencies: [...target.dependencies, { key: from }],
+    });
   }
 }
 
@@ -73,10 +84,10 @@ function link(graph: Graph, config: Config): void {
   };
 
   const soft = new Map<Address, Address[]>();
-  for (const { address, needs } of objects.values()) {
-    for (const need of needs) {
-      const befores = resolve(need.key).filter((before) => before !== address);
-      if (need.soft) soft.set(address, [...(soft.get(address) ?? []), ...befores]);
+  for (const { address, dependencies } of objects.values()) {
+    for (const dependency of dependencies) {
+      const befores = resolve(dependency.key).filter((before) => before !== address);
+      if (dependency.soft) soft.set(address, [...(soft.get(address) ?? []), ...befores]);
       else edges.get(address)?.push(...befores);
     }
   }

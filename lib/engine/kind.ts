@@ -1,85 +1,115 @@
 import type { Address } from "../core/address.ts";
 import type { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
-import type { Declared, Reader } from "../folder/declared.ts";
+import type { DesiredObject, LoadableKind } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { Entry } from "../ledger/entry.ts";
 import type { Cluster } from "../nomad/cluster.ts";
-import type { Secret } from "../secrets/secret.ts";
-import type { Cause, Change, Description, PlanOptions, Unhealthy } from "./plan.ts";
+import type { ApplyContext, PlanContext, RunContext } from "./context.ts";
+import type { Cause, Description, Unhealthy } from "./plan.ts";
 import type { Probe } from "./wait.ts";
+
+/**
+ * All that the engine knows of a kind of object, such as jobs.
+ *
+ * `Spec` is what a file says of one object. `L` is what Nomad's list call shows of it. `Memo` is the kind's private
+ * state, which the ledger stores with the object and the engine never reads.
+ */
+export interface Kind<Spec = unknown, L extends Live = Live, Memo = unknown> extends LoadableKind<Spec> {
+  readonly sync: Sync<Spec, L, Memo>;
+  /** Null for a kind whose objects work as soon as they are stored. */
+  readonly health: Health | null;
+}
+
+/** Compares a kind's objects with the cluster. Nothing here writes: it returns the writes, for the executor to run. */
+export interface Sync<Spec = unknown, L extends Live = Live, Memo = unknown> {
+  list(cluster: Cluster, folder: Folder): Promise<Listing<L>>;
+  /**
+   * Whether an object whose files have not changed is still as it was applied. It makes no request.
+   * Without it, the object is up to date while its index in the list is the one in the ledger.
+   */
+  isUpToDate?(subject: Owned<L, Memo> & { desired: DesiredObject<Spec> }, context: PlanContext): boolean;
+  compare(subject: Subject<Spec, L, Memo>, context: PlanContext): Promise<Comparison<Memo>>;
+  /** The most that can be said of an object whose files are still encrypted. */
+  compareEncrypted?(
+    subject: Subject<Spec | undefined, L, Memo>,
+    context: PlanContext,
+  ): Promise<Comparison<Memo> | UnknownDiff>;
+  /** How the object would be removed. Undefined when it is gone already. */
+  planRemoval(subject: Owned<L, Memo>, context: PlanContext): Promise<Removal | undefined>;
+  /** Why the token in use may not change this object, when there is a better reason than its rights. */
+  explainDenial?(address: Address, cluster: Cluster): Promise<HlxError | undefined>;
+  /** The uses that live objects of this kind, whoever owns them, make of any of these addresses. */
+  findUses?(addresses: ReadonlySet<Address>, context: PlanContext): Promise<Use[]>;
+}
+
+/** Tells whether a kind's objects work, and brings back those that do not. */
+export interface Health {
+  /** Watches an object that this run did not write. A write returns a probe of its own. */
+  probe(address: Address, context: RunContext): Probe;
+  /** Redoes what should have followed the object's write, which an earlier run may have died before. */
+  resume?(address: Address, run: ApplyContext): Promise<void>;
+  /** Starts a failed object again, as it is. Returns its new index, or undefined if it had not failed. */
+  retry?(address: Address, run: ApplyContext): Promise<number | undefined>;
+  /** Which of these unchanged objects have stopped working. With none, its requests do not grow with their number. */
+  findUnhealthy?(addresses: Address[], context: PlanContext): Promise<Unhealthy[]>;
+  /** Called just before `cause` is written. The probe is ready once the object has come through its restart. */
+  watchRestart?(address: Address, cause: Address, run: ApplyContext): Promise<Probe | undefined>;
+  /** Whether purging the object would stop work that is under way. */
+  isRunning?(address: Address, cluster: Cluster): Promise<boolean>;
+}
 
 /** What a list call shows of an object. */
 export interface Live {
+  /** Nomad raises it at each write of the object. */
   index: number;
 }
 
-/** `hidden` when the token cannot see this kind at all; its text says what would. */
+/** `hidden` when the token cannot see this kind at all. Its text names what could, such as "a management token". */
 export type Listing<L extends Live> = Map<Address, L> | { hidden: string };
 
+/** An object that is in the ledger. */
 export interface Owned<L extends Live = Live, Memo = unknown> {
   address: Address;
-  /** Missing from a list does not mean absent: Nomad filters lists by the token's rights. */
+  /** Undefined does not prove that the object is absent: Nomad filters lists by the token's rights. */
   live: L | undefined;
   entry: Entry<Memo>;
 }
 
+/** A declared object, with what the cluster's list and the ledger say of it. */
 export interface Subject<Spec = unknown, L extends Live = Live, Memo = unknown> extends Omit<Owned<L, Memo>, "entry"> {
-  declared: Declared<Spec>;
+  desired: DesiredObject<Spec>;
   entry: Entry<Memo> | undefined;
 }
 
-/** What a kind may look at while planning. */
-export interface Survey {
-  cluster: Cluster;
-  folder: Folder;
-  options: PlanOptions;
-  /** Nomad filters no list for this token. */
-  seesAll: boolean;
-  objects: ReadonlyMap<Address, Declared>;
-  /** Owned objects that this plan means to remove. */
-  leaving: ReadonlySet<Address>;
-  /** As it stands now: while planning, with what an adoption will record; while applying, with what was written. */
-  entry(address: Address): Entry | undefined;
-  kind(address: Address): Kind | undefined;
-  /** What the plan does to an object of an earlier kind. */
-  planned(address: Address): Change | undefined;
-  /** The declared objects that come directly after one. */
-  dependants(address: Address): Declared[];
-}
-
-/** What a kind may use while applying. */
-export interface Run {
-  cluster: Cluster;
-  wait(probe: Probe): Promise<void>;
-}
-
-/** What goes into the ledger. */
+/** A kind's part of a ledger entry. */
 export interface Recorded<Memo = unknown> {
   index: number;
   memo?: Memo;
 }
 
 export interface Written<Memo = unknown> extends Recorded<Memo> {
-  /** Set when there is something to wait for. */
+  /** Set when the object takes time to become healthy. */
   ready?: Probe;
-  /** Store it before any dependant starts. */
-  urgent?: boolean;
 }
 
-export interface Same<Memo = unknown> extends Recorded<Memo> {
+export type Comparison<Memo = unknown> = NoChange<Memo> | PlannedWrite<Memo>;
+
+/** The live object matches its file. */
+export interface NoChange<Memo = unknown> extends Recorded<Memo> {
   action?: undefined;
-  /** Tells this state of the live object from any other that a plan would care about. */
-  seen: string;
+  /** Differs between any two states of the live object that would be planned differently. Saved plans check it. */
+  liveFingerprint: string;
   notes?: string[];
   findings?: Finding[];
 }
 
-export interface Proposal<Memo = unknown> extends Description {
+/** The live object is missing, or differs from its file. */
+export interface PlannedWrite<Memo = unknown> extends Description {
   action: "create" | "update" | "rotate";
-  /** Left out, the ledger decides between `file` and `drift`. */
+  /** Left out, it is `drift` if the files are as the ledger recorded them, and `file` otherwise. */
   cause?: Cause;
-  seen: string;
+  liveFingerprint: string;
   findings?: Finding[];
   /** This very version was applied, failed, and was rolled back by Nomad. */
   reverted?: boolean;
@@ -87,26 +117,25 @@ export interface Proposal<Memo = unknown> extends Description {
   recreates?: boolean;
   /** The running objects that Nomad restarts because of this write. The run waits for them too. */
   restartsObjects?: Address[];
-  /** The memo while the write is under way. It must lead to the object whether or not the write lands. */
-  claim?: Memo;
-  write(run: Run): Promise<Written<Memo>>;
-  /** Runs once all the creates and updates have ended. */
-  finish?(run: Run): Promise<Recorded<Memo>>;
+  /** Saved to the ledger before the write, so that the next run can find the object after a crash. */
+  memoBeforeWrite?: Memo;
+  write(run: ApplyContext): Promise<Written<Memo>>;
+  /** A second step for the same object. It runs once every write of the plan has ended, if this write succeeded. */
+  followUp?(run: ApplyContext): Promise<Recorded<Memo>>;
 }
 
-export type Comparison<Memo = unknown> = Same<Memo> | Proposal<Memo>;
-
-/** The difference cannot be worked out, or applied, without a key. */
-export interface Opaque extends Description {
+/** The difference cannot be worked out, or applied, without a key or a stronger token. */
+export interface UnknownDiff extends Description {
   action: "opaque";
   exists: boolean;
-  seen: string;
+  liveFingerprint: string;
 }
 
 export interface Removal extends Description {
+  /** `forget` takes the object out of the ledger and leaves it in the cluster. */
   action: "purge" | "forget";
-  seen: string;
-  remove?(run: Run): Promise<void>;
+  liveFingerprint: string;
+  remove?(run: ApplyContext): Promise<void>;
 }
 
 /** A live object's use of another. */
@@ -115,37 +144,4 @@ export interface Use {
   address: Address;
   /** The user's latest version has dropped it, but an earlier one still runs, or may be reverted to. */
   isEarlierVersion: boolean;
-}
-
-/** All that the engine knows of a kind of object. */
-export interface Kind<Spec = unknown, L extends Live = Live, Memo = unknown> extends Reader<Spec> {
-  list(cluster: Cluster, folder: Folder): Promise<Listing<L>>;
-  /** Whether an object whose inputs have not changed is still as applied. By default, its index has not moved. */
-  holds?(subject: Owned<L, Memo> & { declared: Declared<Spec> }, survey: Survey): boolean;
-  compare(subject: Subject<Spec, L, Memo>, survey: Survey): Promise<Comparison<Memo>>;
-  /** The most that can be said of an object whose files are still encrypted. */
-  compareSealed?(subject: Subject<Spec | undefined, L, Memo>, survey: Survey): Promise<Comparison<Memo> | Opaque>;
-  /** Undefined when the object is already gone. */
-  remove(subject: Owned<L, Memo>, survey: Survey): Promise<Removal | undefined>;
-  /** The value that it feeds into others. `version` tells one value from the next, and is no secret. */
-  yields?: {
-    version(entry: Entry<Memo> | undefined): string | undefined;
-    value(entry: Entry<Memo> | undefined, cluster: Cluster): Promise<Secret>;
-  };
-  /** Why the token in use may not change this object, when there is a better reason than its rights. */
-  guard?(address: Address, cluster: Cluster): Promise<HlxError | undefined>;
-  /** The health of an object that this run did not write. */
-  ready?(address: Address, cluster: Cluster, folder: Folder): Probe;
-  /** Nudges an object that an earlier run left unsettled, before it is awaited again. */
-  resume?(address: Address, survey: Survey): Promise<void>;
-  /** Starts a failed object again, as it is. Returns its new index, or undefined if it had not failed. */
-  retry?(address: Address, run: Run): Promise<number | undefined>;
-  /** Which of these unchanged objects have stopped working. With none, its requests do not grow with their number. */
-  findUnhealthy?(addresses: Address[], survey: Survey): Promise<Unhealthy[]>;
-  /** Called just before `cause` is written. The probe is ready once the object has come through its restart. */
-  watchRestart?(address: Address, cause: Address, survey: Survey): Promise<Probe | undefined>;
-  /** Whether purging the object would stop work that is under way. */
-  isRunning?(address: Address, cluster: Cluster): Promise<boolean>;
-  /** The uses that live objects of this kind, whoever owns them, make of any of these addresses. */
-  findUses?(addresses: ReadonlySet<Address>, survey: Survey): Promise<Use[]>;
 }

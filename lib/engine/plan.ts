@@ -38,9 +38,9 @@ export interface Change extends Readonly<Description> {
   /** The changes and checks in this plan that must succeed first. */
   readonly dependsOn: readonly Address[];
   /** Tells the live object's state at planning time from any other. */
-  readonly seen: string;
+  readonly liveFingerprint: string;
   /** What this run lacks to make the change, such as a key. An apply stops before its first write. */
-  readonly lacks?: HlxError;
+  readonly missingCredential?: HlxError;
   /** This very version has been applied before, and failed. */
   readonly failedBefore?: boolean;
 }
@@ -93,13 +93,14 @@ export interface PlanOptions {
   full?: boolean;
   keepGoing?: boolean;
   noPurge?: boolean;
-  deleteVolumes?: boolean;
+  /** A purge may delete the data that its object holds. */
+  destroyData?: boolean;
   /** The cluster has no client on purpose, so nothing that needs a node is planned or warned of. */
   serverOnly?: boolean;
   /** Plan as if the folder were empty. */
   destroy?: boolean;
-  /** Objects to rotate although they are not due; with `now`, the old secret ends at once. */
-  rotate?: { addresses: Address[]; now: boolean };
+  /** Requests that only one kind understands, under its name. The engine passes them on unread. */
+  kindOptions?: Readonly<Record<string, unknown>>;
 }
 
 export function isRemoval({ action }: Pick<Change, "action">): boolean {

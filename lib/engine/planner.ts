@@ -3,30 +3,31 @@ import { early, mapLimited } from "../core/concurrency.ts";
 import { messageOf } from "../core/error.ts";
 import { errorsIn, type Finding, findingOf } from "../core/finding.ts";
 import { count, listOf } from "../core/words.ts";
-import type { Declared } from "../folder/declared.ts";
+import type { DesiredObject } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { ownedElsewhere, readNeighbours } from "../ledger/neighbours.ts";
+import { ownedElsewhere, readOtherProjects } from "../ledger/other-projects.ts";
 import { MAX_CONNECTIONS } from "../nomad/client.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 import { compare, shortcut } from "./compare.ts";
-import { Draft } from "./draft.ts";
+import type { PlanContext, RunContext } from "./context.ts";
+import { createPlanContext, createRunContext } from "./context.ts";
+import { type Resolved, resolveEncrypted } from "./encrypted.ts";
 import { buildGraph, type Graph } from "./graph.ts";
 import { ignoredDependencies, planHealthChecks } from "./health.ts";
-import type { Kind, Listing, Live, Survey } from "./kind.ts";
-import { type Must, mustExist, provide } from "./musts.ts";
+import type { Kind, Listing, Live } from "./kind.ts";
 import type { PlanOptions } from "./plan.ts";
+import { PlanBuilder } from "./plan-builder.ts";
 import type { Planning } from "./planning.ts";
 import { protectionFindings } from "./protection.ts";
 import type { Explanation } from "./purge/decide.ts";
 import { findOrphans } from "./purge/orphans.ts";
 import { planPurges, purgeCandidates } from "./purge/plan.ts";
 import { asRecreation, planReplacements } from "./purge/replace.ts";
+import { provide, type RequiredReference, requiredReferences } from "./references.ts";
 import { scopeOfRun } from "./scope.ts";
 import { sequence } from "./sequence.ts";
 import { fromSteps, type ReadyPlan } from "./step.ts";
-import { surveyOf } from "./survey.ts";
-import { type Resolved, resolveSealed } from "./unseal.ts";
 
 export interface PlanInput {
   folder: Folder;
@@ -36,7 +37,7 @@ export interface PlanInput {
   kinds: readonly Kind[];
   options: PlanOptions;
   /** Looks over the folder's objects before any is compared. */
-  review(graph: Graph, survey: Survey): Promise<Finding[]>;
+  review(graph: Graph, context: PlanContext): Promise<Finding[]>;
   /** Tells if the cluster was applied from a newer state of the folder. Not asked when there is nothing to write. */
   findNewerApply?(): Promise<Explanation | undefined>;
 }
@@ -49,34 +50,44 @@ export async function makePlan(input: PlanInput): Promise<ReadyPlan> {
   const scope = scopeOfRun(graph, entries, options);
   const { orphans, broken, findings } = findOrphans({ folder, graph, entries, kinds, scope, options, faults });
 
-  const draft = new Draft(graph);
-  const leaving = purgeCandidates(orphans, options.noPurge === true);
+  const builder = new PlanBuilder(graph);
+  const toPurge = purgeCandidates(orphans, options.noPurge === true);
   const { seesAll } = await cluster.identity();
-  const survey = surveyOf({ cluster, folder, options, leaving, seesAll }, kinds, graph, ledger, draft);
+  const run = createRunContext({ cluster, folder, options, toPurge, seesAll }, kinds, graph);
   const objects = [...graph.objects.values()].filter(({ address }) => scope.covers(address));
-  const musts = mustExist(objects, graph);
-  const planning: Planning = { survey, draft, graph, kinds, scope, entries, musts, listings: new Map() };
+  const references = requiredReferences(objects, graph);
+  const listings: Planning["listings"] = new Map();
+  /** Each stage sees the steps that the stages before it have planned, and no others. */
+  const nextStage = (): Planning => {
+    const context = createPlanContext(run, entries, builder.steps);
+    return { context, builder, graph, kinds, scope, entries, references, listings };
+  };
 
-  const lists = startListing(objects, planning);
-  draft.findings.push(...faults, ...findings, ...(await input.review(graph, survey)));
-  draft.findings.push(...protectionFindings(folder.config, entries, (address) => graph.objects.has(address)));
-  for (const { address } of errorsIn(draft.findings)) {
-    if (address && graph.objects.has(address)) draft.block(address);
+  const first = nextStage();
+  const lists = startListing(objects, first);
+  builder.findings.push(...faults, ...findings, ...(await input.review(graph, first.context)));
+  builder.findings.push(...protectionFindings(folder.config, entries, (address) => graph.objects.has(address)));
+  for (const { address } of errorsIn(builder.findings)) {
+    if (address && graph.objects.has(address)) builder.block(address);
   }
-  await compareKinds(objects, lists, planning);
-  await checkOwners(draft, survey, ledger);
+  // One kind after another, so that each can see what the plan does to the kinds that it depends on.
+  const byKind = Map.groupBy(objects, ({ address }) => kindOf(address));
+  for (const [kind, listing] of lists) await planKind(kind, byKind.get(kind.name) ?? [], listing, nextStage());
+  await checkOwners(builder, run, ledger);
+
+  const planning = nextStage();
   await planHealthChecks(planning);
 
-  const hasWork = draft.steps.size > 0 || draft.refresh.size > 0 || orphans.length > 0;
+  const hasWork = builder.steps.size > 0 || builder.refresh.size > 0 || orphans.length > 0;
   const newerApply = hasWork ? await input.findNewerApply?.() : undefined;
   const doubts = { hasUnopenedFiles: unopened.length > 0, newerApply };
   await planReplacements(doubts, planning);
   const kept = await planPurges(orphans, doubts, planning);
-  for (const address of broken) draft.block(address);
+  for (const address of broken) builder.block(address);
 
   const steps = sequence(planning);
   const warnings = [
-    ...notChecked(draft.unchecked),
+    ...notChecked(builder.unchecked),
     ...unopened.map((error): Finding => ({ ...findingOf(error), severity: "warning" })),
     ...ignoredDependencies(steps, planning),
     ...staleFolder(newerApply),
@@ -85,19 +96,19 @@ export async function makePlan(input: PlanInput): Promise<ReadyPlan> {
     ...fromSteps(steps),
     project: folder.config.project,
     env: folder.config.env,
-    findings: [...draft.findings, ...warnings],
+    findings: [...builder.findings, ...warnings],
     // What a destroy's targets leave out was never meant to go.
     kept: kept.filter(({ reason }) => !(options.destroy && reason === "not-targeted")),
-    unhealthy: draft.unhealthy,
-    refresh: draft.refresh,
-    unchanged: [...draft.unchanged.keys()],
-    seen: draft.unchanged,
-    unchecked: draft.unchecked,
-    lacks: unopened,
+    unhealthy: builder.unhealthy,
+    refresh: builder.refresh,
+    unchanged: [...builder.unchanged.keys()],
+    liveFingerprint: builder.unchanged,
+    unchecked: builder.unchecked,
+    missingCredential: unopened,
     owned: entries.size,
     destroy: options.destroy,
     newerApply,
-    survey,
+    context: run,
   };
 }
 
@@ -110,95 +121,107 @@ interface DesiredState extends Pick<Resolved, "unopened"> {
 async function readDesiredState({ folder, ledger, kinds, options }: PlanInput): Promise<DesiredState> {
   if (options.destroy)
     return { graph: { objects: new Map(), edges: new Map(), findings: [] }, faults: [], unopened: [] };
-  const { declared, findings, unopened } = await resolveSealed(folder, ledger.entries());
-  const graph = buildGraph(declared, kinds, folder.config);
+  const { desired, findings, unopened } = await resolveEncrypted(folder, ledger.entries());
+  const graph = buildGraph(desired, kinds, folder.config);
   return { graph, faults: [...folder.findings, ...findings, ...graph.findings], unopened };
 }
 
 /** Asks for the live objects of each kind that the plan concerns, all at once. */
-function startListing(objects: Declared[], { kinds, musts, survey }: Planning): Map<Kind, Promise<Listing<Live>>> {
-  const addresses = [...objects.map(({ address }) => address), ...musts.keys(), ...survey.leaving];
+function startListing(
+  objects: DesiredObject[],
+  { kinds, references, context }: Planning,
+): Map<Kind, Promise<Listing<Live>>> {
+  const addresses = [...objects.map(({ address }) => address), ...references.keys(), ...context.toPurge];
   const wanted = new Set(addresses.map(kindOf));
   const concerned = kinds.filter(({ name }) => wanted.has(name));
-  return new Map(concerned.map((kind) => [kind, early(kind.list(survey.cluster, survey.folder))]));
+  return new Map(concerned.map((kind) => [kind, early(kind.sync.list(context.cluster, context.folder))]));
 }
 
-/** One kind after another, so that each can see what the plan does to the kinds that it depends on. */
-async function compareKinds(
-  objects: Declared[],
-  lists: Map<Kind, Promise<Listing<Live>>>,
+/** Compares the declared objects of one kind, and checks that those which others refer to exist. */
+async function planKind(
+  kind: Kind,
+  declared: DesiredObject[],
+  listed: Promise<Listing<Live>>,
   planning: Planning,
 ): Promise<void> {
-  const { draft, survey, listings } = planning;
-  const byKind = Map.groupBy(objects, ({ address }) => kindOf(address));
-  for (const [kind, listed] of lists) {
-    const declared = byKind.get(kind.name) ?? [];
-    const sound = declared.filter(({ address }) => !draft.steps.has(address));
-    try {
-      const listing = await listed;
-      listings.set(kind.name, listing);
-      await compareAll(kind, sound, listing, planning);
-      for (const must of mustsOf(kind, planning)) await provide(kind, must, listing, survey, draft);
-    } catch (error) {
-      failKind(kind, sound, declared, error, planning);
-    }
+  const { builder, context, listings } = planning;
+  // An object that has a step already was blocked by an error in its file.
+  const sound = declared.filter(({ address }) => !builder.steps.has(address));
+  try {
+    const listing = await listed;
+    listings.set(kind.name, listing);
+    await compareAll(kind, sound, listing, planning);
+    for (const reference of referencesTo(kind, planning)) await provide(kind, reference, listing, context, builder);
+  } catch (error) {
+    failKind(kind, sound, declared, error, planning);
   }
 }
 
-async function compareAll(kind: Kind, objects: Declared[], listing: Listing<Live>, planning: Planning): Promise<void> {
-  const { survey, draft, scope } = planning;
-  const toCompare: Declared[] = [];
-  for (const declared of objects) {
-    const mayShortcut = !survey.options.full && !scope.isReplaced(declared.address);
-    const result = mayShortcut ? shortcut(kind, declared, listing, survey) : undefined;
-    if (result) draft.add(kind, { declared, result }, survey);
-    else toCompare.push(declared);
+async function compareAll(
+  kind: Kind,
+  objects: DesiredObject[],
+  listing: Listing<Live>,
+  planning: Planning,
+): Promise<void> {
+  const { context, builder, scope } = planning;
+  const toCompare: DesiredObject[] = [];
+  for (const desired of objects) {
+    const mayShortcut = !context.options.full && !scope.isReplaced(desired.address);
+    const result = mayShortcut ? shortcut(kind, desired, listing, context) : undefined;
+    if (result) builder.add(kind, { desired, result }, context);
+    else toCompare.push(desired);
   }
-  await mapLimited(toCompare, MAX_CONNECTIONS, async (declared) => {
+  await mapLimited(toCompare, MAX_CONNECTIONS, async (desired) => {
     try {
-      const compared = await compare(kind, declared, listing, survey);
-      draft.add(
+      const compared = await compare(kind, desired, listing, context);
+      builder.add(
         kind,
-        scope.isReplaced(declared.address) ? await asRecreation(kind, compared, survey) : compared,
-        survey,
+        scope.isReplaced(desired.address) ? await asRecreation(kind, compared, context) : compared,
+        context,
       );
     } catch (error) {
-      draft.fail(error, declared);
+      builder.fail(error, desired);
     }
   });
 }
 
-function mustsOf(kind: Kind, { musts }: Planning): Must[] {
-  return [...musts.values()].filter(({ need }) => kindOf(need.key) === kind.name);
+function referencesTo(kind: Kind, { references }: Planning): RequiredReference[] {
+  return [...references.values()].filter(({ dependency }) => kindOf(dependency.key) === kind.name);
 }
 
 /** Trouble with a whole kind is told once, at the first object that it touches, and holds back all of `sound`. */
-function failKind(kind: Kind, sound: Declared[], declared: Declared[], error: unknown, planning: Planning): void {
-  const { draft, entries, survey } = planning;
-  const leaving = [...survey.leaving].filter((address) => kindOf(address) === kind.name);
+function failKind(
+  kind: Kind,
+  sound: DesiredObject[],
+  desired: DesiredObject[],
+  error: unknown,
+  planning: Planning,
+): void {
+  const { builder, entries, context } = planning;
+  const toPurge = [...context.toPurge].filter((address) => kindOf(address) === kind.name);
   const [first] = [
     ...sound,
-    ...mustsOf(kind, planning).map(({ by }) => by),
-    ...leaving.map((address) => ({ address, file: entries.get(address)?.file ?? "" })),
-    ...declared,
+    ...referencesTo(kind, planning).map(({ by }) => by),
+    ...toPurge.map((address) => ({ address, file: entries.get(address)?.file ?? "" })),
+    ...desired,
   ];
   if (!first) throw error;
   // One cause, such as ACLs being off, can stop several kinds.
-  if (draft.findings.some(({ message }) => message === messageOf(error))) draft.block(first.address);
-  else draft.fail(error, first);
-  for (const { address } of sound) draft.block(address);
+  if (builder.findings.some(({ message }) => message === messageOf(error))) builder.block(first.address);
+  else builder.fail(error, first);
+  for (const { address } of sound) builder.block(address);
 }
 
 /** Only what would be newly owned can belong to someone else, so a quiet plan reads no other ledger. */
-async function checkOwners(draft: Draft, { cluster, objects }: Survey, ledger: Ledger): Promise<void> {
+async function checkOwners(builder: PlanBuilder, { cluster, objects }: RunContext, ledger: Ledger): Promise<void> {
   const isNew = (address: Address): boolean => objects.has(address) && !ledger.get(address)?.digest;
-  const claims = [...draft.steps.keys()].filter(isNew);
+  const claims = [...builder.steps.keys()].filter(isNew);
   if (claims.length === 0) return;
-  const { owners, findings } = await readNeighbours(cluster.client, ledger.id);
-  draft.findings.push(...findings);
+  const { owners, findings } = await readOtherProjects(cluster.client, ledger.id);
+  builder.findings.push(...findings);
   for (const address of claims) {
     const owner = owners.get(address);
-    if (owner) draft.fail(ownedElsewhere(address, owner, ledger.id), objects.get(address) as Declared);
+    if (owner) builder.fail(ownedElsewhere(address, owner, ledger.id), objects.get(address) as DesiredObject);
   }
 }
 

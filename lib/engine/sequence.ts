@@ -1,14 +1,14 @@
 import { type Address, kindOf } from "../core/address.ts";
 import { narrowed } from "./order.ts";
 import type { Planning } from "./planning.ts";
-import { changeOf, removes, type Step } from "./step.ts";
+import { changeOf, type FollowUpStep, removes, type Step } from "./step.ts";
 
-/** Puts the draft's steps in execution order: the purges of `--replace`, then the writes, then the other purges. */
+/** Puts the steps in execution order: the purges of `--replace`, the writes, their follow-ups, and the other purges. */
 export function sequence(planning: Planning): Step[] {
-  const { draft } = planning;
-  if (draft.steps.size === 0) return [];
-  const steps = [...draft.steps.values()];
-  const removals = orderRemovals([...draft.replacedRemovals, ...steps.filter(removes)], planning);
+  const { builder } = planning;
+  if (builder.steps.size === 0) return [];
+  const steps = [...builder.steps.values()];
+  const removals = orderRemovals([...builder.replacedRemovals, ...steps.filter(removes)], planning);
   const first = firstRemovals(removals, planning);
   const writes = orderWrites(
     steps.filter((step) => !removes(step)),
@@ -16,7 +16,14 @@ export function sequence(planning: Planning): Step[] {
     planning,
   );
   const goesFirst = new Set(first.map(({ address }) => address));
-  return [...first, ...writes, ...removals.filter(({ address }) => !goesFirst.has(address))];
+  const otherRemovals = removals.filter(({ address }) => !goesFirst.has(address));
+  return [...first, ...writes, ...writes.flatMap(followUpOf), ...otherRemovals];
+}
+
+function followUpOf(step: Step): FollowUpStep[] {
+  if (step.type !== "write" || !step.write.followUp) return [];
+  const { address, change } = step;
+  return [{ type: "follow-up", address, dependsOn: [address], completes: change, followUp: step.write.followUp }];
 }
 
 /** Writes run along the graph's edges. An edge through an object that needs no step is carried over it. */
@@ -26,8 +33,8 @@ function orderWrites(steps: Step[], first: Step[], { graph }: Planning): Step[] 
   const unplaced = new Set([...byAddress.keys()].filter((address) => !graph.objects.has(address)));
   const edges = new Map<Address, Address[]>([...unplaced].map((address) => [address, []]));
   for (const [address, befores] of graph.edges) {
-    const needs = unplaced.size > 0 ? (graph.objects.get(address)?.needs ?? []) : [];
-    edges.set(address, [...befores, ...needs.map(({ key }) => key).filter((key) => unplaced.has(key))]);
+    const dependencies = unplaced.size > 0 ? (graph.objects.get(address)?.dependencies ?? []) : [];
+    edges.set(address, [...befores, ...dependencies.map(({ key }) => key).filter((key) => unplaced.has(key))]);
   }
 
   const purgedFor = (address: Address): Address[] =>
@@ -42,7 +49,7 @@ function makesWayFor(step: Step, address: Address): boolean {
 }
 
 /** Removals run against the order of creation: each comes after those that the purge decision names. */
-function orderRemovals(steps: Step[], { kinds, draft }: Planning): Step[] {
+function orderRemovals(steps: Step[], { kinds, builder }: Planning): Step[] {
   const rank = ({ address }: Step): number => kinds.findIndex(({ name }) => name === kindOf(address));
   const sorted = steps.toSorted((a, b) => rank(b) - rank(a) || (a.address < b.address ? -1 : 1));
   const byAddress = new Map(sorted.map((step) => [step.address, step]));
@@ -50,7 +57,7 @@ function orderRemovals(steps: Step[], { kinds, draft }: Planning): Step[] {
 
   return [...narrowed(edges, () => true)].map(([address, removalsBefore]) => {
     const step = byAddress.get(address) as Step;
-    const writesBefore = step.dependsOn.filter((before) => !byAddress.has(before) && draft.steps.has(before));
+    const writesBefore = step.dependsOn.filter((before) => !byAddress.has(before) && builder.steps.has(before));
     return withDependencies(step, [...removalsBefore, ...writesBefore]);
   });
 }
@@ -67,6 +74,6 @@ function firstRemovals(removals: Step[], { scope }: Planning): Step[] {
 
 function withDependencies(step: Step, dependsOn: Address[]): Step {
   const change = changeOf(step);
-  if (!change || step.type === "health") return { ...step, dependsOn };
+  if (!change || step.type === "health" || step.type === "follow-up") return { ...step, dependsOn };
   return { ...step, dependsOn, change: { ...change, dependsOn } };
 }

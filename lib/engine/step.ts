@@ -1,7 +1,8 @@
 import type { Address } from "../core/address.ts";
 import type { HlxError } from "../core/error.ts";
 import type { Entry } from "../ledger/entry.ts";
-import type { Proposal, Recorded, Removal, Survey } from "./kind.ts";
+import type { ApplyContext, RunContext } from "./context.ts";
+import type { PlannedWrite, Recorded, Removal } from "./kind.ts";
 import { type Change, isRemoval, type Plan } from "./plan.ts";
 import type { Explanation } from "./purge/decide.ts";
 
@@ -17,11 +18,19 @@ interface Ordered {
 export interface WriteStep extends Ordered {
   readonly type: "write";
   readonly change: Change;
-  readonly proposal: Proposal;
+  readonly write: PlannedWrite;
   /** Undefined for an implied object, which is never owned. */
   readonly intent: Intent | undefined;
   /** Its kind has a health to wait for. */
   readonly watched: boolean;
+}
+
+/** The second step of an object whose write has one, such as revoking a token once its successor is delivered. */
+export interface FollowUpStep extends Ordered {
+  readonly type: "follow-up";
+  /** The change that it completes. The plan lists that once, with the write. */
+  readonly completes: Change;
+  readonly followUp: (run: ApplyContext) => Promise<Recorded>;
 }
 
 export interface AdoptStep extends Ordered {
@@ -59,7 +68,7 @@ export interface FailStep extends Ordered {
   readonly error: Error;
 }
 
-export type Step = WriteStep | AdoptStep | HealthStep | RemoveStep | FailStep;
+export type Step = WriteStep | FollowUpStep | AdoptStep | HealthStep | RemoveStep | FailStep;
 
 /** A plan together with the means to carry it out. */
 export interface ReadyPlan extends Plan {
@@ -68,12 +77,12 @@ export interface ReadyPlan extends Plan {
   /** Ledger entries to bring up to date, or to drop, for objects that need no change. */
   readonly refresh: ReadonlyMap<Address, Entry | undefined>;
   /** The live state of each unchanged object that had a real comparison. */
-  readonly seen: ReadonlyMap<Address, string>;
+  readonly liveFingerprint: ReadonlyMap<Address, string>;
   /** What an apply would lack, beyond what its changes say. */
-  readonly lacks: readonly HlxError[];
+  readonly missingCredential: readonly HlxError[];
   /** Set when the cluster was applied from a newer state of the folder. */
   readonly newerApply?: Explanation;
-  readonly survey: Survey;
+  readonly context: RunContext;
 }
 
 /** The steps with the two lists that follow from them. Every plan gets all three from here, so they always agree. */
@@ -88,7 +97,8 @@ export function fromSteps(steps: readonly Step[]): Pick<ReadyPlan, "steps" | "ch
 }
 
 export function changeOf(step: Step | undefined): Change | undefined {
-  return step && step.type !== "health" ? step.change : undefined;
+  if (!step || step.type === "health" || step.type === "follow-up") return undefined;
+  return step.change;
 }
 
 export function removes(step: Step): boolean {
@@ -96,8 +106,13 @@ export function removes(step: Step): boolean {
   return change !== undefined && isRemoval(change);
 }
 
-export function goesFirst(step: Step): boolean {
-  return step.type === "remove" && step.goesFirst;
+/** A phase starts once every step of the one before it has ended. */
+export const PHASES = ["replace", "write", "follow-up", "purge"] as const;
+
+export function phaseOf(step: Step): (typeof PHASES)[number] {
+  if (step.type === "remove" && step.goesFirst) return "replace";
+  if (step.type === "follow-up") return "follow-up";
+  return removes(step) ? "purge" : "write";
 }
 
 export function entryOf(intent: Intent, { index, memo }: Recorded, health?: Entry["health"]): Entry {

@@ -8,7 +8,7 @@ import type { Keyring } from "../secrets/keyring.ts";
 import { Masker } from "../secrets/mask.ts";
 import type { Config } from "./config.ts";
 import { defaultNamespaceOf } from "./config.ts";
-import type { Declared, ReadContext, Reader } from "./declared.ts";
+import type { DesiredObject, LoadableKind, LoadContext } from "./desired.ts";
 import { Disk } from "./disk.ts";
 import { Includes } from "./includes.ts";
 import { type InputFlags, Inputs } from "./inputs.ts";
@@ -26,7 +26,7 @@ export interface FolderFlags extends InputFlags {
 /** A folder's files, read into objects. Loading opens no encrypted file; `open` does, when one is needed. */
 export class Folder {
   /** By file. */
-  readonly declared = new Map<string, Declared[]>();
+  readonly declared = new Map<string, DesiredObject[]>();
   readonly findings: Finding[];
   /** Why each file declares nothing. */
   readonly skipped: Map<string, string>;
@@ -35,15 +35,15 @@ export class Folder {
   readonly masker = new Masker();
   readonly showLogs: boolean;
   readonly #disk: Disk;
-  readonly #context: ReadContext;
-  readonly #opening = new Map<string, Promise<Declared[]>>();
+  readonly #context: LoadContext;
+  readonly #opening = new Map<string, Promise<DesiredObject[]>>();
   readonly #unsealing = new Map<Source, Promise<void>>();
   #keyring: Promise<Keyring> | undefined;
 
   /** The first of `readers` to recognise a file has it. */
   constructor(
     readonly config: Config,
-    private readonly readers: readonly Reader[],
+    private readonly readers: readonly LoadableKind[],
     flags: FolderFlags,
     private readonly env: Environment,
   ) {
@@ -92,7 +92,7 @@ export class Folder {
     for (const object of this.objects()) this.#learnSecretsOf(object);
   }
 
-  objects(): Declared[] {
+  objects(): DesiredObject[] {
     return [...this.declared.values()].flat();
   }
 
@@ -107,7 +107,7 @@ export class Folder {
   }
 
   /** What a skipped file would declare, were it named `name`. Throws if it would not load. */
-  readAs(file: string, name: string): Declared[] {
+  readAs(file: string, name: string): DesiredObject[] {
     const { dir, boundary } = this.config;
     const { stored } = Source.read(file, boundary.check(dir + sep + file, file));
     return this.#identify(new Source(name, dir + sep + name, stored)) ?? [];
@@ -125,7 +125,7 @@ export class Folder {
   }
 
   /** The objects of one file, with all that they need decrypted. Throws `no-key` when that cannot be done. */
-  open(file: string): Promise<Declared[]> {
+  open(file: string): Promise<DesiredObject[]> {
     const opening = this.#opening.get(file) ?? this.#open(file);
     this.#opening.set(file, opening);
     return opening;
@@ -145,7 +145,7 @@ export class Folder {
     return this.#disk.cached(file)?.excerpt(line);
   }
 
-  async #open(file: string): Promise<Declared[]> {
+  async #open(file: string): Promise<DesiredObject[]> {
     const before = this.declared.get(file) ?? [];
     const source = this.#disk.cached(file);
     let objects = before;
@@ -163,7 +163,7 @@ export class Folder {
     });
   }
 
-  #learnSecretsOf({ secrets, secretNames }: Declared): void {
+  #learnSecretsOf({ secrets, secretNames }: DesiredObject): void {
     this.masker.add(secrets?.reveal() ?? []);
     this.masker.addNames(secretNames?.reveal() ?? []);
   }
@@ -186,9 +186,9 @@ export class Folder {
     return unsealing;
   }
 
-  #identify(source: Source): Declared[] | undefined {
-    let objects: Declared[] | undefined;
-    for (const reader of this.readers) {
+  #identify(source: Source): DesiredObject[] | undefined {
+    let objects: DesiredObject[] | undefined;
+    for (const { loader: reader } of this.readers) {
       if (objects && !reader.sharesFiles) continue;
       const found = reader.identify(source, this.#context);
       if (found && !reader.sharesFiles) return found;
@@ -198,7 +198,7 @@ export class Folder {
     const { file, stored } = source;
     const sealed = { sources: [source], guessed: true };
     const digest = digestOf(stored, this.#context.namespace);
-    return [{ address: `${UNKNOWN_KIND}/${file}`, file, digest, spec: undefined, needs: [], sealed }];
+    return [{ address: `${UNKNOWN_KIND}/${file}`, file, digest, spec: undefined, dependencies: [], sealed }];
   }
 
   #emptyJobFiles(): Finding[] {

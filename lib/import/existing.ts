@@ -1,9 +1,9 @@
 import type { Address } from "../core/address.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { errorsIn, type Finding, findingOf, throwAll } from "../core/finding.ts";
-import { resolveSealed } from "../engine/unseal.ts";
+import { resolveEncrypted } from "../engine/encrypted.ts";
 import { Ledger } from "../ledger/ledger.ts";
-import { type Neighbours, readNeighbours } from "../ledger/neighbours.ts";
+import { type OtherProjects, readOtherProjects } from "../ledger/other-projects.ts";
 import { unlessDenied } from "../nomad/failure.ts";
 import { refuseOtherFolder } from "../project/origin.ts";
 import { loadFolder, type Session } from "../project/session.ts";
@@ -15,32 +15,32 @@ export interface Existing {
   /** By this project's ledger. */
   owned: Address[];
   /** By other projects. */
-  owners: Neighbours["owners"];
+  owners: OtherProjects["owners"];
   findings: Finding[];
 }
 
 export async function readExisting(session: Session): Promise<Existing> {
   const { client, ledgerId, config } = session;
   const folder = loadFolder(session);
-  const [ledger, neighbours] = await Promise.all([
+  const [ledger, otherProjects] = await Promise.all([
     // Such a token is told that its import may be partial.
     Ledger.open(client, ledgerId).catch((error: unknown) =>
       codeOf(error) === "permission-denied" ? undefined : Promise.reject(error),
     ),
-    unlessDenied(readNeighbours(client, ledgerId)),
+    unlessDenied(readOtherProjects(client, ledgerId)),
   ]);
   const entries = ledger?.entries() ?? [];
-  const resolved = await resolveSealed(folder, entries);
+  const resolved = await resolveEncrypted(folder, entries);
   const faults = [...folder.findings, ...resolved.findings, ...resolved.unopened.map((error) => findingOf(error))];
   throwAll(errorsIn(faults).map(unknownContent));
 
   const declared = new Set(
-    resolved.declared.flatMap(({ address, feeds = [] }) => [address, ...feeds.map(({ into }) => into)]),
+    resolved.desired.flatMap(({ address, deliveries = [] }) => [address, ...deliveries.map(({ into }) => into)]),
   );
   const owned = entries.map(([address]) => address);
   const hint = `Choose another name with --project. To rebuild that project's folder, pass --project ${config.project}.`;
   if (ledger) await refuseOtherFolder(client, folder, ledger, hint);
-  return { declared, owned, owners: neighbours?.owners ?? new Map(), findings: neighbours?.findings ?? [] };
+  return { declared, owned, owners: otherProjects?.owners ?? new Map(), findings: otherProjects?.findings ?? [] };
 }
 
 /** Importing over such a file could declare its object twice. */

@@ -6,36 +6,18 @@ import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
 import { didYouMean, listOf } from "../core/words.ts";
 import { defaultNamespaceOf } from "../folder/config.ts";
+import { KINDS } from "../kinds/index.ts";
 import { labelOf } from "../ledger/storage.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { isDenied, isOutage, unlessDenied } from "../nomad/failure.ts";
 import type { Session } from "../project/session.ts";
 import { Masker } from "../secrets/mask.ts";
-import { importCsiVolumes } from "./csi-volume.ts";
 import { readExisting } from "./existing.ts";
-import { importHostVolumes } from "./host-volume.ts";
-import type { Candidate, Importer, Recovered, Recovery } from "./importer.ts";
-import { importJobs } from "./job.ts";
+import type { Candidate, Recovered, Recovery } from "./importer.ts";
 import { Names } from "./names.ts";
-import { importNamespaces } from "./namespace.ts";
-import { importNodePools } from "./node-pool.ts";
-import { importPolicies } from "./policy.ts";
 import { rehearse } from "./rehearse.ts";
-import { importRoles } from "./role.ts";
 import { settingsFor, unselected } from "./settings.ts";
-import { importVariables } from "./variable.ts";
 import { type Encrypted, writeFiles } from "./write.ts";
-
-const IMPORTERS: Importer[] = [
-  importNamespaces,
-  importNodePools,
-  importPolicies,
-  importRoles,
-  importVariables,
-  importHostVolumes,
-  importCsiVolumes,
-  importJobs,
-];
 
 export interface Remark {
   address: Address;
@@ -85,7 +67,8 @@ export async function importCluster(session: Session, targets: string[] = []): P
   const cluster = new Cluster(session.client);
   const { seesAll } = await cluster.identity();
   const existing = await readExisting(session);
-  const lists = await Promise.all(IMPORTERS.map((importer) => unlessDenied(importer(cluster))));
+  const importers = KINDS.flatMap(({ importer }) => importer ?? []);
+  const lists = await Promise.all(importers.map((importer) => unlessDenied(importer.list(cluster))));
   const all = lists.flatMap((list = []) => list.sort((a, b) => (a.address < b.address ? -1 : 1)));
   const chosen = choose(all, targets);
   const undeclared = chosen.filter(({ address }) => !existing.declared.has(address));

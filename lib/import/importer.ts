@@ -1,7 +1,7 @@
 import type { Address } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
-import type { Declared } from "../folder/declared.ts";
+import type { DesiredObject } from "../folder/desired.ts";
 import { whyUnreachable } from "../nomad/api/routes.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 
@@ -32,7 +32,7 @@ export interface Recovery {
   /** The user gave its very address, not a pattern. */
   named: boolean;
   /** What the folder would declare with these files. Throws if they would not load as this object. */
-  rehearse(files: Recovered["files"]): Declared;
+  rehearse(files: Recovered["files"]): DesiredObject;
 }
 
 /** One object in the cluster. */

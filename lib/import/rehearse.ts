@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Address } from "../core/address.ts";
 import type { Config } from "../folder/config.ts";
-import type { Declared, ReadContext } from "../folder/declared.ts";
+import type { DesiredObject, LoadContext } from "../folder/desired.ts";
 import { Disk } from "../folder/disk.ts";
 import { Includes } from "../folder/includes.ts";
 import { Inputs } from "../folder/inputs.ts";
@@ -28,14 +28,19 @@ class NewFiles extends Disk {
 }
 
 /** Reads files as a plan would, before they are written. One that does not load would block the whole folder. */
-export function rehearse(config: Config, namespace: string, address: Address, files: Recovered["files"]): Declared {
+export function rehearse(
+  config: Config,
+  namespace: string,
+  address: Address,
+  files: Recovered["files"],
+): DesiredObject {
   const disk = new NewFiles(config, files);
   const paths = files.map(({ file }) => file);
   const inputs = new Inputs(disk, paths, config, {}, {});
-  const context: ReadContext = { config, namespace, inputs, includes: (source) => new Includes(disk, source) };
+  const context: LoadContext = { config, namespace, inputs, includes: (source) => new Includes(disk, source) };
   const source = disk.read(join(config.dir, files[0].file));
   for (const kind of KINDS.toReversed()) {
-    const [object, second] = kind.identify(source, context) ?? [];
+    const [object, second] = kind.loader.identify(source, context) ?? [];
     if (object?.address === address && !object.sealed && !second) return object;
     if (object) break;
   }

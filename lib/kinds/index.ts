@@ -1,20 +1,19 @@
 import { type Address, kindOf } from "../core/address.ts";
-import type { Kind } from "../engine/kind.ts";
-import { aclAuthMethod } from "./acl/auth-method.ts";
-import { aclBindingRule } from "./acl/binding-rule.ts";
-import { aclPolicy } from "./acl/policy.ts";
-import { aclRole } from "./acl/role.ts";
-import { aclToken } from "./acl/token/index.ts";
+import { aclAuthMethod } from "./acl-auth-method/index.ts";
+import { aclBindingRule } from "./acl-binding-rule/index.ts";
+import { aclPolicy } from "./acl-policy/index.ts";
+import { aclRole } from "./acl-role/index.ts";
+import { aclToken } from "./acl-token/index.ts";
+import { csiVolume } from "./csi-volume/index.ts";
+import type { KindDefinition } from "./definition.ts";
+import { hostVolume } from "./host-volume/index.ts";
 import { job } from "./job/index.ts";
-import { namespace } from "./namespace.ts";
-import { nodePool } from "./node-pool.ts";
+import { namespace } from "./namespace/index.ts";
+import { nodePool } from "./node-pool/index.ts";
 import { variable } from "./variable/index.ts";
-import { csiVolume } from "./volume/csi.ts";
-import { hostVolume } from "./volume/host.ts";
-import { storageAware } from "./volume/storage-aware.ts";
 
 /** Every kind, each after those that it may depend on. Files are offered to them in the reverse order. */
-export const KINDS: readonly Kind[] = [
+export const KINDS: readonly KindDefinition[] = [
   namespace,
   nodePool,
   aclPolicy,
@@ -25,9 +24,9 @@ export const KINDS: readonly Kind[] = [
   variable,
   hostVolume,
   csiVolume,
-  storageAware(job),
+  job,
 ];
 
-export function kindFor(address: Address): Kind | undefined {
+export function kindFor(address: Address): KindDefinition | undefined {
   return KINDS.find(({ name }) => name === kindOf(address));
 }

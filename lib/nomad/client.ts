@@ -4,7 +4,7 @@ import { Denials } from "./denials.ts";
 import { garbled, NomadError, refusal, unreachable } from "./failure.ts";
 import type { Settings } from "./settings.ts";
 import { isLoopback } from "./settings.ts";
-import { noteWrite } from "./trail.ts";
+import { noteWrite } from "./write-tracker.ts";
 
 /** Nomad allows 100 connections from one address, which other tools there need a share of. */
 export const MAX_CONNECTIONS = 32;

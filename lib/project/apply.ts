@@ -2,17 +2,18 @@ import { HlxError } from "../core/error.ts";
 import { hasErrors, throwAll } from "../core/finding.ts";
 import type { Event, Outcome } from "../engine/events.ts";
 import { execute } from "../engine/execute.ts";
+import type { PlanOptions } from "../engine/plan.ts";
 import { heldPurges, isMassPurge } from "../engine/plan.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import type { LockOptions } from "../ledger/lock.ts";
 import { withLock } from "./lock.ts";
-import { massPurgeFinding, type Planned, type ProjectOptions, planProject } from "./plan.ts";
+import { massPurgeFinding, type Planned, planProject } from "./plan.ts";
 import { hasNewProvenance, recordProvenance } from "./provenance.ts";
 import { recordRun } from "./record-run.ts";
 import type { Session } from "./session.ts";
 
 export interface ApplyRequest {
-  options: ProjectOptions;
+  options: PlanOptions;
   lock: LockOptions;
   parallelism: number;
   timeoutMs: number;
@@ -40,11 +41,11 @@ export async function applyProject(session: Session, request: ApplyRequest): Pro
   return withLock(session, { ...request.lock, signal: request.signal }, async (lost) => {
     const planned = (await first.ledger.isCurrent()) ? first : await prepare(session, request);
     if (!hasWork(planned, request)) return { ...planned, outcome: NOTHING_DONE };
-    const { plan, cluster, ledger, folder } = planned;
+    const { plan, ledger, folder } = planned;
     await recordProvenance(session, planned, request.lock.command, request.options);
     request.signal.throwIfAborted();
     const signal = AbortSignal.any([request.signal, lost]);
-    const outcome = await execute(plan, { ...request, cluster, ledger, masker: folder.masker, signal });
+    const outcome = await execute(plan, { ...request, ledger, masker: folder.masker, signal });
     if (request.options.destroy && ledger.size === 0 && outcome.ok) await ledger.erase();
     else if (!lost.aborted) await recordRun(session, request.lock.command, ledger, outcome);
     return { ...planned, outcome };
@@ -70,8 +71,11 @@ async function prepare(session: Session, request: ApplyRequest): Promise<Planned
       hint: "Fix the errors above, or pass --keep-going to apply what is sound.",
     });
   }
-  const lacks = [...plan.lacks, ...plan.changes.flatMap((change) => change.lacks ?? [])];
-  if (!options.keepGoing) throwAll([...new Set(lacks)]);
+  const missingCredential = [
+    ...plan.missingCredential,
+    ...plan.changes.flatMap((change) => change.missingCredential ?? []),
+  ];
+  if (!options.keepGoing) throwAll([...new Set(missingCredential)]);
   if (!options.destroy && !options.allowMassPurge && isMassPurge(plan)) {
     const { code, message, hint } = massPurgeFinding(plan);
     throw new HlxError(code, `${message} Nothing was changed.`, { hint });
@@ -82,7 +86,9 @@ async function prepare(session: Session, request: ApplyRequest): Promise<Planned
 
 /** Whether a run did all that the folder asks. */
 export function succeeded({ plan, outcome }: Applied): boolean {
-  return outcome.ok && !hasErrors(plan.findings) && plan.lacks.length === 0 && heldPurges(plan).length === 0;
+  return (
+    outcome.ok && !hasErrors(plan.findings) && plan.missingCredential.length === 0 && heldPurges(plan).length === 0
+  );
 }
 
 /**
@@ -92,6 +98,6 @@ export function succeeded({ plan, outcome }: Applied): boolean {
 export function leavesMoreToDo({ plan, outcome }: Applied): boolean {
   const done = new Set(outcome.results.filter(({ type }) => type === "done").map(({ address }) => address));
   const freedAPurge = plan.kept.some(({ waitsFor }) => waitsFor !== undefined && done.has(waitsFor));
-  const recreated = plan.steps.some((step) => step.type === "write" && step.proposal.recreates);
+  const recreated = plan.steps.some((step) => step.type === "write" && step.write.recreates);
   return outcome.ok && (freedAPurge || recreated);
 }

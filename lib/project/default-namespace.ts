@@ -1,9 +1,10 @@
-import { type Address, kindOf, scopeOf } from "../core/address.ts";
+import { type Address, scopeOf } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import { listOf } from "../core/words.ts";
 import { defaultNamespaceOf } from "../folder/config.ts";
-import type { Declared } from "../folder/declared.ts";
+import type { DesiredObject } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
+import { kindFor } from "../kinds/index.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { DefaultNamespace } from "../ledger/origin.ts";
 import { loadFolder, type Session } from "./session.ts";
@@ -46,7 +47,7 @@ function isChosenInConfig({ env }: Session, now: DefaultNamespace, before: Defau
 }
 
 function isNamespaced(address: Address): boolean {
-  return ["job", "variable", "csi_volume", "host_volume"].includes(kindOf(address));
+  return kindFor(address)?.isNamespaced ?? false;
 }
 
 function isFileUnchanged(folder: Folder, ledger: Ledger, address: Address): boolean {
@@ -56,8 +57,8 @@ function isFileUnchanged(folder: Folder, ledger: Ledger, address: Address): bool
 
 /** The owned objects that the folder neither declares nor delivers into. */
 async function undeclared(folder: Folder, ledger: Ledger): Promise<Address[]> {
-  const addressesIn = (objects: Declared[]): Address[] =>
-    objects.flatMap(({ address, feeds = [] }) => [address, ...feeds.map(({ into }) => into)]);
+  const addressesIn = (objects: DesiredObject[]): Address[] =>
+    objects.flatMap(({ address, deliveries = [] }) => [address, ...deliveries.map(({ into }) => into)]);
   const declared = new Set(addressesIn(folder.objects()));
   const missing: Address[] = [];
   for (const [address, { file }] of ledger.entries()) {

@@ -93,7 +93,7 @@ function isStillAtOldPlace({ dir }: Config, { root, remote }: Repository, ledger
 
 function overlapOf(folder: Folder, ledger: Ledger): Overlap {
   const objects = new Map(folder.objects().map((object) => [object.address, object]));
-  const fedInto = new Set(folder.objects().flatMap(({ feeds = [] }) => feeds.map(({ into }) => into)));
+  const fedInto = new Set(folder.objects().flatMap(({ deliveries = [] }) => deliveries.map(({ into }) => into)));
   // An encrypted file may hide its object's address.
   const declarationOf = ([address, { file }]: [Address, Entry]) =>
     objects.get(address) ?? folder.declared.get(file)?.find(({ sealed }) => sealed);

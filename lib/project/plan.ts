@@ -25,9 +25,7 @@ export interface Planned {
   region?: string;
 }
 
-export type ProjectOptions = PlanOptions;
-
-export async function planProject(session: Session, options: ProjectOptions): Promise<Planned> {
+export async function planProject(session: Session, options: PlanOptions): Promise<Planned> {
   const cluster = new Cluster(session.client);
   // Nomad works on these while the folder is being read.
   const identity = cluster.identity();
@@ -46,7 +44,7 @@ export async function planProject(session: Session, options: ProjectOptions): Pr
     ledger,
     options,
     kinds: KINDS,
-    review: (graph, survey) => runChecks({ folder, graph, survey }),
+    review: (graph, context) => runChecks({ folder, graph, context }),
     findNewerApply: () => findNewerApply(session.client, folder, ledger),
   });
   const massPurge = !options.destroy && !options.allowMassPurge && isMassPurge(plan) ? [massPurgeFinding(plan)] : [];

@@ -1,10 +1,11 @@
 import { type Finding, hasErrors } from "../core/finding.ts";
+import type { PlanOptions } from "../engine/plan.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { defaultNamespaceIn, refuseStrayNamespace } from "./default-namespace.ts";
 import { findMissingEnv } from "./envs.ts";
 import { hasNewRepository, recordOrigin, refuseOtherFolder } from "./origin.ts";
-import type { Planned, ProjectOptions } from "./plan.ts";
+import type { Planned } from "./plan.ts";
 import { recordRevision } from "./revision.ts";
 import type { Session } from "./session.ts";
 
@@ -13,7 +14,7 @@ export async function checkProvenance(
   session: Session,
   folder: Folder,
   ledger: Ledger,
-  { destroy }: ProjectOptions,
+  { destroy }: PlanOptions,
 ): Promise<Finding[]> {
   // A destroy goes by the ledger's addresses, so no setting can move them.
   if (!destroy) await refuseStrayNamespace(session, folder, ledger);
@@ -27,10 +28,10 @@ export async function recordProvenance(
   session: Session,
   { plan, folder, ledger }: Planned,
   command: string,
-  { targets, noPurge, destroy }: ProjectOptions,
+  { targets, noPurge, destroy }: PlanOptions,
 ): Promise<void> {
   if (destroy) return;
-  const isLoaded = !hasErrors(plan.findings) && plan.lacks.length === 0;
+  const isLoaded = !hasErrors(plan.findings) && plan.missingCredential.length === 0;
   // Only a person who applies the whole of an old folder means to go back to it.
   const isWhole = !targets?.length && !noPurge && isLoaded;
   const isRecorded = await recordRevision(session.client, folder, ledger, command === "apply" && isWhole);

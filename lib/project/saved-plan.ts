@@ -4,12 +4,13 @@ import { writeAtomically } from "../core/atomic-write.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { listOf } from "../core/words.ts";
 import { withoutChanges } from "../engine/narrow.ts";
+import type { PlanOptions } from "../engine/plan.ts";
 import { type Change, changeJson } from "../engine/plan.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import { labelOf } from "../ledger/storage.ts";
 import type { Client } from "../nomad/client.ts";
 import { isSameCluster, readFingerprint } from "../nomad/fingerprint.ts";
-import type { Planned, ProjectOptions } from "./plan.ts";
+import type { Planned } from "./plan.ts";
 
 const FORMAT = 1;
 
@@ -36,17 +37,17 @@ const SCHEMA = v.object({
 export type SavedPlan = v.InferOutput<typeof SCHEMA>;
 
 /** It holds what was shown, which is masked, and digests. What to write comes from the folder again. */
-export async function savePlan(file: string, planned: Planned, options: ProjectOptions): Promise<void> {
+export async function savePlan(file: string, planned: Planned, options: PlanOptions): Promise<void> {
   const { plan, folder, cluster } = planned;
-  const { targets, replace, full, noPurge, allowMassPurge, deleteVolumes } = options;
+  const { targets, replace, full, noPurge, allowMassPurge, destroyData } = options;
   const saved = {
     hlx_plan: FORMAT,
     project: plan.project,
     env: plan.env,
     cluster: { address: placeOf(cluster.client), ...(await readFingerprint(cluster.client)) },
     folder: folder.digest(),
-    options: { targets, replace, full, noPurge, allowMassPurge, deleteVolumes },
-    changes: plan.changes.map((change) => ({ ...changeJson(change), seen: change.seen })),
+    options: { targets, replace, full, noPurge, allowMassPurge, deleteVolumes: destroyData },
+    changes: plan.changes.map((change) => ({ ...changeJson(change), seen: change.liveFingerprint })),
   };
   await writeAtomically(file, `${JSON.stringify(saved, null, 2)}\n`);
 }
@@ -71,20 +72,22 @@ export function readSavedPlan(file: string): SavedPlan {
 }
 
 /** The options to plan again with. Data is destroyed only if the flag is given now, too. */
-export function optionsOf(saved: SavedPlan, now: ProjectOptions): ProjectOptions {
+export function optionsOf(saved: SavedPlan, now: PlanOptions): PlanOptions {
   if (now.targets || now.replace || now.noPurge || now.keepGoing) {
     throw new HlxError("bad-flag", "A saved plan has its scope already.", {
       hint: "Give --target, --replace and --no-purge to `hlx plan --out` instead.",
     });
   }
   const losses = saved.changes.filter((change) => change.destroys_data).map(({ address }) => address);
-  if (losses.length > 0 && !now.deleteVolumes) {
+  if (losses.length > 0 && !now.destroyData) {
     throw new HlxError("needs-flag", `This plan deletes the data of ${listOf(losses)}.`, {
       hint: "Pass --delete-volumes to apply it.",
     });
   }
+  const { deleteVolumes, ...options } = saved.options;
   return {
-    ...saved.options,
+    ...options,
+    destroyData: deleteVolumes,
     allowMassPurge: saved.options.allowMassPurge || now.allowMassPurge,
   };
 }
@@ -123,7 +126,7 @@ export function holdToSaved(saved: SavedPlan, { plan, folder }: Planned): ReadyP
     if (detached.has(address)) continue;
     // A replaced object has two changes, its purge and its creation.
     const change = fresh.get(address)?.find((each) => each.action === action) ?? fresh.get(address)?.[0];
-    const isAsSeen = seen === "" || seen === (change?.seen ?? plan.seen.get(address));
+    const isAsSeen = seen === "" || seen === (change?.liveFingerprint ?? plan.liveFingerprint.get(address));
     // What was reviewed without a key, or without read rights, may turn out to need no write.
     const doesLess =
       (action === "update" || (action === "create" && seen === "")) && (change?.action ?? "adopt") === "adopt";

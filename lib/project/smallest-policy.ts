@@ -1,5 +1,5 @@
 import { HlxError } from "../core/error.ts";
-import type { Declared } from "../folder/declared.ts";
+import type { DesiredObject } from "../folder/desired.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { type NeededRights, neededRights, type Purpose } from "./needed-rights.ts";
@@ -10,7 +10,7 @@ export const NEWEST_NOMAD = "1.11.3";
 /** With `givenVersion`, it asks no cluster. The result has no `version` when that could not be learnt. */
 export async function smallestPolicy(
   { client, ledgerId }: Session,
-  objects: Declared[],
+  objects: DesiredObject[],
   command: Purpose["command"],
   givenVersion: string | undefined,
 ): Promise<NeededRights & { version: string | undefined }> {

@@ -1,7 +1,7 @@
 import type { Address } from "../core/address.ts";
 import { mapLimited } from "../core/concurrency.ts";
 import type { Finding } from "../core/finding.ts";
-import type { Change, Unhealthy } from "../engine/plan.ts";
+import type { Change, PlanOptions, Unhealthy } from "../engine/plan.ts";
 import type { KeepReason } from "../engine/purge/decide.ts";
 import type { Verdict } from "../engine/wait.ts";
 import { kindFor } from "../kinds/index.ts";
@@ -9,7 +9,7 @@ import { describeHolder, holderIsAlive } from "../ledger/holder.ts";
 import { readLock } from "../ledger/lock.ts";
 import { readSuspensions, type Suspension, suspensionOf } from "../ledger/suspensions.ts";
 import { lockPlace } from "./lock.ts";
-import { type ProjectOptions, planProject } from "./plan.ts";
+import { planProject } from "./plan.ts";
 import type { Session } from "./session.ts";
 
 export interface ObjectStatus {
@@ -36,7 +36,7 @@ export interface Status {
 /** Enough at once that jobs share their list calls. */
 const PROBES = 2000;
 
-export async function projectStatus(session: Session, options: ProjectOptions): Promise<Status> {
+export async function projectStatus(session: Session, options: PlanOptions): Promise<Status> {
   const { client, ledgerId } = session;
   const { plan, cluster, folder, ledger } = await planProject(session, { ...options, allowMassPurge: true });
   const [suspensions, lock] = await Promise.all([
@@ -57,7 +57,7 @@ export async function projectStatus(session: Session, options: ProjectOptions): 
   const objects = await mapLimited([...syncs].sort(), PROBES, async ([address, sync]): Promise<ObjectStatus> => {
     const kind = kindFor(address);
     const hasNoHealth = absent.has(address) || sync === "error";
-    const probed = hasNoHealth ? undefined : await kind?.ready?.(address, cluster, folder)();
+    const probed = hasNoHealth ? undefined : await kind?.health?.probe(address, plan.context)();
     const verdict = withTrouble(probed, unhealthy.get(address));
     const reason = verdict && folder.masker.known(verdict.reason);
     return {

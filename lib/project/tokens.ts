@@ -2,11 +2,11 @@ import { type Address, kindOf, nameOf } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import { errorsIn, throwAll } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
-import type { Declared } from "../folder/declared.ts";
+import type { DesiredObject } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
-import { listAsManager } from "../kinds/acl/blocks.ts";
-import { familyOf, hasExpired, type TokenMemo } from "../kinds/acl/token/family.ts";
-import type { TokenSpec } from "../kinds/acl/token/spec.ts";
+import { generationsOf, hasExpired, type TokenMemo } from "../kinds/acl-token/generations.ts";
+import type { TokenSpec } from "../kinds/acl-token/spec.ts";
+import { listAsManager } from "../kinds/shared/acl.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import type { VariableMemo } from "../kinds/variable/live.ts";
 import type { Entry } from "../ledger/entry.ts";
@@ -45,7 +45,7 @@ function ownedTokens(ledger: Ledger): Address[] {
   return ledger.entries().flatMap(([address]) => (kindOf(address) === "acl_token" ? address : []));
 }
 
-export async function tokenToRotate(session: Session, name: string): Promise<Declared<TokenSpec>> {
+export async function tokenToRotate(session: Session, name: string): Promise<DesiredObject<TokenSpec>> {
   // A plan would pass over a token that it cannot see, and the rotation would seem to have succeeded.
   await asManager(session);
   const folder = loadFolder(session);
@@ -61,7 +61,7 @@ export async function tokenToRotate(session: Session, name: string): Promise<Dec
   );
 }
 
-function tokensIn(folder: Folder): Declared<TokenSpec>[] {
+function tokensIn(folder: Folder): DesiredObject<TokenSpec>[] {
   return objectsOf<TokenSpec>("acl_token", folder.objects());
 }
 
@@ -71,8 +71,13 @@ export async function listManagedTokens(session: Session): Promise<ManagedToken[
   const declared = new Map(tokensIn(loadFolder(session)).map((token) => [token.address, token]));
   return [...new Set([...declared.keys(), ...ownedTokens(ledger)])].sort().map((address): ManagedToken => {
     const name = nameOf(address);
-    const { current, older } = familyOf(all, name, session.config, ledger.get(address)?.memo as TokenMemo | undefined);
-    const { spec, feeds = [] } = declared.get(address) ?? {};
+    const { current, older } = generationsOf(
+      all,
+      name,
+      session.config,
+      ledger.get(address)?.memo as TokenMemo | undefined,
+    );
+    const { spec, deliveries = [] } = declared.get(address) ?? {};
     const isDue = current && spec?.rotateAfter && Date.now() - Date.parse(current.CreateTime) >= spec.rotateAfter;
     const holds = (variable: string, key: string): boolean =>
       current !== undefined &&
@@ -84,7 +89,7 @@ export async function listManagedTokens(session: Session): Promise<ManagedToken[
       created: current?.CreateTime,
       expires: current?.ExpirationTime ?? undefined,
       retiring: older.filter((token) => !hasExpired(token)).length,
-      deliveries: feeds.map(({ into, key }) => ({ variable: into, key, current: holds(into, key) })),
+      deliveries: deliveries.map(({ into, key }) => ({ variable: into, key, current: holds(into, key) })),
     };
   });
 }
@@ -93,7 +98,7 @@ export async function managedSecret(session: Session, name: string): Promise<Sec
   const { cluster, ledger } = await openAsManager(session);
   const entry = ledger.get(`acl_token/${name}`) as Entry<TokenMemo> | undefined;
   if (!entry) throw unknownToken(name, ownedTokens(ledger).map(nameOf));
-  const { current } = familyOf(await listTokens(cluster), name, session.config, entry.memo);
+  const { current } = generationsOf(await listTokens(cluster), name, session.config, entry.memo);
   const token = current && !hasExpired(current) ? await readToken(cluster.client, current.AccessorID) : undefined;
   if (token) return new Secret(token.SecretID);
   throw new HlxError("token-missing", `Token "${name}" ${current ? "has expired" : "does not exist in the cluster"}.`, {

@@ -17,5 +17,5 @@ export function healthAfter({ plan, ledger }: Planned, results: Result[]): Map<A
     if (type === "done" || type === "failed") health.set(address, type === "done");
     else if (!health.has(address)) health.set(address, verb !== "create" && isWell(address));
   }
-  return new Map([...health].filter(([address]) => kindFor(address)?.ready !== undefined));
+  return new Map([...health].filter(([address]) => kindFor(address)?.health));
 }

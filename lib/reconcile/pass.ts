@@ -79,7 +79,7 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
   if (pass.suspended) return;
   const options = {
     ...request.options,
-    deleteVolumes: false,
+    destroyData: false,
     unattended: true,
     skip: (address: Address) => suspensionOf(suspensions, address) !== undefined,
   };
@@ -128,7 +128,7 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
   for (const result of withheld) tell(result);
   pass.unhealthy = plan.unhealthy.filter(({ address }) => !plan.unsettled.includes(address));
   pass.health = healthAfter(applied, [...outcome.results, ...withheld]);
-  pass.findings.push(...plan.lacks.flatMap((error) => findingsOf(error)));
+  pass.findings.push(...plan.missingCredential.flatMap((error) => findingsOf(error)));
   if (outcome.stopped) throw outcome.stopped;
 }
 

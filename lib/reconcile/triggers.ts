@@ -2,8 +2,8 @@ import { watch } from "node:fs";
 import { resolve } from "node:path";
 import type { Address } from "../core/address.ts";
 import { pause } from "../core/concurrency.ts";
-import type { JobStub } from "../nomad/api/jobs.ts";
-import type { VariableStub } from "../nomad/api/variables.ts";
+import { KINDS } from "../kinds/index.ts";
+import type { WatchedList } from "../nomad/api/watch.ts";
 import type { Client } from "../nomad/client.ts";
 
 const BLOCK_MS = 50_000;
@@ -11,61 +11,51 @@ const BLOCK_MS = 50_000;
 const REST_MS = 250;
 const QUIET_MS = 300;
 
-/** Calls `changed` with the jobs and variables that moved, or with nothing after an outage, when any may have. */
+/**
+ * Calls `changed` with the objects that moved, or with nothing after an outage, when any may have.
+ * It resolves once each list has been asked for the first time, and goes on watching until the signal aborts.
+ */
 export function watchCluster(
   client: Client,
   signal: AbortSignal,
   changed: (addresses?: Address[]) => void,
 ): Promise<unknown> {
-  const follow = <T>(path: string, entryOf: (stub: T) => [Address, number]): Promise<void> =>
-    new Promise((started) => void followList(client, path, entryOf, signal, changed, started));
-  return Promise.all([
-    follow<JobStub>("/v1/jobs", ({ Namespace, ID, JobModifyIndex }) => [`job/${Namespace}/${ID}`, JobModifyIndex]),
-    follow<VariableStub>("/v1/vars", ({ Namespace, Path, ModifyIndex }) => [
-      `variable/${Namespace}/${Path}`,
-      ModifyIndex,
-    ]),
-  ]);
+  const follow = (list: WatchedList): Promise<void> =>
+    new Promise((started) => void followList(list, client, signal, changed, started));
+  return Promise.all(KINDS.flatMap(({ watchedList }) => watchedList ?? []).map(follow));
 }
 
-/** Blocking queries need only the right to list, on every version; the event stream has no variables before 2.0. */
-async function followList<T>(
+async function followList(
+  list: WatchedList,
   client: Client,
-  path: string,
-  entryOf: (stub: T) => [Address, number],
   signal: AbortSignal,
   changed: (addresses?: Address[]) => void,
   started: () => void,
 ): Promise<void> {
   let known: Map<Address, number> | undefined;
-  let index = 0;
+  let afterIndex = 0;
   let failures = 0;
   while (!signal.aborted) {
     try {
-      const query = { namespace: "*", index, wait: `${BLOCK_MS}ms` };
-      const { value, headers } = await client.send<T[] | null>({
-        method: "GET",
-        path,
-        query,
-        repeatable: false,
-        extraMs: BLOCK_MS * 1.1,
-        signal,
-      });
-      const [before, now] = [known, new Map((value ?? []).map(entryOf))];
+      const { indexes, listIndex } = await list(client, { afterIndex, waitMs: BLOCK_MS, signal });
       if (failures > 0) changed();
-      else if (before)
-        changed(
-          [...new Set([...before.keys(), ...now.keys()])].filter((address) => before.get(address) !== now.get(address)),
-        );
-      [known, index, failures] = [now, Number(headers.get("X-Nomad-Index")) || 1, 0];
+      else if (known) changed(differingAddresses(known, indexes));
+      known = indexes;
+      afterIndex = listIndex;
+      failures = 0;
     } catch {
       // A restored cluster may have gone back to a lower index. The passes themselves report the outage.
-      index = 0;
+      afterIndex = 0;
       failures++;
     }
     started();
     await pause(Math.min(REST_MS * 2 ** failures, 5000), signal);
   }
+}
+
+function differingAddresses(before: Map<Address, number>, now: Map<Address, number>): Address[] {
+  const addresses = new Set([...before.keys(), ...now.keys()]);
+  return [...addresses].filter((address) => before.get(address) !== now.get(address));
 }
 
 /** Calls `changed` once edits to the folder have stopped for a moment. `own` is a file that hlx itself writes. */

@@ -1,22 +1,16 @@
 import { kindOf } from "../core/address.ts";
 import { count, listOf } from "../core/words.ts";
 import type { Imported, Remark } from "../import/import.ts";
+import { KINDS } from "../kinds/index.ts";
 import { printable, prose, type Style } from "./style.ts";
-
-const NOUNS: Record<string, [one: string, many?: string]> = {
-  node_pool: ["node pool"],
-  acl_policy: ["policy", "policies"],
-  acl_role: ["role"],
-  host_volume: ["host volume"],
-  csi_volume: ["CSI volume"],
-};
 
 /** `next` is the command that plans the folder. */
 export function renderImport(imported: Imported, dir: string, next: string, style: Style): string[] {
   const { written, leftOut, gaps, declared, encrypted } = imported;
-  const kinds = [...Map.groupBy(written, kindOf)].map(([kind, { length }]) =>
-    count(length, ...(NOUNS[kind] ?? [kind])),
-  );
+  const kinds = KINDS.flatMap(({ name, importer }) => {
+    const { length } = written.filter((address) => kindOf(address) === name);
+    return importer && length > 0 ? count(length, ...importer.noun) : [];
+  });
   const summary = [
     written.length > 0 ? `Imported ${listOf(kinds, kinds.length)} into ${dir}.` : "Found nothing new to import.",
     declared > 0 && `The folder already declares ${count(declared, "object")}.`,

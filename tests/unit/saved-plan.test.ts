@@ -12,8 +12,8 @@ function hold(destroys: { reviewed: boolean; now: boolean }): void {
     options: { deleteVolumes: true },
     changes: [{ ...purge, destroys_data: destroys.reviewed }],
   };
-  const changes = [{ ...purge, cause: "file", dependsOn: [], destroysData: destroys.now }];
-  const plan = { project: "p", changes, kept: [], steps: [], unsettled: [], seen: new Map() };
+  const changes = [{ ...purge, liveFingerprint: "same", cause: "file", dependsOn: [], destroysData: destroys.now }];
+  const plan = { project: "p", changes, kept: [], steps: [], unsettled: [], liveFingerprint: new Map() };
   holdToSaved(saved, { plan, folder: { digest: () => "digest" } } as unknown as Planned);
 }
 

@@ -23,31 +23,31 @@ export function purgeCandidates(orphans: readonly Orphan[], noPurge: boolean): S
 /** Gathers the evidence about each orphan, has the purges decided, and adds them to the draft. Returns the rest. */
 export async function planPurges(found: readonly Orphan[], doubts: Doubts, planning: Planning): Promise<Kept[]> {
   if (found.length === 0) return [];
-  const { draft, entries, survey } = planning;
+  const { builder, entries, context } = planning;
   const successors = await findSuccessors(
     found.map(({ address }) => address),
     planning,
   );
-  for (const { address } of found) draft.rememberOrphan(address, successors.get(address) ?? [], survey);
+  for (const { address } of found) builder.rememberOrphan(address, successors.get(address) ?? [], context);
 
   const unlimited = (): RunEvidence => ({ ...runEvidence(doubts, planning), purgeLimit: Number.POSITIVE_INFINITY });
-  let leaving = purgedIn(decidePurges(found, unlimited()));
-  const proposals = await proposeRemovals(leaving, planning);
+  let toPurge = purgedIn(decidePurges(found, unlimited()));
+  const proposals = await proposeRemovals(toPurge, planning);
   const orphans = await withSurvivors(found, proposals, successors, planning);
 
   // A kind judges a removal by what else goes, as with two volumes on one disk. So it is asked again if less does.
   const decide = (): Map<Address, Decision> =>
     decidePurges(withRefusals(orphans, proposals), runEvidence(doubts, planning));
-  const countRemovals = (): number => [...leaving].filter((each) => proposals.get(each)?.type !== "gone").length;
+  const countRemovals = (): number => [...toPurge].filter((each) => proposals.get(each)?.type !== "gone").length;
   let decisions = decide();
   while (purgedIn(decisions).size < countRemovals()) {
-    leaving = purgedIn(decisions);
-    for (const [address, proposal] of await proposeRemovals(leaving, planning)) proposals.set(address, proposal);
+    toPurge = purgedIn(decisions);
+    for (const [address, proposal] of await proposeRemovals(toPurge, planning)) proposals.set(address, proposal);
     decisions = decide();
   }
 
   for (const [address, proposal] of proposals) {
-    if (proposal.type === "gone") draft.dropEntry(address);
+    if (proposal.type === "gone") builder.dropEntry(address);
   }
   const kept: Kept[] = [];
   for (const [address, decision] of decisions) {
@@ -56,7 +56,11 @@ export async function planPurges(found: readonly Orphan[], doubts: Doubts, plann
     const isRefused = decision.verdict === "keep" && decision.reason === "refused";
     if (proposal?.type === "removal" && (decision.verdict === "purge" || isRefused)) {
       const after = decision.verdict === "purge" ? decision.after : [];
-      draft.addRemoval({ address, file, after, successors: successors.get(address) }, proposal.removal, proposal.lacks);
+      builder.addRemoval(
+        { address, file, after, successors: successors.get(address) },
+        proposal.removal,
+        proposal.missingCredential,
+      );
     } else if (decision.verdict === "keep") kept.push({ ...decision, address, file });
   }
   return kept;
@@ -64,12 +68,12 @@ export async function planPurges(found: readonly Orphan[], doubts: Doubts, plann
 
 /** The errors are counted anew at each call, because asking about a removal can add one. */
 export function runEvidence({ hasUnopenedFiles, newerApply }: Doubts, planning: Planning): RunEvidence {
-  const { noPurge = false, unattended, allowMassPurge } = planning.survey.options;
+  const { noPurge = false, unattended, allowMassPurge } = planning.context.options;
   // A person is shown the whole plan, and the apply then refuses to start. Cron does the rest of its work.
   const limitsPurges = unattended && !allowMassPurge;
   return {
     noPurge,
-    hasErrors: hasUnopenedFiles || hasErrors(planning.draft.findings),
+    hasErrors: hasUnopenedFiles || hasErrors(planning.builder.findings),
     newerApply: unattended ? newerApply : undefined,
     purgeLimit: limitsPurges ? planning.entries.size / 2 : Number.POSITIVE_INFINITY,
   };

@@ -1,5 +1,5 @@
 import { type Address, kindOf, scopeOf } from "../../core/address.ts";
-import type { Declared } from "../../folder/declared.ts";
+import type { DesiredObject } from "../../folder/desired.ts";
 import type { Planning } from "../planning.ts";
 import type { Survivor } from "./decide.ts";
 import { isRunning, outlookOfHealth, outlookOfWrite } from "./outlook.ts";
@@ -9,7 +9,7 @@ import { isRunning, outlookOfHealth, outlookOfWrite } from "./outlook.ts";
  * so the ledger keeps the answer for the runs after.
  */
 export async function findSuccessors(orphans: Address[], planning: Planning): Promise<Map<Address, Address[]>> {
-  const { graph, entries, draft } = planning;
+  const { graph, entries, builder } = planning;
   const objects = [...graph.objects.values()];
   const byFile = Map.groupBy(objects, ({ file }) => file);
   const newcomers = objects.filter(({ address }) => !entries.has(address));
@@ -31,7 +31,7 @@ export async function findSuccessors(orphans: Address[], planning: Planning): Pr
   const explained = new Set([...successors.values()].flat());
   const unexplained = newcomers
     .map(({ address }) => address)
-    .filter((address) => !explained.has(address) && draft.steps.has(address));
+    .filter((address) => !explained.has(address) && builder.steps.has(address));
   for (const orphan of orphans) {
     if (successors.get(orphan)?.length) continue;
     const possible = unexplained.filter((address) => kindOf(address) === kindOf(orphan));
@@ -41,9 +41,9 @@ export async function findSuccessors(orphans: Address[], planning: Planning): Pr
 }
 
 /** An object that has health counts even if it is owned already, as after a first attempt that failed. */
-function takesPlaceInFile({ address }: Declared, orphan: Address, { entries, survey }: Planning): boolean {
+function takesPlaceInFile({ address }: DesiredObject, orphan: Address, { entries, context }: Planning): boolean {
   if (!entries.has(address)) return true;
-  return kindOf(address) === kindOf(orphan) && survey.kind(address)?.ready !== undefined;
+  return kindOf(address) === kindOf(orphan) && Boolean(context.kind(address)?.health);
 }
 
 /** The same kind and name, in another namespace. */
@@ -59,13 +59,13 @@ function recordedSuccessors(orphan: Address, found: Map<Address, Address[]>, { e
 }
 
 export async function outlookOfSuccessor(address: Address, orphan: Address, planning: Planning): Promise<Survivor> {
-  const { entries, draft, survey } = planning;
+  const { entries, builder, context } = planning;
   const written = await outlookOfWrite(address, orphan, planning);
   if (written) return written;
   const entry = entries.get(address);
-  if (!entry && !draft.steps.has(address)) return { address, outlook: "stuck", why: "this run does not create it" };
+  if (!entry && !builder.steps.has(address)) return { address, outlook: "stuck", why: "this run does not create it" };
 
-  const isUnsettled = entry?.health !== undefined && !survey.options.detach;
+  const isUnsettled = entry?.health !== undefined && !context.options.detach;
   if (isUnsettled || (await isRunning(orphan, planning))) return outlookOfHealth(address, planning);
   return { address, outlook: "ready" };
 }

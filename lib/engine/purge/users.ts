@@ -13,16 +13,16 @@ export interface Uses {
 
 /** Finds what uses the `candidates`, from three sources: the files, the ledger, and what runs in the cluster. */
 export async function findUsers(candidates: ReadonlySet<Address>, planning: Planning): Promise<Uses> {
-  const { graph, entries, kinds, survey } = planning;
+  const { graph, entries, kinds, context } = planning;
   const uses: Uses = { users: new Map(), dependencies: new Map() };
   const addUser = (address: Address, user: Survivor | undefined): void => {
     if (user) uses.users.set(address, [...(uses.users.get(address) ?? []), user]);
   };
 
-  for (const { address: user, needs } of graph.objects.values()) {
-    for (const need of needs) {
-      const isRequired = need.required || need.must;
-      if (isRequired && candidates.has(need.key)) addUser(need.key, stuck(user, "its file refers to it"));
+  for (const { address: user, dependencies } of graph.objects.values()) {
+    for (const dependency of dependencies) {
+      const isRequired = dependency.required || dependency.mustExist;
+      if (isRequired && candidates.has(dependency.key)) addUser(dependency.key, stuck(user, "its file refers to it"));
     }
     for (const address of entries.get(user)?.after ?? []) {
       if (candidates.has(address)) addUser(address, await recordedUser(user, planning));
@@ -30,7 +30,7 @@ export async function findUsers(candidates: ReadonlySet<Address>, planning: Plan
   }
 
   for (const kind of kinds) {
-    for (const use of (await kind.findUses?.(candidates, survey)) ?? []) {
+    for (const use of (await kind.sync.findUses?.(candidates, context)) ?? []) {
       const isOrphan = entries.has(use.user) && !graph.objects.has(use.user);
       if (isOrphan) uses.dependencies.set(use.user, [...(uses.dependencies.get(use.user) ?? []), use.address]);
       else addUser(use.address, await liveUser(use, planning));

@@ -2,9 +2,10 @@ import { scopeOf } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
 import type { Finding } from "../../core/finding.ts";
 import { listOf } from "../../core/words.ts";
-import type { Comparison, Live, Opaque, Owned, Subject, Survey } from "../../engine/kind.ts";
-import { isMissingKey } from "../../engine/unseal.ts";
-import type { Declared } from "../../folder/declared.ts";
+import type { PlanContext } from "../../engine/context.ts";
+import { isMissingKey } from "../../engine/encrypted.ts";
+import type { Comparison, Live, Owned, Subject, UnknownDiff } from "../../engine/kind.ts";
+import type { DesiredObject } from "../../folder/desired.ts";
 import type { Entry } from "../../ledger/entry.ts";
 import { type Deployment, type Job, type JobPlan, jobPath, readJob, readVersions } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
@@ -25,8 +26,8 @@ import { fingerprint, keepScaledCounts } from "./shape.ts";
 type JobSubject<Spec = JobSpec> = Subject<Spec, Live, JobMemo>;
 
 /** Undefined only if the job surely is absent: for a token with narrow rights, the list proves nothing. */
-async function lookUp(survey: Survey, { address, live }: Omit<Owned, "entry">): Promise<Job | undefined> {
-  return live || !listProvesAbsence(address, survey) ? readJob(survey.cluster.client, scopeOf(address)) : undefined;
+async function lookUp(context: PlanContext, { address, live }: Omit<Owned, "entry">): Promise<Job | undefined> {
+  return live || !listProvesAbsence(address, context) ? readJob(context.cluster.client, scopeOf(address)) : undefined;
 }
 
 function hasFinished(entry: Entry<JobMemo> | undefined): entry is Entry<JobMemo> {
@@ -38,79 +39,91 @@ async function appliedVersion({ client }: Cluster, address: string, { index }: E
   return (await readVersions(client, scopeOf(address))).find(({ JobModifyIndex }) => JobModifyIndex === index);
 }
 
-export async function compareSealedJob(
+export async function compareEncryptedJob(
   subject: JobSubject<JobSpec | undefined>,
-  survey: Survey,
-): Promise<Comparison<JobMemo> | Opaque> {
-  const { address, declared, entry } = subject;
-  const sameInputs = entry?.digest === declared.digest;
-  if (sameInputs && !(entry.memo?.verified && areSecretsRecorded(declared, entry.memo))) {
+  context: PlanContext,
+): Promise<Comparison<JobMemo> | UnknownDiff> {
+  const { address, desired, entry } = subject;
+  const sameInputs = entry?.digest === desired.digest;
+  if (sameInputs && !(entry.memo?.verified && areSecretsRecorded(desired, entry.memo))) {
     // The entry may record an edit that never shipped, or lack a new mark. Only a run with the key can mend that.
-    const opened = await openIfPossible(declared, survey);
-    if (opened) return compareJob({ ...subject, declared: opened }, survey);
-    if (subject.live?.index === entry.index) return { index: entry.index, memo: entry.memo, seen: "" };
+    const opened = await openIfPossible(desired, context);
+    if (opened) return compareJob({ ...subject, desired: opened }, context);
+    if (subject.live?.index === entry.index) return { index: entry.index, memo: entry.memo, liveFingerprint: "" };
   }
-  const live = await lookUp(survey, subject);
-  const seen = fingerprint(live);
+  const live = await lookUp(context, subject);
+  const liveFingerprint = fingerprint(live);
   const isAsApplied = async (applied: Entry<JobMemo>): Promise<boolean> => {
     if (!live) return hasFinished(applied);
-    if (applied.memo?.live === seen) return true;
-    const version = await appliedVersion(survey.cluster, address, applied);
+    if (applied.memo?.live === liveFingerprint) return true;
+    const version = await appliedVersion(context.cluster, address, applied);
     return version !== undefined && changesBetween(live, version).length === 0;
   };
   if (sameInputs && (await isAsApplied(entry)))
-    return { index: live?.JobModifyIndex ?? entry.index, memo: entry.memo, seen };
-  return { action: "opaque", exists: live !== undefined, seen, diff: [] };
+    return { index: live?.JobModifyIndex ?? entry.index, memo: entry.memo, liveFingerprint };
+  return { action: "opaque", exists: live !== undefined, liveFingerprint, diff: [] };
 }
 
-async function openIfPossible({ file, address }: Declared, { folder }: Survey): Promise<Declared<JobSpec> | undefined> {
+async function openIfPossible(
+  { file, address }: DesiredObject,
+  { folder }: PlanContext,
+): Promise<DesiredObject<JobSpec> | undefined> {
   try {
-    return (await folder.open(file)).find((each) => each.address === address) as Declared<JobSpec> | undefined;
+    return (await folder.open(file)).find((each) => each.address === address) as DesiredObject<JobSpec> | undefined;
   } catch (error) {
     if (isMissingKey(error)) return undefined;
     throw error;
   }
 }
 
-export function compareJob(subject: JobSubject, survey: Survey): Promise<Comparison<JobMemo>> {
-  return withMasking(subject, survey, (secrets) => compareWithLive(subject, survey, secrets));
+export function compareJob(subject: JobSubject, context: PlanContext): Promise<Comparison<JobMemo>> {
+  return withMasking(subject, context, (secrets) => compareWithLive(subject, context, secrets));
 }
 
-async function compareWithLive(subject: JobSubject, survey: Survey, secrets: JobSecrets): Promise<Comparison<JobMemo>> {
-  const { address, declared, entry } = subject;
-  const { cluster, folder } = survey;
-  const { spec } = declared;
-  const [parsed, live] = await Promise.all([parseJob(cluster, spec), lookUp(survey, subject)]);
+async function compareWithLive(
+  subject: JobSubject,
+  context: PlanContext,
+  secrets: JobSecrets,
+): Promise<Comparison<JobMemo>> {
+  const { address, desired, entry } = subject;
+  const { cluster, folder } = context;
+  const { spec } = desired;
+  const [parsed, live] = await Promise.all([parseJob(cluster, spec), lookUp(context, subject)]);
   const job = keepScaledCounts(parsed.asWritten, live);
-  const seen = fingerprint(live);
-  const sameInputs = entry?.digest === declared.digest;
+  const liveFingerprint = fingerprint(live);
+  const sameInputs = entry?.digest === desired.digest;
   await secrets.locate(cluster, parsed, live);
   const memo = memoOfFiles(spec, parsed);
   const ranAlready = hasFinished(entry) && (sameInputs || ranBefore(entry.memo ?? {}, memo, parsed.asWritten));
-  if (!live && ranAlready) return { index: entry.index, memo, seen };
+  if (!live && ranAlready) return { index: entry.index, memo, liveFingerprint };
 
-  const result = await preview(declared, job, live, survey);
+  const result = await preview(desired, job, live, context);
   const circumstances = { isUnedited: sameInputs || !entry?.digest, hasFinished: ranAlready && !entry.health };
   const ignores = (change: FieldChange): boolean => isNoise(change, spec, circumstances);
   const changes = live
-    ? await findChanges({ subject, live, parsed, memo, plan: result.plan, ignores }, survey)
+    ? await findChanges({ subject, live, parsed, memo, plan: result.plan, ignores }, context)
     : summaryOf(job);
   const warnings = result.warnings.map((each) => ({ ...each, message: folder.masker.known(each.message) }));
   const holdsDecrypted = spec.encrypted && secrets.fields.length > 0;
   const findings = [...(holdsDecrypted ? [secretInJob(secrets.fields)] : []), ...warnings];
   if (live && changes.length === 0)
-    return { index: live.JobModifyIndex ?? 0, memo: { ...memo, live: liveDigest(spec, live) }, seen, findings };
+    return {
+      index: live.JobModifyIndex ?? 0,
+      memo: { ...memo, live: liveDigest(spec, live) },
+      liveFingerprint,
+      findings,
+    };
 
   await cluster.once("secrets learnt", () => folder.learnSecrets());
-  const unplaceable = (survey.options.serverOnly ? [] : result.unplaceable).map(
-    (message): Finding => ({ severity: "warning", code: "unplaceable", line: declared.line, message }),
+  const unplaceable = (context.options.serverOnly ? [] : result.unplaceable).map(
+    (message): Finding => ({ severity: "warning", code: "unplaceable", line: desired.line, message }),
   );
   // Nobody has touched the job since it was recorded as applied, so it is the file's edit that is still to ship.
   const neverShipped = sameInputs && !entry.memo?.verified && live?.JobModifyIndex === entry.index;
   return {
     action: live ? "update" : "create",
     cause: neverShipped ? "file" : undefined,
-    seen,
+    liveFingerprint,
     diff: secrets.maskChanges(changes),
     notes: result.notes,
     restarts: result.restarts,
@@ -118,7 +131,7 @@ async function compareWithLive(subject: JobSubject, survey: Survey, secrets: Job
     refusal: live && refuseNewType(live, job),
     reverted: live && sameInputs && (await wasReverted(cluster, address, entry.index)),
     async write() {
-      const { written, stored } = await register(cluster, declared, parsed, live);
+      const { written, stored } = await register(cluster, desired, parsed, live);
       return {
         index: written.JobModifyIndex ?? 0,
         memo: { ...memo, live: liveDigest(spec, stored) },
@@ -141,15 +154,15 @@ interface Sides {
 const UNSEEN_EDIT: FieldChange = { path: ["job"], before: "as last applied", after: "as its file has it now" };
 
 /** Compares the two jobs, with what the ledger knows of how the last write was stored. */
-async function findChanges(sides: Sides, { cluster, options }: Survey): Promise<FieldChange[]> {
+async function findChanges(sides: Sides, { cluster, options }: PlanContext): Promise<FieldChange[]> {
   const { subject, live, parsed, memo, plan, ignores } = sides;
-  const { address, declared, entry } = subject;
+  const { address, desired, entry } = subject;
   const compareWhole = (): Promise<FieldChange[]> => changesTo(cluster, live, parsed, { plan, isNoise: ignores });
   if (!entry?.memo?.verified) return compareWhole();
 
   const applied = entry.memo;
-  const isDigestTelling = applied.sent !== undefined && !declared.spec.volatile;
-  const isFileAsApplied = isDigestTelling ? applied.sent === memo.sent : entry.digest === declared.digest;
+  const isDigestTelling = applied.sent !== undefined && !desired.spec.volatile;
+  const isFileAsApplied = isDigestTelling ? applied.sent === memo.sent : entry.digest === desired.digest;
   const isLiveAsApplied = applied.live ? applied.live === fingerprint(live) : live.JobModifyIndex === entry.index;
   if (isFileAsApplied && isLiveAsApplied) {
     // This very job was stored as that one. Only a newer Nomad could store it differently, which --full looks for.

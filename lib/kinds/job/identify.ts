@@ -1,7 +1,7 @@
 import { canonical, digestOf } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import { type Finding, throwAll } from "../../core/finding.ts";
-import type { Declared, ReadContext } from "../../folder/declared.ts";
+import type { DesiredObject, LoadContext } from "../../folder/desired.ts";
 import type { Source } from "../../folder/source.ts";
 import type { Tree } from "../../hcl/tree.ts";
 import { findPlaceholders } from "../../jobspec/placeholders.ts";
@@ -10,11 +10,11 @@ import type { Job } from "../../nomad/api/jobs.ts";
 import { type Marks, mergeMarks, NO_MARKS } from "../../secrets/marks.ts";
 import { Secret } from "../../secrets/secret.ts";
 import { readJsonJob } from "./json.ts";
-import { needsOf, type Outline, outlineOf, providedBy } from "./outline.ts";
+import { type JobOutline, needsOf, outlineOf, providedBy } from "./outline.ts";
 import { type JobFile, type Provenance, provenanceOf, secretNamesIn, withSecrecy } from "./secrets/provenance.ts";
 
 export interface JobSpec {
-  outline: Outline;
+  outline: JobOutline;
   /** Self-contained HCL for Nomad to parse, or a job that needs no parsing. */
   source: Secret<string | Job>;
   /** The inputs and files that were written into the HCL. */
@@ -31,7 +31,7 @@ export interface JobSpec {
 const JOB_BLOCK = /^[ \t]*job[ \t]+(?:"|[\w-]+[ \t]*\{)|^job\b/m;
 const AGENT_CONFIG = /^(?:(?:server|client)[ \t]*\{|data_dir[ \t]*=)/m;
 
-export function identifyJob(source: Source, context: ReadContext): Declared<JobSpec>[] | undefined {
+export function identifyJob(source: Source, context: LoadContext): DesiredObject<JobSpec>[] | undefined {
   const { name } = source;
   if (name.includes(".nv.") || source.sealed) return undefined;
   if (name.endsWith(".json") || (/\.(nomad|job)$/.test(name) && source.mentions(/^\s*\{\s*"/))) {
@@ -58,7 +58,7 @@ export function identifyJob(source: Source, context: ReadContext): Declared<JobS
 }
 
 /** Traces the job now, and again only when the ledger remembers a mark that hlx.hcl has dropped. */
-function tracer(file: JobFile, context: ReadContext): (remembered: Marks) => Provenance | undefined {
+function tracer(file: JobFile, context: LoadContext): (remembered: Marks) => Provenance | undefined {
   const { source } = file;
   const { sensitive } = context.config;
   const provenance = provenanceOf(file, context, sensitive);
@@ -72,17 +72,17 @@ function tracer(file: JobFile, context: ReadContext): (remembered: Marks) => Pro
   };
 }
 
-function placed({ file }: Source, outline: Outline, line: number): Omit<Declared, "digest" | "spec"> {
+function placed({ file }: Source, outline: JobOutline, line: number): Omit<DesiredObject, "digest" | "spec"> {
   return {
     address: `job/${outline.namespace}/${outline.id}`,
     file,
     line,
-    needs: needsOf(outline),
+    dependencies: needsOf(outline),
     provides: providedBy(outline),
   };
 }
 
-function readHclJob(source: Source, context: ReadContext): Declared<JobSpec>[] | undefined {
+function readHclJob(source: Source, context: LoadContext): DesiredObject<JobSpec>[] | undefined {
   const body = source.hcl();
   const [block, second] = body.blocks.filter(({ type }) => type === "job");
   if (!block) {

@@ -3,7 +3,7 @@ import { HlxError } from "../../core/error.ts";
 import type { Source } from "../../folder/source.ts";
 import { emptyTree, type Tree, treeOf } from "../../hcl/tree.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
-import { type Outline, outlineOf } from "./outline.ts";
+import { type JobOutline, outlineOf } from "./outline.ts";
 
 type Json = Record<string, Data>;
 
@@ -30,7 +30,7 @@ export function readJsonJob(source: Source): { tree: Tree; api?: Job } | undefin
 }
 
 /** The outline of a job as the cluster stores it. */
-export function outlineOfApiJob(job: Job): Outline {
+export function outlineOfApiJob(job: Job): JobOutline {
   return outlineOf(outlineTree(job as Json, job.ID), job.Namespace ?? "default");
 }
 

@@ -1,10 +1,10 @@
 import { readDuration } from "../../core/duration.ts";
-import type { Need } from "../../folder/declared.ts";
+import type { Dependency } from "../../folder/desired.ts";
 import type { Tree } from "../../hcl/tree.ts";
 import { inNamespace, inPool } from "../shared/common.ts";
 
 /** What hlx itself must know of a job: enough to order it and check it. Nomad reads the rest. */
-export interface Outline {
+export interface JobOutline {
   id: string;
   namespace: string;
   pool?: string;
@@ -78,11 +78,11 @@ function flag(tree: Tree, name: string): boolean {
   return String(tree.attributes[name]) === "true";
 }
 
-export function outlineOf(job: Tree, defaultNamespace: string): Outline {
+export function outlineOf(job: Tree, defaultNamespace: string): JobOutline {
   const id = text(job, "id") ?? job.labels[0] ?? "";
   const namespace = text(job, "namespace") || defaultNamespace;
   const type = text(job, "type") ?? "service";
-  const outline: Outline = {
+  const outline: JobOutline = {
     id,
     namespace,
     type,
@@ -112,7 +112,7 @@ export function outlineOf(job: Tree, defaultNamespace: string): Outline {
   return outline;
 }
 
-function addClaim({ claims }: Outline, volume: Tree, group: GroupOutline): void {
+function addClaim({ claims }: JobOutline, volume: Tree, group: GroupOutline): void {
   const source = text(volume, "source");
   if (source === undefined) return;
   claims.push({
@@ -127,7 +127,7 @@ function addClaim({ claims }: Outline, volume: Tree, group: GroupOutline): void 
   });
 }
 
-function addService({ id, services }: Outline, service: Tree, group: string, task: string): void {
+function addService({ id, services }: JobOutline, service: Tree, group: string, task: string): void {
   services.push(interpolate(text(service, "name") ?? "${BASE}", id, group, task));
 }
 
@@ -146,7 +146,7 @@ function interpolate(template: string, job: string, group: string, task: string)
   return template.replace(/\$\{(\w+)\}/g, (all, name: string) => values[name] ?? all);
 }
 
-function addTask(outline: Outline, tree: Tree, group: GroupOutline): void {
+function addTask(outline: JobOutline, tree: Tree, group: GroupOutline): void {
   const task: TaskOutline = { name: tree.labels[0] ?? "", group: group.name, driver: text(tree, "driver") };
   outline.tasks.push(task);
   for (const block of tree.blocks) {
@@ -159,7 +159,7 @@ function addTask(outline: Outline, tree: Tree, group: GroupOutline): void {
 }
 
 /** Nomad reads such a secret once, when the task starts. */
-function addSecret(outline: Outline, secret: Tree, task: TaskOutline): void {
+function addSecret(outline: JobOutline, secret: Tree, task: TaskOutline): void {
   const path = text(secret, "path");
   if (text(secret, "provider") !== "nomad" || path === undefined) return;
   const config = secret.blocks.find(({ type }) => type === "config");
@@ -179,7 +179,7 @@ function addSecret(outline: Outline, secret: Tree, task: TaskOutline): void {
   });
 }
 
-function addTemplate(outline: Outline, template: Tree, task: TaskOutline): void {
+function addTemplate(outline: JobOutline, template: Tree, task: TaskOutline): void {
   const data = text(template, "data")?.replace(/\{\{-?\s*\/\*[\s\S]*?\*\/\s*-?\}\}/g, "");
   if (!data?.includes("nomad")) return;
   const wait = template.blocks.find(({ type }) => type === "wait");
@@ -223,8 +223,8 @@ export function implicitPaths(job: string, { group, name }: TaskOutline): string
   return ["nomad/jobs", `nomad/jobs/${job}`, `nomad/jobs/${job}/${group}`, `nomad/jobs/${job}/${group}/${name}`];
 }
 
-export function needsOf({ id, namespace, pool, tasks, claims, reads, lookups }: Outline): Need[] {
-  const needs: Need[] = [
+export function needsOf({ id, namespace, pool, tasks, claims, reads, lookups }: JobOutline): Dependency[] {
+  const dependencies: Dependency[] = [
     inNamespace(namespace),
     ...inPool(pool),
     { key: `grant/${namespace}/${id}` },
@@ -232,22 +232,22 @@ export function needsOf({ id, namespace, pool, tasks, claims, reads, lookups }: 
   ];
   // A task can reach these through a computed path or the Task API, which no template shows.
   for (const task of tasks)
-    for (const path of implicitPaths(id, task)) needs.push({ key: `variable/${namespace}/${path}` });
+    for (const path of implicitPaths(id, task)) dependencies.push({ key: `variable/${namespace}/${path}` });
   for (const read of reads) {
     const key = `variable/${read.namespace}/${read.path}`;
     const required = read.how === "value" || read.how === "computed";
-    needs.push(read.how === "list" ? { key: `${key}*` } : { key, required });
+    dependencies.push(read.how === "list" ? { key: `${key}*` } : { key, required });
   }
   for (const claim of claims) {
     for (const source of sourcesOf(claim)) {
-      needs.push({ key: `${claim.type}_volume/${namespace}/${source}`, required: true });
+      dependencies.push({ key: `${claim.type}_volume/${namespace}/${source}`, required: true });
     }
   }
-  for (const name of lookups) needs.push({ key: `service/${namespace}/${name}`, soft: true });
-  return needs;
+  for (const name of lookups) dependencies.push({ key: `service/${namespace}/${name}`, soft: true });
+  return dependencies;
 }
 
-export function providedBy({ namespace, services, tasks }: Outline): string[] {
+export function providedBy({ namespace, services, tasks }: JobOutline): string[] {
   return [
     ...services.map((name) => `service/${namespace}/${name}`),
     ...tasks.flatMap(({ plugin }) => (plugin ? `plugin/${plugin.id}` : [])),

@@ -1,8 +1,8 @@
 import { type Finding, throwAll } from "../../core/finding.ts";
 import { count } from "../../core/words.ts";
-import type { Survey } from "../../engine/kind.ts";
+import type { PlanContext } from "../../engine/context.ts";
 import { explainPlacement } from "../../explain/placement.ts";
-import type { Declared } from "../../folder/declared.ts";
+import type { DesiredObject } from "../../folder/desired.ts";
 import { withFullStop } from "../../hcl/sentence.ts";
 import { askPlan, type Job, type JobPlan, validateJob } from "../../nomad/api/jobs.ts";
 import { isDenied, isOutage, NomadError, nomadSaid, unlessDenied } from "../../nomad/failure.ts";
@@ -24,17 +24,19 @@ const MISSING_HOME = /nonexistent (namespace|node pool)/;
 
 /** Asks Nomad's planner. Where it cannot be asked, the job is only validated. */
 export async function preview(
-  declared: Declared<JobSpec>,
+  desired: DesiredObject<JobSpec>,
   job: Job,
   live: Job | undefined,
-  survey: Survey,
+  context: PlanContext,
 ): Promise<Preview> {
-  const { cluster } = survey;
+  const { cluster } = context;
   let why: string;
   try {
-    return fromPlan(await askPlan(cluster.client, job, live !== undefined), declared, live, survey);
+    return fromPlan(await askPlan(cluster.client, job, live !== undefined), desired, live, context);
   } catch (error) {
-    const awaitsHome = declared.needs.some(({ key, must }) => must && survey.planned(key)?.action === "create");
+    const awaitsHome = desired.dependencies.some(
+      ({ key, mustExist }) => mustExist && context.planned(key)?.action === "create",
+    );
     if (awaitsHome && nomadSaid(error, MISSING_HOME)) why = "this plan creates its namespace or node pool";
     else if (cannotPlan(error)) why = "the token may not plan jobs";
     else {
@@ -45,14 +47,14 @@ export async function preview(
   const checked = await unlessDenied(validateJob(cluster.client, job));
   throwAll((checked?.ValidationErrors ?? []).filter((reason) => !MISSING_HOME.test(reason)).flatMap(invalidJob));
   return {
-    warnings: warningsIn(checked?.Warnings, declared),
+    warnings: warningsIn(checked?.Warnings, desired),
     restarts: [],
     unplaceable: [],
     notes: [`Placement${live ? " and restarts were" : " was"} not checked, because ${why}.`],
   };
 }
 
-function fromPlan(plan: JobPlan, declared: Declared, live: Job | undefined, survey: Survey): Preview {
+function fromPlan(plan: JobPlan, desired: DesiredObject, live: Job | undefined, context: PlanContext): Preview {
   const restarts: string[] = [];
   const notes: string[] = [];
   for (const [name, updates] of Object.entries((live && plan.Annotations?.DesiredTGUpdates) ?? {})) {
@@ -66,16 +68,16 @@ function fromPlan(plan: JobPlan, declared: Declared, live: Job | undefined, surv
     if (Place > 0) notes.push(`Starts ${allocations(Place)}.`);
     if (InPlaceUpdate > 0) notes.push(`Updates ${allocations(InPlaceUpdate)} in place, with no restart.`);
   }
-  const awaitsVolume = declared.needs.some(({ key }) => key.includes("_volume/") && survey.planned(key));
+  const awaitsVolume = desired.dependencies.some(({ key }) => key.includes("_volume/") && context.planned(key));
   const unplaceable = Object.entries(plan.FailedTGAllocs ?? {}).flatMap(([group, metric]) => {
     const reason = explainPlacement(group, metric).reason;
     return awaitsVolume && /volume|CSI plugin/i.test(reason) ? [] : reason;
   });
-  return { plan, warnings: warningsIn(plan.Warnings, declared), restarts, notes, unplaceable };
+  return { plan, warnings: warningsIn(plan.Warnings, desired), restarts, notes, unplaceable };
 }
 
 /** Nomad sends its warnings as one text: a count, then a bullet for each, some of which are lists in their turn. */
-function warningsIn(text: string | undefined, { line }: Declared): Finding[] {
+function warningsIn(text: string | undefined, { line }: DesiredObject): Finding[] {
   const bullets = (text ?? "").replace(/^\s*\d+ warning\S*:/, "").split(/\n\* /);
   return bullets
     .map((bullet) => bullet.replace(/\d+ errors? occurred:\s*\* /g, "").replace(/\s*\n\s*\* /g, "; "))

@@ -1,5 +1,5 @@
 import { scopeOf } from "../../core/address.ts";
-import type { Declared } from "../../folder/declared.ts";
+import type { DesiredObject } from "../../folder/desired.ts";
 import { askPlan, type Job, type JobPlan, type JobSource, readJob, submitJob } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { nomadSaid } from "../../nomad/failure.ts";
@@ -26,12 +26,12 @@ export interface Registered {
 /** Submits a job over the version that was planned against, and reads it back. It need not differ from that one. */
 export async function register(
   cluster: Cluster,
-  declared: Declared<JobSpec>,
+  desired: DesiredObject<JobSpec>,
   parsed: ParsedJob,
   planned: Job | undefined,
 ): Promise<Registered> {
   const { client } = cluster;
-  const { address, spec } = declared;
+  const { address, spec } = desired;
   const source = submissionOf(spec, parsed.asWritten);
   let live = planned;
   for (let attempt = 0; ; attempt++) {

@@ -1,7 +1,8 @@
 import { type Scoped, scopeOf } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
 import { count, listOf } from "../../core/words.ts";
-import type { Owned, Removal, Survey } from "../../engine/kind.ts";
+import type { PlanContext } from "../../engine/context.ts";
+import type { Owned, Removal } from "../../engine/kind.ts";
 import type { Verdict } from "../../engine/wait.ts";
 import { listChildJobs, stopJob } from "../../nomad/api/job-state.ts";
 import { isLive, type Job, readJob } from "../../nomad/api/jobs.ts";
@@ -9,36 +10,36 @@ import { csiAddress, listCsiVolumesAfresh } from "../../nomad/api/volumes.ts";
 import type { Client } from "../../nomad/client.ts";
 import { changedSincePlan, objectsOf } from "../shared/common.ts";
 import type { JobSpec } from "./identify.ts";
-import { isBeingScheduled, type Observation, observe } from "./observe.ts";
 import { fingerprint } from "./shape.ts";
+import { isBeingScheduled, type JobStatus, readJobStatus } from "./status.ts";
 
-export async function removeJob({ address }: Owned, survey: Survey): Promise<Removal | undefined> {
+export async function removeJob({ address }: Owned, context: PlanContext): Promise<Removal | undefined> {
   const where = scopeOf(address);
   // The list may be older than the ledger, and an entry dropped in error would orphan the job.
-  const live = await readJob(survey.cluster.client, where);
+  const live = await readJob(context.cluster.client, where);
   if (!live) return undefined;
   const launches = Boolean(live.Periodic || live.ParameterizedJob);
-  const seen = fingerprint(live);
+  const liveFingerprint = fingerprint(live);
   return {
     action: "purge",
-    seen,
+    liveFingerprint,
     diff: [],
     restarts: launches || live.Status === "dead" ? [] : ["Stops all its allocations."],
     notes: launchNotes(live),
-    refusal: await refuseWhileVolumesRemain(live, survey, survey.leaving),
+    refusal: await refuseWhileVolumesRemain(live, context, context.toPurge),
     async remove({ cluster, wait }) {
       const { client } = cluster;
       // Nomad has no check-and-set for stopping a job.
       const current = await readJob(client, where);
       if (!current) return;
-      if (!current.Stop && fingerprint(current) !== seen) throw changedSincePlan(address);
-      const refusal = await refuseWhileVolumesRemain(current, survey, new Set());
+      if (!current.Stop && fingerprint(current) !== liveFingerprint) throw changedSincePlan(address);
+      const refusal = await refuseWhileVolumesRemain(current, context, new Set());
       if (refusal) throw refusal;
       if (!current.Stop) await stopJob(client, where);
       // They go before their parent does, so that a run which dies here still has the entry that leads to them.
       if (dispatchesSchedules(current)) await endDispatchedSchedules(where, client);
       // Purging a job while one of its evaluations is pending can crash a Nomad server.
-      await wait(async () => settled(await observe(cluster, address)));
+      await wait(async () => settled(await readJobStatus(cluster, address)));
       await stopJob(client, where, { purge: true });
     },
   };
@@ -62,19 +63,21 @@ async function endDispatchedSchedules({ namespace, name }: Scoped, client: Clien
   }
 }
 
-function settled(seen: Observation): Verdict {
-  const running = seen.allocations.filter(isLive).length;
-  if (seen.job && !seen.job.Stop)
+function settled(liveFingerprint: JobStatus): Verdict {
+  const running = liveFingerprint.allocations.filter(isLive).length;
+  if (liveFingerprint.job && !liveFingerprint.job.Stop)
     return { state: "failed", reason: "Something started the job again while it was being stopped." };
   if (running > 0) return { state: "waiting", reason: `stopping ${count(running, "allocation")}` };
-  return isBeingScheduled(seen) ? { state: "waiting", reason: "stopping" } : { state: "ready", reason: "stopped" };
+  return isBeingScheduled(liveFingerprint)
+    ? { state: "waiting", reason: "stopping" }
+    : { state: "ready", reason: "stopped" };
 }
 
 /** Without its plugin, a volume's claims never clear and it cannot be deleted. */
 async function refuseWhileVolumesRemain(
   job: Job,
-  { cluster, objects, options }: Survey,
-  leaving: Survey["leaving"],
+  { cluster, objects, options }: PlanContext,
+  toPurge: PlanContext["toPurge"],
 ): Promise<HlxError | undefined> {
   const plugins = (job.TaskGroups ?? [])
     .flatMap(({ Tasks }) => Tasks ?? [])
@@ -90,7 +93,7 @@ async function refuseWhileVolumesRemain(
     const remaining = volumes
       .filter(({ PluginID }) => PluginID === ID)
       .map(csiAddress)
-      .filter((each) => !leaving.has(each));
+      .filter((each) => !toPurge.has(each));
     if (remaining.length === 0) continue;
     return new HlxError("in-use", `It runs CSI plugin "${ID}", which still serves ${listOf(remaining)}.`, {
       hint: "Remove those volumes first, or put the job's file back.",

@@ -2,16 +2,16 @@ import { type Address, kindOf, scopeOf } from "../../core/address.ts";
 import { NANOS_PER_MS } from "../../core/duration.ts";
 import type { Finding } from "../../core/finding.ts";
 import { printable } from "../../core/printable.ts";
-import type { Survey } from "../../engine/kind.ts";
+import type { PlanContext, RunContext } from "../../engine/context.ts";
 import type { Probe, Verdict } from "../../engine/wait.ts";
-import type { Declared } from "../../folder/declared.ts";
+import type { DesiredObject } from "../../folder/desired.ts";
 import { listJobAllocations } from "../../nomad/api/job-state.ts";
 import { type Allocation, type Job, readJob, type TaskEvent } from "../../nomad/api/jobs.ts";
 import { unlessDenied } from "../../nomad/failure.ts";
 import { explainFailure } from "./explain-failure.ts";
 import type { JobSpec } from "./identify.ts";
-import { observe } from "./observe.ts";
-import type { Outline, VariableRead } from "./outline.ts";
+import type { JobOutline, VariableRead } from "./outline.ts";
+import { readJobStatus } from "./status.ts";
 
 /** Beyond a template's own delays, for the client to hear of the change and for the servers to hear of the restart. */
 const NOTICE_MS = 3000;
@@ -30,17 +30,17 @@ export interface ReaderRestarts {
 }
 
 /** `exists` is false when the variable is about to be created. */
-export function restartsOfReaders(variable: Address, exists: boolean, survey: Survey): ReaderRestarts {
+export function restartsOfReaders(variable: Address, exists: boolean, context: PlanContext): ReaderRestarts {
   const restarts: ReaderRestarts = { sentences: [], jobs: [], findings: [] };
-  for (const reader of survey.dependants(variable)) {
+  for (const reader of context.dependants(variable)) {
     const outline = outlineOfJob(reader);
     // A task that needs the variable cannot have started without it.
     const reads = restartingReads(outline, variable).filter(({ how }) => exists || how !== "value");
     if (!outline || reads.length === 0) continue;
     if (keepsRunning(outline)) restarts.jobs.push(reader.address);
-    if (!survey.entry(reader.address)) continue;
+    if (!context.recorded(reader.address)) continue;
     for (const task of new Set(reads.map((read) => read.task.name))) {
-      const name = survey.folder.masker.names(task);
+      const name = context.folder.masker.names(task);
       restarts.sentences.push(`Restarts task "${name}" of ${reader.address}, if its template comes out differently.`);
     }
     if (restartsAllAtOnce(outline, reads)) restarts.findings.push(allAtOnce(reader, variable, reads));
@@ -48,15 +48,15 @@ export function restartsOfReaders(variable: Address, exists: boolean, survey: Su
   return restarts;
 }
 
-function outlineOfJob(object: Declared | undefined): Outline | undefined {
+function outlineOfJob(object: DesiredObject | undefined): JobOutline | undefined {
   return object && kindOf(object.address) === "job" ? (object.spec as JobSpec | undefined)?.outline : undefined;
 }
 
-function keepsRunning({ type }: Outline): boolean {
+function keepsRunning({ type }: JobOutline): boolean {
   return type === "service" || type === "system";
 }
 
-function restartingReads(outline: Outline | undefined, variable: Address): VariableRead[] {
+function restartingReads(outline: JobOutline | undefined, variable: Address): VariableRead[] {
   return (outline?.reads ?? []).filter(({ namespace, path, how, changeMode }) => {
     const read = `variable/${namespace}/${path}`;
     const matches = how === "list" ? variable.startsWith(read) : variable === read;
@@ -64,14 +64,14 @@ function restartingReads(outline: Outline | undefined, variable: Address): Varia
   });
 }
 
-function restartsAllAtOnce(outline: Outline, reads: VariableRead[]): boolean {
+function restartsAllAtOnce(outline: JobOutline, reads: VariableRead[]): boolean {
   const running = outline.groups.filter(({ count }) => count > 0);
   const restartsPromptly = (group: string): boolean =>
     reads.some(({ task, splayMs }) => task.group === group && splayMs < AT_ONCE_MS);
   return keepsRunning(outline) && running.length > 0 && running.every(({ name }) => restartsPromptly(name));
 }
 
-function allAtOnce({ address, file }: Declared, variable: Address, [read]: VariableRead[]): Finding {
+function allAtOnce({ address, file }: DesiredObject, variable: Address, [read]: VariableRead[]): Finding {
   return {
     severity: "warning",
     code: "restarts-all",
@@ -95,10 +95,14 @@ interface Watched {
 }
 
 /** Notes how a job's tasks stand before `variable` is written. Returns a probe of how they come through it. */
-export async function watchRestart(address: Address, variable: Address, survey: Survey): Promise<Probe | undefined> {
-  const { cluster, folder } = survey;
+export async function watchRestart(
+  address: Address,
+  variable: Address,
+  context: RunContext,
+): Promise<Probe | undefined> {
+  const { cluster, folder } = context;
   const where = scopeOf(address);
-  const reads = restartingReads(outlineOfJob(survey.objects.get(address)), variable);
+  const reads = restartingReads(outlineOfJob(context.objects.get(address)), variable);
   const job = await unlessDenied(readJob(cluster.client, where));
   if (!job) return undefined;
   const watched = watchedTasks(job, await listJobAllocations(cluster.client, where), reads);
@@ -109,7 +113,7 @@ export async function watchRestart(address: Address, variable: Address, survey: 
   let deadline: number | undefined;
   return async () => {
     deadline ??= Date.now() + longestDelay + NOTICE_MS;
-    const { allocations } = await observe(cluster, address);
+    const { allocations } = await readJobStatus(cluster, address);
     let waiting: Verdict | undefined;
     for (const each of watched) {
       const allocation = allocations.find(({ ID }) => ID === each.allocation);

@@ -1,13 +1,13 @@
 import type { Address } from "../../core/address.ts";
 import { count } from "../../core/words.ts";
-import type { Survey } from "../../engine/kind.ts";
+import type { PlanContext } from "../../engine/context.ts";
 import type { Unhealthy } from "../../engine/plan.ts";
 import { listAllocations } from "../../nomad/api/job-state.ts";
 import { type Allocation, isLive, type JobStub, jobAddress, listJobs } from "../../nomad/api/jobs.ts";
 import { listNodes, type NodeStub } from "../../nomad/api/nodes.ts";
 import { unlessDenied } from "../../nomad/failure.ts";
 import type { JobSpec } from "./identify.ts";
-import type { Outline } from "./outline.ts";
+import type { JobOutline } from "./outline.ts";
 
 type Trouble = Omit<Unhealthy, "address">;
 
@@ -17,7 +17,7 @@ type Trouble = Omit<Unhealthy, "address">;
  */
 export async function findUnhealthyJobs(
   addresses: Address[],
-  { cluster, folder, objects }: Survey,
+  { cluster, folder, objects }: PlanContext,
 ): Promise<Unhealthy[]> {
   const wanted = new Set(addresses);
   const stubs = (await unlessDenied(listJobs(cluster))) ?? [];
@@ -45,7 +45,11 @@ function hasLostAllocations({ Type, Stop, JobSummary }: JobStub): boolean {
   return keepsRunning && groups.some(({ Failed, Lost, Complete }) => Failed + Lost + Complete > 0);
 }
 
-function serviceTrouble(stub: JobStub, allocations: Allocation[], outline: Outline | undefined): Trouble | undefined {
+function serviceTrouble(
+  stub: JobStub,
+  allocations: Allocation[],
+  outline: JobOutline | undefined,
+): Trouble | undefined {
   for (const group of outline?.groups ?? []) {
     const own = allocations.filter(({ TaskGroup }) => TaskGroup === group.name);
     const up = own.filter((allocation) => isLive(allocation) && allocation.DesiredStatus === "run").length;
@@ -76,7 +80,7 @@ function isStopping(allocation: Allocation): boolean {
 /** Nomad never reschedules a system allocation. It places one again only when something has the job evaluated. */
 function systemTrouble(
   allocations: Allocation[],
-  outline: Outline | undefined,
+  outline: JobOutline | undefined,
   nodes: NodeStub[] | undefined,
 ): Trouble | undefined {
   const groups = new Set(outline?.groups.filter((group) => group.count > 0).map(({ name }) => name));

@@ -1,6 +1,7 @@
 import { type Address, kindOf, scopeOf } from "../../core/address.ts";
 import { mapLimited } from "../../core/concurrency.ts";
-import type { Survey, Use } from "../../engine/kind.ts";
+import type { PlanContext } from "../../engine/context.ts";
+import type { Use } from "../../engine/kind.ts";
 import { listAllocations, listJobAllocations } from "../../nomad/api/job-state.ts";
 import { isLive, isWanted, type Job, jobAddress, listJobs, readJob, readVersions } from "../../nomad/api/jobs.ts";
 import { MAX_CONNECTIONS } from "../../nomad/client.ts";
@@ -14,24 +15,24 @@ import { needsOf } from "./outline.ts";
 const USED_KINDS = ["variable", "csi_volume", "host_volume"];
 
 /** Reads the live jobs, whoever owns them, to see which of `addresses` they need. */
-export async function findJobUses(addresses: ReadonlySet<Address>, survey: Survey): Promise<Use[]> {
+export async function findJobUses(addresses: ReadonlySet<Address>, context: PlanContext): Promise<Use[]> {
   const usable = [...addresses].filter((address) => USED_KINDS.includes(kindOf(address)));
   if (usable.length === 0) return [];
-  const jobs = await possibleUsers(usable, survey);
-  const uses = await mapLimited(jobs, MAX_CONNECTIONS, (job) => usesOf(job, addresses, survey));
+  const jobs = await possibleUsers(usable, context);
+  const uses = await mapLimited(jobs, MAX_CONNECTIONS, (job) => usesOf(job, addresses, context));
   return uses.flat();
 }
 
 /** The jobs in the same namespaces, and the project's own jobs that reach into those from elsewhere. */
-async function possibleUsers(addresses: Address[], { cluster, entry }: Survey): Promise<Address[]> {
+async function possibleUsers(addresses: Address[], { cluster, recorded }: PlanContext): Promise<Address[]> {
   const namespaces = new Set(addresses.map((address) => scopeOf(address).namespace));
   const stubs = (await unlessDenied(listJobs(cluster))) ?? [];
-  const mayUse = (job: Address): boolean => namespaces.has(scopeOf(job).namespace) || entry(job) !== undefined;
+  const mayUse = (job: Address): boolean => namespaces.has(scopeOf(job).namespace) || recorded(job) !== undefined;
   return stubs.filter(isWanted).map(jobAddress).filter(mayUse);
 }
 
-async function usesOf(user: Address, addresses: ReadonlySet<Address>, survey: Survey): Promise<Use[]> {
-  const current = await unlessDenied(readJob(survey.cluster.client, scopeOf(user)));
+async function usesOf(user: Address, addresses: ReadonlySet<Address>, context: PlanContext): Promise<Use[]> {
+  const current = await unlessDenied(readJob(context.cluster.client, scopeOf(user)));
   if (!current) return [];
   const neededBy = (job: Job): Address[] =>
     needsOf(outlineOfApiJob(job))
@@ -39,7 +40,7 @@ async function usesOf(user: Address, addresses: ReadonlySet<Address>, survey: Su
       .map(({ key }) => key);
 
   const neededNow = new Set(neededBy(current));
-  const earlier = await earlierVersionsInPlay(user, current, (job) => neededBy(job).length > 0, survey);
+  const earlier = await earlierVersionsInPlay(user, current, (job) => neededBy(job).length > 0, context);
   const neededEarlier = new Set(earlier.flatMap(neededBy).filter((address) => !neededNow.has(address)));
   return [
     ...[...neededNow].map((address) => ({ user, address, isEarlierVersion: false })),
@@ -52,7 +53,7 @@ async function earlierVersionsInPlay(
   address: Address,
   current: Job,
   matters: (job: Job) => boolean,
-  { cluster, folder }: Survey,
+  { cluster, folder }: PlanContext,
 ): Promise<Job[]> {
   if (!current.Version) return [];
   const running = (await runningVersions(cluster)).get(address) ?? new Set();

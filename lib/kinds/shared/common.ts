@@ -1,8 +1,8 @@
 import { type Address, kindOf } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
 import { listOf } from "../../core/words.ts";
-import type { Survey } from "../../engine/kind.ts";
-import type { Declared, Need } from "../../folder/declared.ts";
+import type { PlanContext } from "../../engine/context.ts";
+import type { Dependency, DesiredObject } from "../../folder/desired.ts";
 
 export function changedSincePlan(address: Address): HlxError {
   return new HlxError("conflict", `${address} changed in the cluster after the plan was made, so it was left alone.`, {
@@ -36,23 +36,23 @@ export function checkName(what: string, name: string, line?: number): void {
 }
 
 /** Every cluster has `default`, so only other namespaces must be looked for. */
-export function inNamespace(namespace: string, line?: number): Need {
+export function inNamespace(namespace: string, line?: number): Dependency {
   if (namespace !== "default") checkName("a namespace", namespace, line);
-  return { key: `namespace/${namespace}`, must: namespace !== "default", line };
+  return { key: `namespace/${namespace}`, mustExist: namespace !== "default", line };
 }
 
-export function inPool(pool: string | undefined): Need[] {
-  return pool && pool !== "all" && pool !== "default" ? [{ key: `node_pool/${pool}`, must: true }] : [];
+export function inPool(pool: string | undefined): Dependency[] {
+  return pool && pool !== "all" && pool !== "default" ? [{ key: `node_pool/${pool}`, mustExist: true }] : [];
 }
 
 /** The objects of one kind whose spec can be seen. */
-export function objectsOf<Spec>(kind: string, objects: Iterable<Declared>): Declared<Spec>[] {
+export function objectsOf<Spec>(kind: string, objects: Iterable<DesiredObject>): DesiredObject<Spec>[] {
   return [...objects].filter(
-    (each): each is Declared<Spec> => each.spec !== undefined && kindOf(each.address) === kind,
+    (each): each is DesiredObject<Spec> => each.spec !== undefined && kindOf(each.address) === kind,
   );
 }
 
 /** A narrow token's list is filtered, and any list may be older than the ledger entry of a run that raced this one. */
-export function listProvesAbsence(address: Address, survey: Survey): boolean {
-  return survey.seesAll && survey.entry(address) === undefined;
+export function listProvesAbsence(address: Address, context: PlanContext): boolean {
+  return context.seesAll && context.recorded(address) === undefined;
 }

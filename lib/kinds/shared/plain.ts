@@ -1,7 +1,8 @@
 import { type Address, nameOf } from "../../core/address.ts";
 import { canonical, digestOf } from "../../core/digest.ts";
 import type { HlxError } from "../../core/error.ts";
-import type { Comparison, Kind, Live, Removal, Subject, Survey } from "../../engine/kind.ts";
+import type { ApplyContext, PlanContext } from "../../engine/context.ts";
+import type { Comparison, Live, Removal, Subject, Sync } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import type { Client } from "../../nomad/client.ts";
 import { isOutage } from "../../nomad/failure.ts";
@@ -11,19 +12,19 @@ import { differingFields, readReplicated } from "./read-back.ts";
 
 export const INTERIM_DESCRIPTION = "Being updated by hlx";
 
-/** A kind that is one record in Nomad, written whole and ready at once. */
-export interface PlainKind<Spec, Stored extends { ModifyIndex: number }, L extends Live = Live>
-  extends Pick<Kind<Spec, L>, "name" | "sharesFiles" | "identify" | "imply" | "list" | "guard"> {
+/** How to read and write a kind that is one record in Nomad, written whole and ready at once. */
+export interface PlainRecord<Spec, Stored extends { ModifyIndex: number }, L extends Live = Live>
+  extends Pick<Sync<Spec, L>, "list" | "explainDenial"> {
   /** Reads it directly, which tells "absent" from "hidden from this token". */
-  read(client: Client, name: string, survey: Survey): Promise<Stored | undefined>;
+  read(client: Client, name: string, context: PlanContext | ApplyContext): Promise<Stored | undefined>;
   /** The two sides in one shape, holding only what matters. */
   wanted(spec: Spec, stored: Stored | undefined): unknown;
   found(stored: Stored, spec?: Spec): unknown;
-  diff?(spec: Spec, stored: Stored | undefined, survey: Survey): DiffEntry[];
-  refusal?(spec: Spec, stored: Stored | undefined, survey: Survey): Promise<HlxError | undefined>;
+  diff?(spec: Spec, stored: Stored | undefined, context: PlanContext): DiffEntry[];
+  refusal?(spec: Spec, stored: Stored | undefined, context: PlanContext): Promise<HlxError | undefined>;
   /** Leaves out what another write of the same run may change, so that this is not taken for someone else's edit. */
   withoutSideEffects?(stored: Stored): Stored;
-  put(client: Client, spec: Spec, stored: Stored | undefined, survey: Survey): Promise<unknown>;
+  put(client: Client, spec: Spec, stored: Stored | undefined, run: ApplyContext): Promise<unknown>;
   /**
    * A harmless variant of the spec, for a kind whose update Nomad skips if its hash is the stored one. That hash
    * joins the fields with nothing between them, so two different objects can share it.
@@ -33,32 +34,32 @@ export interface PlainKind<Spec, Stored extends { ModifyIndex: number }, L exten
   /** What the ledger must keep to find it again: before it is written, and once it is stored. */
   memo?(spec: Spec, stored: Stored | undefined): unknown;
   /** Changes how it is removed, or refuses. */
-  removal?(stored: Stored, survey: Survey): Promise<Partial<Removal>>;
+  removal?(stored: Stored, context: PlanContext): Promise<Partial<Removal>>;
 }
 
 /** Nomad has no check-and-set for these, so each write is guarded by reading just before it. */
-export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extends Live = Live>(
-  plain: PlainKind<Spec, Stored, L>,
-): Kind<Spec, L> {
-  const seenOf = (stored: Stored | undefined): string =>
+export function plainSync<Spec, Stored extends { ModifyIndex: number }, L extends Live = Live>(
+  plain: PlainRecord<Spec, Stored, L>,
+): Sync<Spec, L> {
+  const fingerprintOf = (stored: Stored | undefined): string =>
     stored ? digestOf(canonical(withoutEmpty(plain.found(stored))) ?? "") : "absent";
   const isAsPlanned = (current: Stored | undefined, planned: Stored | undefined): boolean => {
     const [now, then] = [current, planned].map((stored) => stored && (plain.withoutSideEffects?.(stored) ?? stored));
-    return seenOf(now) === seenOf(then);
+    return fingerprintOf(now) === fingerprintOf(then);
   };
   const matches = (spec: Spec, stored: Stored | undefined): stored is Stored =>
     stored !== undefined &&
     canonical(withoutEmpty(plain.wanted(spec, stored))) === canonical(withoutEmpty(plain.found(stored, spec)));
-  const reader = (address: Address, survey: Survey) => (): Promise<Stored | undefined> =>
-    plain.read(survey.cluster.client, nameOf(address), survey);
+  const reader = (address: Address, context: PlanContext | ApplyContext) => (): Promise<Stored | undefined> =>
+    plain.read(context.cluster.client, nameOf(address), context);
 
   /** Writes over `current`, and gives the object as it reads back. */
-  async function store(address: Address, spec: Spec, current: Stored | undefined, survey: Survey): Promise<Stored> {
-    const { cluster } = survey;
-    const read = reader(address, survey);
+  async function store(address: Address, spec: Spec, current: Stored | undefined, run: ApplyContext): Promise<Stored> {
+    const { cluster } = run;
+    const read = reader(address, run);
     const put = async (version: Spec, over: Stored | undefined): Promise<Stored | undefined> => {
       try {
-        await plain.put(cluster.client, version, over, survey);
+        await plain.put(cluster.client, version, over, run);
       } catch (error) {
         // The write may have landed although its reply did not.
         if (!isOutage(error) || matches(version, over) || !matches(version, await read())) throw error;
@@ -78,43 +79,47 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
     return written;
   }
 
-  async function compare({ address, declared: { spec, file } }: Subject<Spec, L>, survey: Survey): Promise<Comparison> {
-    const read = reader(address, survey);
-    const stored = await read();
-    const seen = seenOf(stored);
-    if (matches(spec, stored) && !plain.diff?.(spec, stored, survey).length)
-      return { index: (stored as Stored).ModifyIndex, memo: plain.memo?.(spec, stored), seen };
+  async function compare(
+    { address, desired: { spec, file } }: Subject<Spec, L>,
+    context: PlanContext,
+  ): Promise<Comparison> {
+    const stored = await reader(address, context)();
+    const liveFingerprint = fingerprintOf(stored);
+    if (matches(spec, stored) && !plain.diff?.(spec, stored, context).length)
+      return { index: (stored as Stored).ModifyIndex, memo: plain.memo?.(spec, stored), liveFingerprint };
     const diff =
-      plain.diff?.(spec, stored, survey) ??
-      valueDiff(stored && plain.found(stored, spec), plain.wanted(spec, stored), survey.folder.masker);
+      plain.diff?.(spec, stored, context) ??
+      valueDiff(stored && plain.found(stored, spec), plain.wanted(spec, stored), context.folder.masker);
     return {
       action: stored ? "update" : "create",
-      seen,
-      diff: survey.folder.isSecretFile(file) ? withoutValues(diff) : diff,
-      refusal: await plain.refusal?.(spec, stored, survey),
-      claim: plain.memo?.(spec, stored),
-      async write() {
-        const current = await read();
+      liveFingerprint,
+      diff: context.folder.isSecretFile(file) ? withoutValues(diff) : diff,
+      refusal: await plain.refusal?.(spec, stored, context),
+      memoBeforeWrite: plain.memo?.(spec, stored),
+      async write(run) {
+        const current = await reader(address, run)();
         if (!isAsPlanned(current, stored) && !matches(spec, current)) throw changedSincePlan(address);
-        const written = await store(address, spec, current, survey);
+        const written = await store(address, spec, current, run);
         return { index: written.ModifyIndex, memo: plain.memo?.(spec, written) };
       },
     };
   }
 
   return {
-    ...plain,
+    list: plain.list,
+    explainDenial: plain.explainDenial,
     compare,
-    async remove({ address }, survey) {
-      const read = reader(address, survey);
-      const stored = await read();
+    async planRemoval({ address }, context) {
+      const stored = await reader(address, context)();
       if (!stored) return undefined;
-      const seen = seenOf(stored);
+      const liveFingerprint = fingerprintOf(stored);
       return {
         action: "purge",
-        seen,
+        liveFingerprint,
         diff: [],
-        async remove({ cluster }) {
+        async remove(run) {
+          const { cluster } = run;
+          const read = reader(address, run);
           const current = await read();
           if (!current) return;
           if (!isAsPlanned(current, stored)) throw changedSincePlan(address);
@@ -128,7 +133,7 @@ export function plainKind<Spec, Stored extends { ModifyIndex: number }, L extend
           const isGone = (left: Stored | undefined): boolean => left?.ModifyIndex !== current.ModifyIndex;
           if (!isGone(await readReplicated(cluster, read, isGone))) throw notRemoved(address);
         },
-        ...(await plain.removal?.(stored, survey)),
+        ...(await plain.removal?.(stored, context)),
       };
     },
   };

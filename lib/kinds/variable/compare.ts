@@ -1,12 +1,16 @@
+import type { Address } from "../../core/address.ts";
 import { canonical } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
-import type { Comparison, Live, Owned, Subject, Survey } from "../../engine/kind.ts";
+import type { PlanContext } from "../../engine/context.ts";
+import type { Comparison, Live, Owned, Subject } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
-import type { Declared, Feed } from "../../folder/declared.ts";
+import type { Delivery, DesiredObject } from "../../folder/desired.ts";
+import type { Entry } from "../../ledger/entry.ts";
 import type { Items } from "../../nomad/api/variables.ts";
+import { secretVersionOf } from "../acl-token/secret.ts";
 import { restartsOfReaders } from "../job/restarts.ts";
 import { hiddenDiff } from "../shared/diff.ts";
-import { fedValue, isRenewed, plannedValue, versionOf } from "./feeds.ts";
+import { deliveredValue, isRenewed, plannedValue, recordedVersion } from "./deliveries.ts";
 import { sizeOf } from "./file.ts";
 import { secretValues, type VariableSpec } from "./identify.ts";
 import { cannotRead, look, type VariableMemo } from "./live.ts";
@@ -17,21 +21,21 @@ export type VariableSubject<Spec = VariableSpec> = Subject<Spec, Live, VariableM
 const MOST_KEYS_KEPT = 100;
 const OLD_SIZE_LIMIT = 16_384;
 
-function setTwice({ address, file }: Declared, { key, from }: Feed): HlxError {
+function setTwice({ address, file }: DesiredObject, { key, from }: Delivery): HlxError {
   return new HlxError("delivery-conflict", `Key "${key}" of ${address} is set both by ${from} and by ${file}.`, {
     hint: "Remove it from one of them.",
   });
 }
 
-export function holdsVariable(
-  { declared, live, entry }: Owned<Live, VariableMemo> & { declared: Declared },
-  survey: Survey,
+export function isVariableUpToDate(
+  { desired, live, entry }: Owned<Live, VariableMemo> & { desired: DesiredObject },
+  context: PlanContext,
 ): boolean {
   if (live?.index !== entry.index) return false;
-  const { fed = [] } = declared;
+  const { fed = [] } = desired;
   const written = entry.memo?.fed ?? {};
-  const isCurrent = (feed: Feed): boolean =>
-    !isRenewed(feed, survey) && written[feed.key] === (versionOf(feed, survey) ?? "");
+  const isCurrent = (delivery: Delivery): boolean =>
+    !isRenewed(delivery, context) && written[delivery.key] === (recordedVersion(delivery, context) ?? "");
   return Object.keys(written).length === fed.length && fed.every(isCurrent);
 }
 
@@ -53,15 +57,15 @@ export function byNames(
 }
 
 export async function compareVariable(
-  { address, declared, live, entry }: VariableSubject,
-  survey: Survey,
+  { address, desired, live, entry }: VariableSubject,
+  context: PlanContext,
 ): Promise<Comparison<VariableMemo>> {
-  const { cluster, folder } = survey;
-  const { spec, fed = [] } = declared;
+  const { cluster, folder } = context;
+  const { spec, fed = [] } = desired;
   // The folder's checks cannot see this while the file's keys are encrypted.
   const clash = fed.find(({ key }) => spec.keys?.includes(key));
-  if (clash) throw setTwice(declared, clash);
-  const found = await look(survey, address, live);
+  if (clash) throw setTwice(desired, clash);
+  const found = await look(context, address, live);
   const stored = found?.items;
   folder.masker.add(secretValues(stored ?? {}, spec.encrypted === true));
 
@@ -69,51 +73,56 @@ export async function compareVariable(
   const foreign = Object.entries(stored ?? {}).filter(([key]) => spec.partial && !entry?.memo?.keys?.includes(key));
   const base: Items = { ...Object.fromEntries(foreign), ...spec.items?.reveal() };
   const keys = [...(spec.keys ?? []), ...fed.map(({ key }) => key)];
-  const memo = (): VariableMemo => memoOf(declared, keys, survey);
 
   const wanted: Record<string, string | null> = { ...base };
-  for (const feed of fed) wanted[feed.key] = await plannedValue(feed, found, entry, survey);
-  const seen = String(found?.index);
-  if (found && canonical(wanted) === canonical(stored)) return { index: found.index, memo: memo(), seen };
+  for (const delivery of fed) wanted[delivery.key] = await plannedValue(delivery, found, entry, context);
+  const liveFingerprint = String(found?.index);
+  if (found && canonical(wanted) === canonical(stored)) {
+    return { index: found.index, memo: memoOf(desired, keys, context.recorded), liveFingerprint };
+  }
   if (sizeOf(base) > OLD_SIZE_LIMIT) await cluster.require("1.5", "Variables over 16 KiB");
 
   const differing = Object.keys({ ...wanted, ...stored }).filter((key) => stored?.[key] !== wanted[key]);
   const blind = found && !stored ? byNames(entry?.memo?.keys, keys) : undefined;
   const renewed = fed.find(
-    (feed) => isRenewed(feed, survey) || entry?.memo?.fed?.[feed.key] !== versionOf(feed, survey),
+    (delivery) =>
+      isRenewed(delivery, context) || entry?.memo?.fed?.[delivery.key] !== recordedVersion(delivery, context),
   );
-  const isAsApplied = entry?.digest === declared.digest && entry.index === found?.index;
-  const readers = restartsOfReaders(address, found !== undefined, survey);
+  const isAsApplied = entry?.digest === desired.digest && entry.index === found?.index;
+  const readers = restartsOfReaders(address, found !== undefined, context);
   return {
     action: found ? "update" : "create",
-    cause: isAsApplied ? (renewed && survey.planned(renewed.from)?.cause) || "file" : undefined,
-    seen,
+    cause: isAsApplied ? (renewed && context.planned(renewed.from)?.cause) || "file" : undefined,
+    liveFingerprint,
     diff: blind?.diff ?? differing.map((key) => hiddenDiff([key], stored?.[key], wanted[key])),
     notes: blind && ["The token may not read its values, so they were not compared.", ...blind.notes],
     restarts: readers.sentences,
     restartsObjects: readers.jobs,
     findings: readers.findings,
     refusal: blind && spec.partial ? cannotRead(address) : undefined,
-    claim: (entry ? entry.memo?.partial : spec.partial) ? partialClaim(entry?.memo, keys) : undefined,
-    async write({ cluster: { client } }) {
+    memoBeforeWrite: (entry ? entry.memo?.partial : spec.partial) ? partialClaim(entry?.memo, keys) : undefined,
+    async write(run) {
       const items = { ...base };
       // A value that stays is not fetched again, which only a management token could do.
-      for (const feed of fed) items[feed.key] = wanted[feed.key] ?? (await fedValue(feed, survey)) ?? "";
+      for (const { key, from } of fed) items[key] = wanted[key] ?? (await deliveredValue(run.current(from), run));
+      const memo = memoOf(desired, keys, run.current);
       // An identical put would still move the index.
-      if (found && canonical(items) === canonical(stored)) return { index: found.index, memo: memo() };
-      return {
-        index: await storeVariable(client, address, items, found?.index ?? 0),
-        memo: memo(),
-      };
+      if (found && canonical(items) === canonical(stored)) return { index: found.index, memo };
+      return { index: await storeVariable(run.cluster.client, address, items, found?.index ?? 0), memo };
     },
   };
 }
 
-function memoOf({ spec, fed = [] }: Declared<VariableSpec>, keys: string[], survey: Survey): VariableMemo {
+function memoOf(
+  { spec, fed = [] }: DesiredObject<VariableSpec>,
+  keys: string[],
+  entryOf: (token: Address) => Entry | undefined,
+): VariableMemo {
+  const versions = fed.map(({ key, from }) => [key, secretVersionOf(entryOf(from)) ?? ""]);
   return {
     keys: keys.length <= MOST_KEYS_KEPT || fed.length > 0 ? keys : undefined,
     partial: spec.partial || undefined,
-    fed: fed.length > 0 ? Object.fromEntries(fed.map((feed) => [feed.key, versionOf(feed, survey) ?? ""])) : undefined,
+    fed: fed.length > 0 ? Object.fromEntries(versions) : undefined,
   };
 }
 

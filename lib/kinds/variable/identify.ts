@@ -2,7 +2,7 @@ import { isRecord } from "../../core/data.ts";
 import { digestOf } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import { parseJson, parseYaml } from "../../core/parse-data.ts";
-import type { Declared, ReadContext } from "../../folder/declared.ts";
+import type { DesiredObject, LoadContext } from "../../folder/desired.ts";
 import type { Source } from "../../folder/source.ts";
 import type { Items } from "../../nomad/api/variables.ts";
 import { looksSecret } from "../../secrets/mask.ts";
@@ -33,7 +33,7 @@ export interface VariableSpec {
 
 const CIPHERTEXT = /^\s*(ENC\[AES256_GCM,data:|\$ANSIBLE_VAULT;1\.\d;AES256|-----BEGIN AGE ENCRYPTED FILE-----)/;
 
-export function identifyVariable(source: Source, context: ReadContext): Declared<VariableSpec>[] | undefined {
+export function identifyVariable(source: Source, context: LoadContext): DesiredObject<VariableSpec>[] | undefined {
   const { file } = source;
   const format = formatOf(file, source.name) ?? (isItemsHcl(source) ? "hcl" : undefined);
   if (!format) return undefined;
@@ -47,7 +47,7 @@ export function identifyVariable(source: Source, context: ReadContext): Declared
     line,
     // The file's place and the default namespace can decide the address, which a run without the key cannot see.
     digest: source.encryption ? digestOf(source.stored, pathByPlace(file), context.namespace) : digestOf(source.stored),
-    needs: [inNamespace(namespace)],
+    dependencies: [inNamespace(namespace)],
   };
   if (source.sealed || !read) {
     const guessed = !read || read.path === "" || read.namespace === "";

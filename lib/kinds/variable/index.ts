@@ -1,16 +1,22 @@
-import type { Kind } from "../../engine/kind.ts";
+import { scopeOf } from "../../core/address.ts";
+import type { Live, Sync } from "../../engine/kind.ts";
+import type { Loader } from "../../folder/desired.ts";
 import { listVariables } from "../../nomad/api/variables.ts";
-import { compareVariable, holdsVariable } from "./compare.ts";
+import { watchVariables } from "../../nomad/api/watch.ts";
+import type { KindDefinition, KindRights } from "../definition.ts";
+import { compareVariable, isVariableUpToDate } from "./compare.ts";
+import { compareEncrypted } from "./compare-encrypted.ts";
 import { identifyVariable, type VariableSpec } from "./identify.ts";
 import type { VariableMemo } from "./live.ts";
 import { removeVariable } from "./remove.ts";
-import { compareSealed } from "./sealed.ts";
 
-export const variable: Kind<VariableSpec, { index: number }, VariableMemo> = {
-  name: "variable",
+const loader: Loader<VariableSpec> = {
   identify: identifyVariable,
+  // A variable that a token is delivered into needs no file. The project then owns only the delivered keys.
   imply: () => ({ partial: true, keys: [] }),
+};
 
+const sync: Sync<VariableSpec, Live, VariableMemo> = {
   async list(cluster) {
     const stubs = await listVariables(cluster);
     return new Map(
@@ -18,9 +24,31 @@ export const variable: Kind<VariableSpec, { index: number }, VariableMemo> = {
     );
   },
 
-  holds: holdsVariable,
+  isUpToDate: isVariableUpToDate,
   compare: compareVariable,
-  compareSealed,
+  compareEncrypted,
+  planRemoval: removeVariable,
+};
 
-  remove: removeVariable,
+const rights: KindRights = {
+  managementToken: "never",
+  forAddress(address) {
+    const { namespace, name } = scopeOf(address);
+    return [
+      { type: "namespace", label: namespace, path: "*", read: ["list"] },
+      { type: "namespace", label: namespace, path: name, write: ["read", "write", "destroy"] },
+    ];
+  },
+};
+
+export const variable: KindDefinition<VariableSpec, Live, VariableMemo> = {
+  name: "variable",
+  isNamespaced: true,
+  needsNode: false,
+  loader,
+  sync,
+  health: null,
+  rights,
+  importer: { noun: ["variable"], list: async (cluster) => (await import("./import.ts")).importVariables(cluster) },
+  watchedList: watchVariables,
 };

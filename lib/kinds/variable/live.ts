@@ -1,6 +1,7 @@
 import { type Address, scopeOf } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
-import type { Live, Survey } from "../../engine/kind.ts";
+import type { PlanContext } from "../../engine/context.ts";
+import type { Live } from "../../engine/kind.ts";
 import { type Items, readVariable } from "../../nomad/api/variables.ts";
 import { isDenied } from "../../nomad/failure.ts";
 import { readRights } from "../../nomad/rights.ts";
@@ -21,9 +22,9 @@ export interface Found {
 }
 
 /** The live variable. Undefined only if it surely is absent. */
-export async function look(survey: Survey, address: Address, live: Live | undefined): Promise<Found | undefined> {
-  if (!live && listProvesAbsence(address, survey)) return undefined;
-  const { cluster } = survey;
+export async function look(context: PlanContext, address: Address, live: Live | undefined): Promise<Found | undefined> {
+  if (!live && listProvesAbsence(address, context)) return undefined;
+  const { cluster } = context;
   const where = scopeOf(address);
   try {
     const found = await readVariable(cluster.client, where);

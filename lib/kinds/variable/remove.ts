@@ -1,19 +1,20 @@
-import type { Live, Owned, Removal, Survey } from "../../engine/kind.ts";
+import type { PlanContext } from "../../engine/context.ts";
+import type { Live, Owned, Removal } from "../../engine/kind.ts";
 import { cannotRead, look, type VariableMemo } from "./live.ts";
 import { eraseVariable, storeVariable } from "./write.ts";
 
 export async function removeVariable(
   { address, live, entry }: Owned<Live, VariableMemo>,
-  survey: Survey,
+  context: PlanContext,
 ): Promise<Removal | undefined> {
-  const found = await look(survey, address, live);
+  const found = await look(context, address, live);
   if (!found) return undefined;
   const own = entry.memo?.partial ? (entry.memo.keys ?? []) : undefined;
   const others = Object.entries(found.items ?? {}).filter(([key]) => own && !own.includes(key));
   return {
     action: "purge",
     refusal: own && !found.items ? cannotRead(address) : undefined,
-    seen: String(found.index),
+    liveFingerprint: String(found.index),
     diff: own?.map((key) => ({ path: [key], op: "remove", sensitive: true })) ?? [],
     notes: others.length > 0 ? ["Only its delivered keys go. The others are not this project's."] : [],
     async remove({ cluster: { client } }) {

@@ -1,6 +1,7 @@
 import { kindOf } from "../../../core/address.ts";
-import type { Comparison, Live, Subject, Survey } from "../../../engine/kind.ts";
-import type { Declared } from "../../../folder/declared.ts";
+import type { PlanContext } from "../../../engine/context.ts";
+import type { Comparison, Live, Subject } from "../../../engine/kind.ts";
+import type { DesiredObject } from "../../../folder/desired.ts";
 import { type Marks, mergeMarks, NO_MARKS } from "../../../secrets/marks.ts";
 import type { JobSpec } from "../identify.ts";
 import type { JobMemo } from "../memo.ts";
@@ -10,13 +11,13 @@ import { isUpToDate, knowsMarks, memoryIn } from "./memory.ts";
 /** Runs `compare`, masks all that it says or throws, and adds the memory of secrets to what it records. */
 export async function withMasking(
   subject: Subject<JobSpec, Live, JobMemo>,
-  survey: Survey,
+  context: PlanContext,
   compare: (secrets: JobSecrets) => Promise<Comparison<JobMemo>>,
 ): Promise<Comparison<JobMemo>> {
-  const { declared, entry } = subject;
+  const { desired, entry } = subject;
   const remembered = memoryIn(entry?.memo);
-  const marks = mergeMarks(remembered?.marks, await rememberedMarks(survey));
-  const secrets = new JobSecrets(declared.spec.provenance.reveal()(marks), remembered, survey.folder.masker);
+  const marks = mergeMarks(remembered?.marks, await rememberedMarks(context));
+  const secrets = new JobSecrets(desired.spec.provenance.reveal()(marks), remembered, context.folder.masker);
   const withMemory = (memo: JobMemo | undefined): JobMemo | undefined =>
     secrets.memory ? { ...memo, hidden: undefined, secrets: secrets.memory } : memo;
 
@@ -31,7 +32,7 @@ export async function withMasking(
     restarts: result.restarts?.map((note) => secrets.maskNote(note)),
     refusal: result.refusal && secrets.maskError(result.refusal),
     // Saved before the write, so that a crash cannot leave a secret in a field that the ledger does not know of.
-    claim: secrets.memory ? withMemory(result.claim ?? entry?.memo) : result.claim,
+    memoBeforeWrite: secrets.memory ? withMemory(result.memoBeforeWrite ?? entry?.memo) : result.memoBeforeWrite,
     async write(run) {
       const written = await secrets.guard(() => result.write(run));
       return { ...written, memo: withMemory(written.memo) };
@@ -41,7 +42,7 @@ export async function withMasking(
 
 /** A new mark changes no digest, yet the job must be compared once for the ledger to learn what the mark covers. */
 export function areSecretsRecorded(
-  { spec, sealed }: Declared<JobSpec | undefined>,
+  { spec, sealed }: DesiredObject<JobSpec | undefined>,
   memo: JobMemo | undefined,
 ): boolean {
   const provenance = spec?.provenance.reveal()(NO_MARKS);
@@ -50,9 +51,9 @@ export function areSecretsRecorded(
 }
 
 /** The marks in the entries of all the project's jobs: a branch that drops one could use its input in any job. */
-function rememberedMarks(survey: Survey): Promise<Marks> {
-  return survey.cluster.once("remembered marks", async () => {
-    const jobs = [...survey.objects.keys(), ...survey.leaving].filter((address) => kindOf(address) === "job");
-    return mergeMarks(...jobs.map((address) => memoryIn(survey.entry(address)?.memo)?.marks));
+function rememberedMarks(context: PlanContext): Promise<Marks> {
+  return context.cluster.once("remembered marks", async () => {
+    const jobs = [...context.objects.keys(), ...context.toPurge].filter((address) => kindOf(address) === "job");
+    return mergeMarks(...jobs.map((address) => memoryIn(context.recorded(address)?.memo)?.marks));
   });
 }

@@ -1,4 +1,4 @@
-import type { ReadContext } from "../../../folder/declared.ts";
+import type { LoadContext } from "../../../folder/desired.ts";
 import type { JobInputs } from "../../../folder/inputs.ts";
 import type { Source } from "../../../folder/source.ts";
 import type { Body } from "../../../hcl/ast.ts";
@@ -7,7 +7,7 @@ import type { Input } from "../../../jobspec/inputs.ts";
 import { hasSecretName } from "../../../jobspec/secret-inputs.ts";
 import { type SecretTrace, traceSecrets } from "../../../jobspec/trace.ts";
 import { type Marks, marksOfFile, marksOfInput, mergeMarks } from "../../../secrets/marks.ts";
-import type { Outline } from "../outline.ts";
+import type { JobOutline } from "../outline.ts";
 
 /** Where a job's secrets come from, and where in its file they go. It holds them in the clear. */
 export interface Provenance {
@@ -28,7 +28,7 @@ export interface JobFile {
 }
 
 /** Undefined for a job that no secret reaches. `marks` are those of hlx.hcl, and any that the ledger remembers. */
-export function provenanceOf({ source, hcl }: JobFile, context: ReadContext, marks: Marks): Provenance | undefined {
+export function provenanceOf({ source, hcl }: JobFile, context: LoadContext, marks: Marks): Provenance | undefined {
   const used: Marks = { inputs: [], files: [] };
   const isMarkedFile = (file: string, known: string[]): boolean => {
     const globs = [...known, ...marksOfFile(marks, file)];
@@ -69,7 +69,7 @@ export function withSecrecy(inputs: JobInputs, marks: Marks): (name: string) => 
 }
 
 /** The names in a job's outline that come from a secret. hlx's own findings would print them. */
-export function secretNamesIn(outline: Outline, { trace }: Provenance): string[] {
+export function secretNamesIn(outline: JobOutline, { trace }: Provenance): string[] {
   if (!trace) return [];
   const names = [
     outline.pool,

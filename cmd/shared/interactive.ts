@@ -1,0 +1,124 @@
+import { isatty } from "node:tty";
+import { type Command, Option } from "commander";
+import { formatDuration } from "../../lib/core/duration.ts";
+import { HlxError } from "../../lib/core/error.ts";
+import { count } from "../../lib/core/words.ts";
+import type { PlanOptions } from "../../lib/engine/plan.ts";
+import { type Change, heldPurges, needsAttention } from "../../lib/engine/plan.ts";
+import { type Applied, type ApplyRequest, applyProject, leavesMoreToDo, succeeded } from "../../lib/project/apply.ts";
+import type { Session } from "../../lib/project/session.ts";
+import { countResults, Progress } from "../../lib/render/progress.ts";
+import { duration, lockFlag, lockOptions, type SharedFlags, wholeNumber } from "./flags.ts";
+import { interruptible } from "./interrupt.ts";
+import { EXIT, report, stderr, stdout } from "./output.ts";
+import { showPlan } from "./show.ts";
+
+export interface RunFlags extends SharedFlags {
+  yes?: boolean;
+  detach?: boolean;
+  timeout: number;
+  parallelism: number;
+}
+
+export function runFlags(to: Command): Command {
+  // Longer than Nomad's default progress deadline, so that an auto-revert is seen and not timed out on.
+  const timeout = new Option("--timeout <duration>", "how long to wait for each object")
+    .argParser(duration)
+    .default(15 * 60_000, "15m");
+  return lockFlag(
+    to
+      .addOption(timeout)
+      .option("--parallelism <number>", "how many objects to write at once", wholeNumber, 16)
+      .option("--show-logs", "show a failed task's log even if it reads secrets"),
+  );
+}
+
+export function yesFlag(to: Command): Command {
+  return to.option("-y, --yes", "do not ask; needed without a terminal");
+}
+
+export function requestOf(
+  command: string,
+  flags: RunFlags,
+): Pick<ApplyRequest, "lock" | "parallelism" | "timeoutMs" | "detach"> {
+  return {
+    lock: lockOptions(command, flags),
+    parallelism: flags.parallelism,
+    timeoutMs: flags.timeout,
+    detach: flags.detach ?? false,
+  };
+}
+
+interface Hooks {
+  /** May cut the plan down, or refuse it, before it is shown. */
+  narrow?: ApplyRequest["narrow"];
+  /** A plan with only such changes needs no approval. */
+  isExpected?(change: Change): boolean;
+}
+
+/** An apply that a person watches: it shows the plan, asks, and shows progress. Returns the exit code. */
+export async function applyInteractive(
+  session: Session,
+  command: string,
+  flags: RunFlags,
+  options: PlanOptions,
+  { narrow, isExpected }: Hooks = {},
+): Promise<number> {
+  const progress = new Progress(
+    stderr.write,
+    stderr.style,
+    stderr.isTerminal && process.env.TERM !== "dumb" && !flags.debug,
+  );
+  let started = Date.now();
+  const round = (signal: AbortSignal, isFollowUp: boolean): Promise<Applied> =>
+    applyProject(session, {
+      ...requestOf(command, flags),
+      options: isFollowUp ? { ...options, replace: undefined } : options,
+      signal,
+      narrow,
+      emit: progress.emit,
+      review(planned) {
+        progress.close();
+        if (!isFollowUp || needsAttention(planned.plan)) showPlan(planned, flags);
+      },
+      async approve({ plan }) {
+        stderr.lines([""]);
+        if (!flags.yes && !(isExpected && plan.changes.every(isExpected)))
+          await confirm(options.destroy === true || plan.changes.some(({ destroysData }) => destroysData));
+        if (!isFollowUp) started = Date.now();
+      },
+    });
+  const run = async (signal: AbortSignal): Promise<Applied> => {
+    const first = await round(signal, false);
+    // A saved plan allows only what was reviewed.
+    if (narrow || !leavesMoreToDo(first)) return first;
+    const second = await round(signal, true);
+    const results = [...first.outcome.results, ...second.outcome.results];
+    return { ...second, outcome: { ...second.outcome, results } };
+  };
+  const onInterrupt = (): void =>
+    progress.note("Stopping once the writes under way have ended. Press Ctrl-C again to quit now.");
+  const applied = await interruptible(onInterrupt, run).finally(() => progress.close());
+
+  const { outcome, plan } = applied;
+  const held = heldPurges(plan).length;
+  const ok = succeeded(applied);
+  if (outcome.results.length > 0 || held > 0) {
+    const word = ok ? stdout.style.green("Done:") : stdout.style.red("Not finished:");
+    const counts = [countResults(outcome), held > 0 ? `${count(held, "purge")} held` : ""].filter(Boolean);
+    stdout.lines(["", `${stdout.style.bold(word)} ${counts.join(", ")}, in ${formatDuration(Date.now() - started)}.`]);
+  }
+  if (outcome.stopped) report(outcome.stopped);
+  return ok ? EXIT.done : EXIT.failed;
+}
+
+async function confirm(grave: boolean): Promise<void> {
+  if (!isatty(0)) {
+    throw new HlxError("needs-approval", "There is no terminal to ask on, so nothing was changed.", {
+      hint: "Pass --yes to go ahead without asking.",
+    });
+  }
+  const { ask } = await import("../../lib/core/prompt.ts");
+  const answer = (await ask(grave ? 'Type "yes" to go ahead: ' : "Apply these changes? [y/N] ")).trim().toLowerCase();
+  if (answer !== "yes" && (grave || answer !== "y")) throw new HlxError("declined", "Cancelled. Nothing was changed.");
+}

@@ -1,0 +1,67 @@
+import { type Address, kindOf } from "../core/address.ts";
+import { mapLimited } from "../core/concurrency.ts";
+import { codeOf, HlxError } from "../core/error.ts";
+import { type Finding, findingsOf } from "../core/finding.ts";
+import type { DesiredObject } from "../folder/desired.ts";
+import { type Folder, UNKNOWN_KIND } from "../folder/folder.ts";
+import type { Entry } from "../ledger/entry.ts";
+
+export interface Resolved {
+  desired: DesiredObject[];
+  findings: Finding[];
+  /** Encrypted files of which nothing is known, not even their kind. */
+  unopened: HlxError[];
+}
+
+export function isMissingKey(error: unknown): error is HlxError {
+  return error instanceof HlxError && codeOf(error) === "no-key";
+}
+
+/**
+ * Gives each encrypted object its address and order. Where its files are as last applied the ledger knows both,
+ * so no key is needed. The others are opened, and stay sealed only if no key fits.
+ */
+export async function resolveEncrypted(folder: Folder, entries: [Address, Entry][]): Promise<Resolved> {
+  const resolved: Resolved = { desired: [], findings: [], unopened: [] };
+  const files = [...folder.declared];
+  const isSealed = ([, objects]: [string, DesiredObject[]]): boolean => objects.some((each) => each.sealed);
+  const sealed = files.filter(isSealed);
+  const byFile = Map.groupBy(sealed.length > 0 ? entries : [], ([, entry]) => entry.file);
+
+  const resolve = async ([file, objects]: [string, DesiredObject[]]): Promise<DesiredObject[]> => {
+    const recall = (object: DesiredObject, sameInputs: boolean): DesiredObject[] => {
+      if (!object.sealed) return [object];
+      const fits = ([address, { digest }]: [Address, Entry]): boolean =>
+        (object.sealed?.guessed || address === object.address) && (!sameInputs || digest === object.digest);
+      return (byFile.get(file) ?? []).filter(fits).map(([address, entry]) => asRecorded(object, address, entry));
+    };
+    const recalled = objects.map((object) => recall(object, true));
+    if (recalled.every(({ length }) => length > 0)) return recalled.flat();
+    try {
+      return await folder.open(file);
+    } catch (error) {
+      if (!isMissingKey(error)) {
+        resolved.findings.push(...findingsOf(error, { file }));
+        return [];
+      }
+      return objects.flatMap((object) => {
+        const known = recall(object, false);
+        if (known.length > 0 || kindOf(object.address) !== UNKNOWN_KIND) return known.length > 0 ? known : [object];
+        const hint = `${error.hint ?? ""} If the file is not for Nomad, list it in .hlxignore.`.trim();
+        resolved.unopened.push(new HlxError(error.code, error.message, { ...error.place, hint }));
+        return [];
+      });
+    }
+  };
+
+  const opened = await mapLimited(sealed, 4, resolve);
+  resolved.desired = [...files.flatMap((file) => (isSealed(file) ? [] : file[1])), ...opened.flat()];
+  return resolved;
+}
+
+function asRecorded(object: DesiredObject, address: Address, { after = [] }: Entry): DesiredObject {
+  const sealed = object.sealed && { ...object.sealed, guessed: false };
+  // What a guessed address needs is a guess too.
+  const own = address === object.address ? object.dependencies : [];
+  return { ...object, address, sealed, dependencies: [...own, ...after.map((key) => ({ key, soft: true }))] };
+}

@@ -1,0 +1,213 @@
+import type { Address } from "../core/address.ts";
+import { canonical } from "../core/digest.ts";
+import { HlxError } from "../core/error.ts";
+import { type Finding, findingOf, findingsOf } from "../core/finding.ts";
+import type { DesiredObject } from "../folder/desired.ts";
+import type { Entry } from "../ledger/entry.ts";
+import { isOutage } from "../nomad/failure.ts";
+import type { Compared } from "./compare.ts";
+import type { PlanContext } from "./context.ts";
+import type { Graph } from "./graph.ts";
+import type { Kind, NoChange, PlannedWrite, Removal } from "./kind.ts";
+import type { Change, Description, Unhealthy } from "./plan.ts";
+import { isProtected } from "./protection.ts";
+import { entryOf, type HealthStep, type Intent, type RemoveStep, type Step } from "./step.ts";
+
+interface PlannedRemoval {
+  address: Address;
+  file: string;
+  /** The steps that must succeed first. */
+  after: readonly Address[];
+  successors?: readonly Address[];
+}
+
+/** Collects what is found about each object into steps, not yet in order. */
+export class PlanBuilder {
+  readonly steps = new Map<Address, Step>();
+  readonly refresh = new Map<Address, Entry | undefined>();
+  readonly findings: Finding[] = [];
+  /** With each one's live state, which is empty if the shortcut settled it. */
+  readonly unchanged = new Map<Address, string>();
+  readonly unchecked: Address[] = [];
+  readonly unhealthy: Unhealthy[] = [];
+  /** The purges of objects that are created again. Each has a second step, under the same address, in `steps`. */
+  readonly replacedRemovals: RemoveStep[] = [];
+
+  constructor(private readonly graph: Graph) {}
+
+  /** Turns one object's trouble into a finding. Trouble with the cluster as a whole ends the plan. */
+  fail(error: unknown, { address, file, line }: Pick<DesiredObject, "address" | "file" | "line">): void {
+    if (!(error instanceof HlxError) || isOutage(error)) throw error;
+    this.findings.push(...findingsOf(error, { address, file, line }));
+    this.block(address, error);
+  }
+
+  /** Holds back what depends on an object that cannot be planned. */
+  block(address: Address, error: Error = new HlxError("invalid", "Its file has errors.")): void {
+    this.steps.set(address, { type: "fail", address, dependsOn: [], error });
+  }
+
+  add(kind: Kind, { desired, result, missingCredential }: Compared, context: PlanContext): void {
+    const { address, file } = desired;
+    if (result === "unchecked") {
+      this.unchecked.push(address);
+      return;
+    }
+    if (result.action !== "opaque") {
+      this.findings.push(...(result.findings ?? []).map((finding) => ({ file, address, ...finding })));
+    }
+    const entry = context.recorded(address);
+    const sameInputs = entry?.digest === desired.digest;
+    const base = {
+      address,
+      file,
+      cause: sameInputs ? "drift" : "file",
+      dependsOn: [],
+      liveFingerprint: result.liveFingerprint,
+    } as const;
+    if (result.action === undefined) this.#addSame(desired, result, context);
+    else if (result.action === "opaque") {
+      const change: Change = {
+        ...base,
+        ...described(result),
+        action: result.exists ? "update" : "create",
+        dependsOn: [],
+        missingCredential,
+      };
+      this.steps.set(address, { type: "fail", address, dependsOn: [], change, error: missingCredential as HlxError });
+    } else {
+      const takesOver =
+        !entry && result.action !== "create" ? ["It exists already, and this project takes it over."] : [];
+      const change: Change = {
+        ...base,
+        ...described(result, takesOver),
+        action: result.action,
+        cause: result.cause ?? base.cause,
+        dependsOn: [],
+        failedBefore: sameInputs && !result.recreates && (entry.health === "failed" || result.reverted),
+      };
+      this.#addWrite(change, result, this.#intent(desired, context), kind.health !== null);
+    }
+  }
+
+  /** An object that others need and nobody declares. It is made but never owned. */
+  addImplied({ address, file }: DesiredObject, write: PlannedWrite): void {
+    const description = described(write, [`Implied by ${file}. It will never be purged.`]);
+    this.#addWrite(
+      { address, file, action: "create", cause: "file", dependsOn: [], liveFingerprint: "", ...description },
+      write,
+      undefined,
+      false,
+    );
+  }
+
+  addRemoval(planned: PlannedRemoval, removal: Removal, missingCredential?: HlxError): void {
+    this.#addChange(removalStep(planned, removal, missingCredential));
+  }
+
+  /** Each waits for the replaced objects that depend on it. */
+  addReplacedRemoval({ address, file }: DesiredObject, removal: Removal): void {
+    const after = this.recreations().filter((other) => this.graph.edges.get(other)?.includes(address));
+    this.replacedRemovals.push(removalStep({ address, file, after }, removal));
+  }
+
+  /** The objects that `--replace` creates again. */
+  recreations(): Address[] {
+    const steps = [...this.steps.values()].filter((step) => step.type === "write" && step.write.recreates);
+    return steps.map(({ address }) => address);
+  }
+
+  /** For an owned object that is gone from both the folder and the cluster. */
+  dropEntry(address: Address): void {
+    this.refresh.set(address, undefined);
+  }
+
+  /** Has the ledger keep what a later run could no longer tell about an object that has no file. */
+  rememberOrphan(address: Address, successors: Address[], context: PlanContext): void {
+    const before = context.recorded(address) as Entry;
+    const entry: Entry = {
+      ...before,
+      protect: isProtected(context.folder.config, address, before) || undefined,
+      successors: successors.length > 0 ? successors : undefined,
+    };
+    if (!isSameEntry(before, entry)) this.refresh.set(address, entry);
+  }
+
+  /** Has the run wait for an object that it does not write. A step that the object has already does that. */
+  awaitHealth(address: Address, purpose: HealthStep["purpose"], { retry } = { retry: false }): void {
+    const step = this.steps.get(address) ?? { type: "health", address, dependsOn: [], purpose, retry };
+    if (step.type !== "health") return;
+    const widest = step.purpose === "restart" ? purpose : step.purpose;
+    this.steps.set(address, { ...step, purpose: widest, retry: step.retry || retry });
+  }
+
+  #addWrite(change: Change, write: PlannedWrite, intent: Intent | undefined, watched: boolean): void {
+    this.#addChange({ type: "write", address: change.address, dependsOn: [], change, write, intent, watched });
+  }
+
+  #addChange(step: Step & { change: Change }): void {
+    const { address, change } = step;
+    const error = change.refusal ?? change.missingCredential;
+    this.steps.set(address, error ? { type: "fail", address, dependsOn: step.dependsOn, change, error } : step);
+    if (!change.refusal) return;
+    this.findings.push({ ...findingOf(change.refusal, { address, file: change.file }), severity: "warning" });
+  }
+
+  #addSame(desired: DesiredObject, same: NoChange, context: PlanContext): void {
+    const { address, file } = desired;
+    const before = context.recorded(address);
+    const entry = entryOf(this.#intent(desired, context), same, before?.health);
+    if (!before) {
+      const change: Change = {
+        address,
+        file,
+        action: "adopt",
+        cause: "file",
+        dependsOn: [],
+        liveFingerprint: same.liveFingerprint,
+        diff: [],
+        notes: same.notes,
+      };
+      this.steps.set(address, { type: "adopt", address, dependsOn: [], change, entry });
+      return;
+    }
+    this.unchanged.set(address, same.liveFingerprint);
+    if (!isSameEntry(before, entry)) this.refresh.set(address, entry);
+  }
+
+  #intent({ address, file, digest }: DesiredObject, context: PlanContext): Intent {
+    const after = this.graph.edges.get(address);
+    const protect = isProtected(context.folder.config, address, context.recorded(address));
+    return { file, digest, after: after?.length ? after : undefined, protect: protect || undefined };
+  }
+}
+
+function removalStep(planned: PlannedRemoval, removal: Removal, missingCredential?: HlxError): RemoveStep {
+  const { address, file, after: dependsOn, successors = [] } = planned;
+  const { action, liveFingerprint } = removal;
+  const change: Change = {
+    address,
+    file,
+    action,
+    cause: "file",
+    dependsOn,
+    liveFingerprint,
+    ...described(removal),
+    missingCredential,
+  };
+  return { type: "remove", address, dependsOn, change, removal, successors, goesFirst: false };
+}
+
+function described(
+  { diff, notes = [], restarts, destroysData, refusal }: Description,
+  more: string[] = [],
+): Description {
+  return { diff, notes: [...more, ...notes], restarts, destroysData, refusal };
+}
+
+function isSameEntry(a: Entry, b: Entry): boolean {
+  const samePlain = a.file === b.file && a.digest === b.digest && a.index === b.index && a.protect === b.protect;
+  const sameEdges = String(a.after) === String(b.after) && String(a.successors) === String(b.successors);
+  const sameMemo = a.memo === b.memo || canonical(a.memo) === canonical(b.memo);
+  return samePlain && sameEdges && sameMemo;
+}

@@ -1,0 +1,66 @@
+import type { Address } from "../core/address.ts";
+import { HlxError } from "../core/error.ts";
+import { didYouMean } from "../core/words.ts";
+import type { Dependency, DesiredObject } from "../folder/desired.ts";
+import { isDenied } from "../nomad/failure.ts";
+import type { PlanContext } from "./context.ts";
+import type { Graph } from "./graph.ts";
+import type { Kind, Listing, Live } from "./kind.ts";
+import type { PlanBuilder } from "./plan-builder.ts";
+
+export interface RequiredReference {
+  dependency: Dependency;
+  /** The first object that has this need. */
+  by: DesiredObject;
+}
+
+/** The addresses that must exist and that the folder does not declare. */
+export function requiredReferences(objects: DesiredObject[], graph: Graph): Map<Address, RequiredReference> {
+  const references = new Map<Address, RequiredReference>();
+  for (const by of objects) {
+    for (const dependency of by.dependencies)
+      if (dependency.mustExist && !graph.objects.has(dependency.key) && !references.has(dependency.key))
+        references.set(dependency.key, { dependency, by });
+  }
+  return references;
+}
+
+/** Plans an implied object, or fails the object that refers to a missing one. */
+export async function provide(
+  kind: Kind,
+  { dependency, by }: RequiredReference,
+  listing: Listing<Live>,
+  context: PlanContext,
+  builder: PlanBuilder,
+): Promise<void> {
+  const address = dependency.key;
+  const toPurge = context.toPurge.has(address);
+  if (!(listing instanceof Map) || (listing.has(address) && (kind.loader.imply || !toPurge))) return;
+  if (!kind.loader.imply) {
+    const known = [...listing.keys(), ...context.objects.keys()].filter((each) => each !== address);
+    const where = toPurge ? "which this plan would purge" : "which is neither in the folder nor in the cluster";
+    const message = `${by.address} refers to ${address}, ${where}.${toPurge ? "" : didYouMean(address, known)}`;
+    builder.fail(
+      new HlxError("missing-reference", message, {
+        line: dependency.line,
+        hint: "Declare it, or remove the reference.",
+      }),
+      by,
+    );
+    return;
+  }
+  const desired: DesiredObject = {
+    address,
+    file: by.file,
+    digest: "",
+    spec: kind.loader.imply(address),
+    dependencies: [],
+  };
+  try {
+    const result = await kind.sync.compare({ address, desired, live: undefined, entry: undefined }, context);
+    if (result.action === "create") builder.addImplied(desired, result);
+  } catch (error) {
+    // A token may use what it may not read. If it is missing after all, Nomad will say so.
+    if (!isDenied(error)) throw error;
+  }
+}

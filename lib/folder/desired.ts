@@ -1,0 +1,88 @@
+import type { Address } from "../core/address.ts";
+import type { Finding } from "../core/finding.ts";
+import type { Secret } from "../secrets/secret.ts";
+import type { Config } from "./config.ts";
+import type { Includes } from "./includes.ts";
+import type { Inputs } from "./inputs.ts";
+import type { Source } from "./source.ts";
+
+/** Something that an object should come after, if the folder has it. */
+export interface Dependency {
+  /** An address, or a name that other objects list in `provides`. A trailing `*` matches any rest. */
+  key: string;
+  line?: number;
+  /** Dropped when it is part of a cycle. */
+  soft?: boolean;
+  /** The key is an address that must exist, in the folder or the cluster. */
+  mustExist?: boolean;
+  /** The object does not work without it, so it is not purged while this object is declared. */
+  required?: boolean;
+}
+
+/** A value that one object puts under a key of another. */
+export interface Delivery {
+  from: Address;
+  into: Address;
+  key: string;
+  line: number;
+  /** What `into` needs, should no file declare it. */
+  dependencies: Dependency[];
+}
+
+/** Marks an object that rests on encrypted files which have not been opened. */
+export interface Sealed {
+  sources: Source[];
+  /** The address is a guess, since the real one may be inside the ciphertext. */
+  guessed?: boolean;
+  /** Even the set of files it reads depends on encrypted data, so its digest proves nothing. */
+  incomplete?: boolean;
+}
+
+/** One object that the folder declares. */
+export interface DesiredObject<Spec = unknown> {
+  address: Address;
+  file: string;
+  line?: number;
+  /** Of every input, as stored. It needs no key. */
+  digest: string;
+  /** While sealed, whatever is visible without the key; undefined if that is nothing. */
+  spec: Spec;
+  dependencies: Dependency[];
+  provides?: string[];
+  deliveries?: Delivery[];
+  /** What other objects feed into this one. */
+  fed?: Delivery[];
+  sealed?: Sealed;
+  /** Values to mask wherever they turn up. */
+  secrets?: Secret<string[]>;
+  /** Names inside it that come from a secret, such as a group's. hlx's own messages hide them. */
+  secretNames?: Secret<string[]>;
+  findings?: Finding[];
+  /** Its file loads, but holds just what the start of a longer file of this kind would. */
+  mayBeCutShort?: boolean;
+}
+
+export interface LoadContext {
+  config: Config;
+  /** For objects that name none. */
+  namespace: string;
+  inputs: Inputs;
+  includes(source: Source): Includes;
+}
+
+/** As much of a kind as reading a folder takes. */
+export interface LoadableKind<Spec = unknown> {
+  /** The first part of its objects' addresses, such as `job`. */
+  readonly name: string;
+  readonly loader: Loader<Spec>;
+}
+
+/** The part of a kind that turns files into objects. */
+export interface Loader<Spec = unknown> {
+  /** Its files may hold objects of other kinds that say the same. */
+  readonly sharesFiles?: boolean;
+  /** Undefined for a file of another kind. Throws for one that looks like this kind and does not load. */
+  identify(source: Source, context: LoadContext): DesiredObject<Spec>[] | undefined;
+  /** The spec of an object that others need but no file declares. */
+  imply?(address: Address): Spec;
+}

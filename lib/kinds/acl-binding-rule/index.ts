@@ -1,0 +1,230 @@
+import { type Address, nameOf } from "../../core/address.ts";
+import { digestOf } from "../../core/digest.ts";
+import { HlxError } from "../../core/error.ts";
+import type { ApplyContext, PlanContext, RunContext } from "../../engine/context.ts";
+import type { Sync } from "../../engine/kind.ts";
+import type { DesiredObject, Loader } from "../../folder/desired.ts";
+import type { AclBindingRule } from "../../nomad/api/acl.ts";
+import type { Client } from "../../nomad/client.ts";
+import { isOutage } from "../../nomad/failure.ts";
+import { type KindDefinition, MANAGEMENT_ONLY } from "../definition.ts";
+import { listAsManager, readBlocks } from "../shared/acl.ts";
+import { objectsOf } from "../shared/common.ts";
+import { INTERIM_DESCRIPTION, plainSync } from "../shared/plain.ts";
+
+export type BindingRuleSpec = Pick<AclBindingRule, "Description" | "AuthMethod" | "Selector" | "BindType" | "BindName">;
+
+/** A rule has no name in Nomad. It is known by its ID, or before that by what it binds. */
+interface RuleMemo {
+  id?: string;
+  content: string;
+  /** A write is under way that may replace the rule with a new one, which has `content`. */
+  replacing?: true;
+}
+
+function contentOf({ AuthMethod, Selector, BindType, BindName }: BindingRuleSpec): string {
+  return digestOf(AuthMethod, Selector, BindType, BindName);
+}
+
+function view({ Description, AuthMethod, Selector, BindType, BindName }: BindingRuleSpec): unknown {
+  return {
+    description: Description,
+    auth_method: AuthMethod,
+    selector: Selector,
+    bind_type: BindType,
+    bind_name: BindName,
+  };
+}
+
+function readRule(client: Client, id: string): Promise<AclBindingRule | undefined> {
+  return client.find<AclBindingRule>(`/v1/acl/binding-rule/${id}`);
+}
+
+function memoOf(address: Address, context: PlanContext | ApplyContext): RuleMemo | undefined {
+  const entry = "current" in context ? context.current(address) : context.recorded(address);
+  return entry?.memo as RuleMemo | undefined;
+}
+
+function declaredRules({ objects }: RunContext): DesiredObject<BindingRuleSpec>[] {
+  return objectsOf<BindingRuleSpec>("acl_binding_rule", objects.values());
+}
+
+/** A rule that a block of the folder already holds is that block's, whatever it binds at the moment. */
+async function findByContent(
+  client: Client,
+  contents: string[],
+  context: PlanContext | ApplyContext,
+): Promise<AclBindingRule | undefined> {
+  if (contents.length === 0) return undefined;
+  const held = new Set(declaredRules(context).map(({ address }) => memoOf(address, context)?.id));
+  const stubs = (await client.list<AclBindingRule>("/v1/acl/binding-rules")).filter(({ ID }) => !held.has(ID));
+  const rules = await Promise.all(
+    stubs.sort((a, b) => a.CreateIndex - b.CreateIndex).map(({ ID }) => readRule(client, ID)),
+  );
+  return rules.find((rule) => rule && contents.includes(contentOf(rule)));
+}
+
+async function read(
+  client: Client,
+  name: string,
+  context: PlanContext | ApplyContext,
+): Promise<AclBindingRule | undefined> {
+  const address = `acl_binding_rule/${name}`;
+  const memo = memoOf(address, context);
+  const spec = context.objects.get(address)?.spec as BindingRuleSpec | undefined;
+  const known = memo?.id ? await readRule(client, memo.id) : undefined;
+  // Once the rule with the recorded ID is gone, a look-alike is not this project's to purge.
+  const contents = [
+    ...(spec ? [contentOf(spec)] : []),
+    ...(memo && (!memo.id || memo.replacing) ? [memo.content] : []),
+  ];
+  return known ?? findByContent(client, contents, context);
+}
+
+async function remove(client: Client, { ID }: AclBindingRule): Promise<void> {
+  try {
+    await client.write({ method: "DELETE", path: `/v1/acl/binding-rule/${ID}`, repeatable: true });
+  } catch (error) {
+    // Deleting twice, after a lost reply, is an error too.
+    if (await readRule(client, ID)) throw error;
+  }
+}
+
+/** Nomad can neither move a rule to another method nor clear its bind_name, so such a rule is made anew. */
+function canUpdate(stored: AclBindingRule, spec: BindingRuleSpec): boolean {
+  return stored.AuthMethod === spec.AuthMethod && Boolean(spec.BindName || !stored.BindName);
+}
+
+const loader: Loader<BindingRuleSpec> = {
+  sharesFiles: true,
+
+  identify: (source, context) =>
+    readBlocks("acl_binding_rule", source, context, (fields) => {
+      if (!fields.has("bind_type")) fields.fault("bind_type is required.");
+      const BindType = fields.oneOf("bind_type", ["role", "policy", "management"]) ?? "";
+      const spec = {
+        Description: fields.string("description") ?? "",
+        AuthMethod: fields.required("auth_method"),
+        Selector: fields.string("selector") ?? "",
+        BindType,
+        BindName: BindType === "management" ? "" : fields.required("bind_name"),
+      };
+      // A name with ${…} in it is filled in at each login.
+      const bound =
+        spec.BindName && !spec.BindName.includes("${")
+          ? [{ key: `acl_${BindType}/${spec.BindName}`, mustExist: true, line: fields.lineOf("bind_name") }]
+          : [];
+      return {
+        spec,
+        dependencies: [
+          { key: `acl_auth_method/${spec.AuthMethod}`, mustExist: true, line: fields.lineOf("auth_method") },
+          ...bound,
+        ],
+      };
+    }),
+};
+
+const plain = plainSync<BindingRuleSpec, AclBindingRule>({
+  // The list says nothing of addresses, so each rule is read.
+  list: (cluster) =>
+    listAsManager(cluster, () => cluster.require("1.5", "Auth methods and binding rules").then(() => new Map())),
+  read,
+  wanted: view,
+  found: view,
+  memo: (spec, stored): RuleMemo => ({
+    id: stored?.ID,
+    content: contentOf(spec),
+    replacing: (stored && !canUpdate(stored, spec)) || undefined,
+  }),
+  interim: (spec) => ({ ...spec, Description: INTERIM_DESCRIPTION }),
+  delete: remove,
+
+  async put(client, spec, stored, context) {
+    if (stored && canUpdate(stored, spec)) {
+      return client.write({
+        method: "POST",
+        path: `/v1/acl/binding-rule/${stored.ID}`,
+        body: { ...spec, ID: stored.ID },
+        repeatable: true,
+      });
+    }
+    const made = (): Promise<AclBindingRule | undefined> => findByContent(client, [contentOf(spec)], context);
+    try {
+      if (!(await made()))
+        await client.write({ method: "POST", path: "/v1/acl/binding-rule", body: spec, repeatable: false });
+    } catch (error) {
+      // The write may have landed although its reply did not.
+      if (!isOutage(error) || !(await made())) throw error;
+    }
+    return stored && remove(client, stored);
+  },
+});
+
+const STRAY_NOTE = "Also deletes a second rule, which an interrupted run made in its place.";
+
+/** A run that dies while replacing a rule leaves both. This is the new one, if no block wants it any more. */
+async function strayOf(address: Address, context: PlanContext): Promise<AclBindingRule | undefined> {
+  const { client } = context.cluster;
+  const memo = memoOf(address, context);
+  if (!memo?.replacing || declaredRules(context).some(({ spec }) => contentOf(spec) === memo.content)) return undefined;
+  const made = await findByContent(client, [memo.content], context);
+  return made?.ID === (await read(client, nameOf(address), context))?.ID ? undefined : made;
+}
+
+const sync: Sync<BindingRuleSpec> = {
+  ...plain,
+
+  async compare(subject, context) {
+    const { address, spec } = subject.desired;
+    const first = declaredRules(context).find((each) => contentOf(each.spec) === contentOf(spec));
+    if (first && first.address !== address)
+      throw new HlxError("duplicate", `${address} binds the same as ${first.address}.`, {
+        hint: "Remove one of them.",
+      });
+    const compared = await plain.compare(subject, context);
+    const stray = await strayOf(address, context);
+    if (!stray) return compared;
+    return {
+      ...(compared.action ? compared : { action: "update", liveFingerprint: compared.liveFingerprint, diff: [] }),
+      notes: [STRAY_NOTE],
+      memoBeforeWrite: subject.entry?.memo,
+      async write(run) {
+        await remove(run.cluster.client, stray);
+        return compared.action ? compared.write(run) : compared;
+      },
+    };
+  },
+
+  async planRemoval(subject, context) {
+    const find = (address: Address): Promise<AclBindingRule | undefined> =>
+      read(context.cluster.client, nameOf(address), context);
+    const stored = await find(subject.address);
+    for (const { address } of stored ? declaredRules(context) : []) {
+      if ((await find(address))?.ID === stored?.ID)
+        return { action: "forget", liveFingerprint: "", diff: [], notes: [`The same rule is now ${address}.`] };
+    }
+    const removal = await plain.planRemoval(subject, context);
+    const stray = await strayOf(subject.address, context);
+    if (!removal || !stray) return removal;
+    return {
+      ...removal,
+      notes: [STRAY_NOTE],
+      async remove(run) {
+        await remove(run.cluster.client, stray);
+        await removal.remove?.(run);
+      },
+    };
+  },
+};
+
+export const aclBindingRule: KindDefinition<BindingRuleSpec> = {
+  name: "acl_binding_rule",
+  isNamespaced: false,
+  needsNode: false,
+  loader,
+  sync,
+  health: null,
+  rights: MANAGEMENT_ONLY,
+  importer: null,
+  watchedList: null,
+};

@@ -1,0 +1,90 @@
+import { type Address, scopeOf } from "../../core/address.ts";
+import { canonical, digestOf } from "../../core/digest.ts";
+import { HlxError } from "../../core/error.ts";
+import type { PlanContext } from "../../engine/context.ts";
+import type { Probe, Verdict } from "../../engine/wait.ts";
+import { isLive } from "../../nomad/api/jobs.ts";
+import { type HostVolume, type HostVolumeSpec, type HostVolumeStub, readHostVolume } from "../../nomad/api/volumes.ts";
+import type { Client } from "../../nomad/client.ts";
+import { readRights } from "../../nomad/rights.ts";
+import { withoutEmpty } from "../shared/diff.ts";
+import { assessClaims } from "../shared/volume-claims.ts";
+import { describeCapabilities, formatCapacity } from "../shared/volume-spec.ts";
+
+/** A name is unique only on its node, so one address can match several volumes. */
+export interface Namesakes {
+  index: number;
+  stubs: HostVolumeStub[];
+}
+
+export interface HostMemo {
+  id?: string;
+  /** From before the ID was known. */
+  node?: string;
+}
+
+export function viewOf(volume: HostVolumeSpec, live?: HostVolume): Record<string, unknown> {
+  return {
+    name: volume.Name,
+    plugin_id: volume.PluginID || live?.PluginID,
+    node_pool: volume.NodePool || live?.NodePool,
+    node_id: volume.NodeID || live?.NodeID,
+    host_path: volume.HostPath || live?.HostPath,
+    // The plugin decides the capacity of a volume that it made.
+    capacity: formatCapacity((volume.HostPath && volume.CapacityBytes) || (live?.CapacityBytes ?? 0)),
+    capacity_min: formatCapacity(volume.RequestedCapacityMinBytes),
+    capacity_max: formatCapacity(volume.RequestedCapacityMaxBytes),
+    capability: describeCapabilities(volume.RequestedCapabilities),
+    parameters: volume.Parameters,
+  };
+}
+
+export function fingerprint(live: HostVolume | undefined): string {
+  return live ? digestOf(live.ID, canonical(withoutEmpty(viewOf(live)))) : "absent";
+}
+
+/** The volume with this ID, or with none given, the oldest of its name. */
+export async function find(client: Client, address: Address, { id, node }: HostMemo): Promise<HostVolume | undefined> {
+  const { namespace, name } = scopeOf(address);
+  if (id) return readHostVolume(client, namespace, id);
+  const stubs = await client.list<HostVolumeStub>("/v1/volumes", { type: "host", namespace });
+  const [oldest] = stubs
+    .filter(({ Name, NodeID }) => Name === name && (!node || NodeID === node))
+    .sort((a, b) => a.CreateIndex - b.CreateIndex);
+  return oldest && readHostVolume(client, namespace, oldest.ID);
+}
+
+export async function look(
+  address: Address,
+  memo: HostMemo,
+  { cluster }: PlanContext,
+): Promise<HostVolume | undefined> {
+  await cluster.require("1.10", "Dynamic host volumes");
+  if ((await readRights(cluster)).allows("namespace", scopeOf(address).namespace, "host-volume-read"))
+    return find(cluster.client, address, memo);
+  throw new HlxError(
+    "permission-denied",
+    `The token may not read host volumes, so hlx cannot tell whether ${address} exists.`,
+    {
+      hint: "`hlx token policy plan` prints the policy that a plan needs.",
+    },
+  );
+}
+
+export function assessHealth(live: HostVolume | undefined): Verdict {
+  if (!live) return { state: "failed", reason: "It is gone." };
+  if (live.State === "ready") return { state: "ready", reason: `on node ${live.NodeID.slice(0, 8)}` };
+  return {
+    state: "failed",
+    reason: `It is still ${live.State} on node ${live.NodeID.slice(0, 8)}.`,
+    hint: "Check that node's log.",
+    confirmMs: 120_000,
+  };
+}
+
+export function unusedProbe(address: Address, { ID }: HostVolume, client: Client): Probe {
+  return async () => {
+    const allocations = (await find(client, address, { id: ID }))?.Allocations ?? [];
+    return assessClaims(address, allocations.filter(isLive).length, allocations);
+  };
+}

@@ -1,0 +1,58 @@
+import type { PlanContext } from "../../engine/context.ts";
+import type { Owned, Removal } from "../../engine/kind.ts";
+import { segment } from "../../nomad/client.ts";
+import { nomadSaid } from "../../nomad/failure.ts";
+import { objectsOf } from "../shared/common.ts";
+import { refuseWhileClaimed } from "../shared/volume-claims.ts";
+import { fingerprint, type HostMemo, look, type Namesakes, unusedProbe } from "./live.ts";
+import type { HostSpec } from "./spec.ts";
+
+export async function removeHostVolume(
+  { address, entry }: Owned<Namesakes, HostMemo>,
+  context: PlanContext,
+): Promise<Removal | undefined> {
+  const { client } = context.cluster;
+  const live = await look(address, entry.memo ?? {}, context);
+  if (!live) return undefined;
+  const liveFingerprint = fingerprint(live);
+  const heir = objectsOf<HostSpec>("host_volume", context.objects.values()).find(
+    ({ spec: { volume } }) =>
+      volume.ID === live.ID || (volume.HostPath === live.HostPath && volume.NodeID === live.NodeID),
+  );
+  if (heir && context.options.destroyData)
+    return {
+      action: "forget",
+      liveFingerprint,
+      diff: [],
+      notes: [`It stays, because its folder is behind ${heir.address}.`],
+    };
+  if (!context.options.destroyData) {
+    return {
+      action: "forget",
+      liveFingerprint,
+      diff: [],
+      notes: ["Nomad cannot drop a host volume without its data, so it stays in the cluster, unowned."],
+    };
+  }
+  return {
+    action: "purge",
+    liveFingerprint,
+    diff: [],
+    // Only a plugin deletes a folder, and a registered volume may have none.
+    destroysData: live.PluginID !== "",
+    notes: live.PluginID ? [] : ["It was registered, so its folder stays on the node."],
+    refusal: refuseWhileClaimed(address, live.Allocations, context),
+    async remove({ wait }) {
+      await wait(unusedProbe(address, live, client));
+      const request = {
+        path: `/v1/volume/host/${segment(live.ID)}`,
+        query: { namespace: live.Namespace },
+        repeatable: true,
+        extraMs: 60_000,
+      };
+      await client.write({ ...request, method: "DELETE" }).catch((error: unknown) => {
+        if (!nomadSaid(error, /no such volume/)) throw error;
+      });
+    },
+  };
+}

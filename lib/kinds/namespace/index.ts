@@ -1,0 +1,188 @@
+import { nameOf } from "../../core/address.ts";
+import { digestOf } from "../../core/digest.ts";
+import { HlxError } from "../../core/error.ts";
+import { listOf } from "../../core/words.ts";
+import type { PlanContext } from "../../engine/context.ts";
+import type { Loader } from "../../folder/desired.ts";
+import { Fields } from "../../folder/fields.ts";
+import type { Source } from "../../folder/source.ts";
+import { isWanted, type JobStub } from "../../nomad/api/jobs.ts";
+import type { VariableStub } from "../../nomad/api/variables.ts";
+import type { CsiVolumeStub } from "../../nomad/api/volumes.ts";
+import { type Client, segment } from "../../nomad/client.ts";
+import { unlessDenied } from "../../nomad/failure.ts";
+import type { KindDefinition, KindRights } from "../definition.ts";
+import { checkName } from "../shared/common.ts";
+import { listingOf, plainSync } from "../shared/plain.ts";
+
+interface Access {
+  Default?: string;
+  Allowed?: string[];
+  Denied?: string[];
+}
+
+export interface NamespaceSpec {
+  Name: string;
+  Description?: string;
+  Quota?: string;
+  Meta?: Record<string, string>;
+  Capabilities?: Record<string, string[] | undefined>;
+  NodePoolConfiguration?: Access;
+  VaultConfiguration?: Access;
+  ConsulConfiguration?: Access;
+  RequiredExtraClaims?: Record<string, string>;
+  OptionalExtraClaims?: Record<string, string>;
+}
+
+type Stored = NamespaceSpec & { ModifyIndex: number };
+
+function isNamespaceFile(source: Source): boolean {
+  if (/\.namespace\.(hcl|json)$/.test(source.name)) return !source.sealed;
+  return (
+    /\.(hcl|json)$/.test(source.name) &&
+    source.isUnder(/^namespaces$/i) &&
+    source.mentions(/(^|^\s*\{|^ {1,4}|^\t)"?name"?\s*[=:]/im)
+  );
+}
+
+function decode(fields: Fields): NamespaceSpec {
+  const access = (name: string, apiName: string): Access | undefined => {
+    const block = fields.block(fields.has(apiName) ? apiName : name);
+    return (
+      block && { Default: block.string("default"), Allowed: block.strings("allowed"), Denied: block.strings("denied") }
+    );
+  };
+  const capabilities = fields.block("capabilities");
+  return {
+    Name: fields.required("name"),
+    Description: fields.string("description"),
+    Quota: fields.string("quota"),
+    Meta: fields.stringMap("meta"),
+    Capabilities: capabilities && {
+      EnabledTaskDrivers: capabilities.strings("enabled_task_drivers"),
+      DisabledTaskDrivers: capabilities.strings("disabled_task_drivers"),
+      EnabledNetworkModes: capabilities.strings("enabled_network_modes"),
+      DisabledNetworkModes: capabilities.strings("disabled_network_modes"),
+    },
+    NodePoolConfiguration: access("node_pool_config", "NodePoolConfiguration"),
+    VaultConfiguration: access("vault", "VaultConfiguration"),
+    ConsulConfiguration: access("consul", "ConsulConfiguration"),
+    RequiredExtraClaims: fields.stringMap("required_extra_claims"),
+    OptionalExtraClaims: fields.stringMap("optional_extra_claims"),
+  };
+}
+
+function view(of: NamespaceSpec, spec: NamespaceSpec = of): unknown {
+  const { Description, Quota, Meta, Capabilities, RequiredExtraClaims, OptionalExtraClaims } = of;
+  // Nomad Enterprise fills in these blocks when a spec has none.
+  const ifSet = (key: `${"NodePool" | "Vault" | "Consul"}Configuration`): object => ({ [key]: spec[key] && of[key] });
+  return {
+    Description,
+    Quota,
+    Meta,
+    Capabilities,
+    RequiredExtraClaims,
+    OptionalExtraClaims,
+    ...ifSet("NodePoolConfiguration"),
+    ...ifSet("VaultConfiguration"),
+    ...ifSet("ConsulConfiguration"),
+  };
+}
+
+/** Nomad 1.4 deletes a namespace from over its variables, and any version from over its dead jobs. */
+async function refuseIfInUse(
+  client: Client,
+  namespace: string,
+  toPurge: PlanContext["toPurge"] = new Set(),
+): Promise<HlxError | undefined> {
+  const [jobs = [], variables = [], volumes = []] = await Promise.all([
+    unlessDenied(client.list<JobStub>("/v1/jobs", { namespace })),
+    unlessDenied(client.list<VariableStub>("/v1/vars", { namespace })),
+    unlessDenied(client.list<CsiVolumeStub>("/v1/volumes", { namespace, type: "csi" })),
+  ]);
+  const left = [
+    ...jobs.filter(isWanted).map(({ ID }) => `job/${namespace}/${ID}`),
+    ...variables.map(({ Path }) => `variable/${namespace}/${Path}`),
+    ...volumes.map(({ ID }) => `csi_volume/${namespace}/${ID}`),
+  ].filter((address) => !toPurge.has(address));
+  if (left.length === 0) return undefined;
+  return new HlxError("in-use", `Namespace ${namespace} still holds ${listOf(left)}.`, {
+    hint: `Remove what is in it, or keep it with \`hlx forget namespace/${namespace}\`.`,
+  });
+}
+
+const loader: Loader<NamespaceSpec> = {
+  identify(source) {
+    if (!isNamespaceFile(source)) return undefined;
+    const fields = new Fields(source.spec());
+    if (!fields.has("name") && !source.name.includes(".namespace.")) return undefined;
+    const spec = decode(fields);
+    fields.finish("lenient");
+    const line = fields.lineOf("name");
+    checkName("a namespace", spec.Name, line);
+    const findings = fields
+      .unknown()
+      .map(({ code, message, place }) => ({ severity: "warning" as const, code, message, ...place }));
+    return [
+      {
+        address: `namespace/${spec.Name}`,
+        file: source.file,
+        line,
+        digest: digestOf(source.stored),
+        spec,
+        dependencies: [],
+        findings,
+      },
+    ];
+  },
+
+  imply: (address) => ({ Name: nameOf(address) }),
+};
+
+const sync = plainSync<NamespaceSpec, Stored>({
+  list: async ({ client }) => listingOf("namespace", await client.list<Stored>("/v1/namespaces"), ({ Name }) => Name),
+  read: (client, name) => client.find<Stored>(`/v1/namespace/${segment(name)}`),
+  wanted: (spec) => view(spec),
+  found: view,
+
+  // An older Nomad drops these without a word, so they would stay in every plan.
+  async refusal({ Capabilities, RequiredExtraClaims, OptionalExtraClaims }, _stored, { cluster }) {
+    if (Capabilities?.EnabledNetworkModes?.length || Capabilities?.DisabledNetworkModes?.length)
+      await cluster.require("1.8.4", "Namespaces that limit network modes");
+    if (Object.keys({ ...RequiredExtraClaims, ...OptionalExtraClaims }).length > 0)
+      await cluster.require("2.0.3", "Namespaces with extra claims");
+    return undefined;
+  },
+
+  put: (client, body) =>
+    client.write({ method: "POST", path: `/v1/namespace/${segment(body.Name)}`, body, repeatable: true }),
+
+  async delete(client, { Name }) {
+    const refusal = await refuseIfInUse(client, Name);
+    if (refusal) throw refusal;
+    await client.write({ method: "DELETE", path: `/v1/namespace/${segment(Name)}`, repeatable: true });
+  },
+
+  async removal({ Name }, { cluster, toPurge }) {
+    if (Name === "default") return { action: "forget", remove: undefined, notes: ["It is built in, so it stays."] };
+    return { refusal: await refuseIfInUse(cluster.client, Name, toPurge) };
+  },
+});
+
+const rights: KindRights = {
+  managementToken: "to-apply",
+  // Nomad shows a namespace to a token that has any capability in it.
+  forAddress: (address) => [{ type: "namespace", label: nameOf(address), read: ["list-jobs"] }],
+};
+
+export const namespace: KindDefinition<NamespaceSpec> = {
+  name: "namespace",
+  isNamespaced: false,
+  needsNode: false,
+  loader,
+  sync,
+  health: null,
+  rights,
+  importer: { noun: ["namespace"], list: async (cluster) => (await import("./import.ts")).importNamespaces(cluster) },
+  watchedList: null,
+};

@@ -1,0 +1,49 @@
+import type { Address } from "../core/address.ts";
+import { HlxError } from "../core/error.ts";
+import type { Finding } from "../core/finding.ts";
+import type { VariableStub } from "../nomad/api/variables.ts";
+import type { Client } from "../nomad/client.ts";
+import { isOutage } from "../nomad/failure.ts";
+import { Ledger } from "./ledger.ts";
+import { LEDGER_ROOT, type LedgerId, labelOf, parseLedgerPath, prefixOf } from "./storage.ts";
+
+export interface OtherProjects {
+  /** The ledger that holds each address. */
+  owners: Map<Address, LedgerId>;
+  /** One for each ledger that could not be read. */
+  findings: Finding[];
+}
+
+/** What every project on the cluster but `own` has in its ledger. */
+export async function readOtherProjects(client: Client, own?: LedgerId): Promise<OtherProjects> {
+  const stubs = await client.list<VariableStub>("/v1/vars", { namespace: "*", prefix: LEDGER_ROOT });
+  const otherProjects: OtherProjects = { owners: new Map(), findings: [] };
+  const read = async ({ Path, Namespace }: VariableStub): Promise<void> => {
+    const id = parseLedgerPath(Path);
+    if (id?.part !== "head" || (Namespace === own?.namespace && prefixOf(id) === prefixOf(own))) return;
+    try {
+      const ledger = await Ledger.open(client, { ...id, namespace: Namespace });
+      for (const [address] of ledger.entries()) otherProjects.owners.set(address, ledger.id);
+    } catch (error) {
+      if (!(error instanceof HlxError) || isOutage(error)) throw error;
+      const message = `What project ${labelOf(id)} owns could not be checked. ${error.message}`;
+      otherProjects.findings.push({ severity: "warning", code: "neighbour-unreadable", message });
+    }
+  };
+  await Promise.all(stubs.map(read));
+  return otherProjects;
+}
+
+export function ownedElsewhere(address: Address, owner: LedgerId, own: LedgerId): HlxError {
+  const message = `${address} belongs to project ${labelOf(owner)}.`;
+  return new HlxError("owned-elsewhere", message, { hint: wayToOwn(address, owner, own) });
+}
+
+function wayToOwn(address: Address, owner: LedgerId, own: LedgerId): string {
+  if (owner.project !== own.project || owner.env === own.env)
+    return `To move it here, first run \`hlx forget ${address}\` in that project.`;
+  if (owner.env === undefined)
+    return `To work on that, leave out --env. To move it to this env, first run \`hlx forget ${address}\` without --env.`;
+  const passEnv = `To work on that env, pass \`--env ${owner.env}\`.`;
+  return own.env === undefined ? passEnv : `${passEnv} Envs that share a cluster each need a namespace of their own.`;
+}
