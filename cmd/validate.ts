@@ -38,8 +38,8 @@ async function validateAndShow(dir: string | undefined, flags: Flags): Promise<v
   showSkipped(folder, flags);
   if (hasErrors(findings)) process.exitCode = EXIT.failed;
   if (flags.format === "json") return stdout.lines([reportJson({ ...folder.config, findings })]);
-  const sealed = [...graph.objects.values()].filter((object) => object.sealed).length;
-  const unopened = sealed > 0 ? ` Encrypted content, in ${sealed} of them, was not checked.` : "";
+  const encrypted = [...graph.objects.values()].filter((object) => object.encrypted).length;
+  const unopened = encrypted > 0 ? ` Encrypted content, in ${encrypted} of them, was not checked.` : "";
   stdout.findings(findings);
   stdout.say(`Checked ${count(graph.objects.size, "object")}: ${countFindings(findings) || "no problems"}.${unopened}`);
 }

@@ -39,7 +39,7 @@ const SURPRISES: [(rule: Rule) => boolean, string, string][] = [
 
 export const policyBroad: Check = ({ graph }) =>
   objectsOf<PolicySpec>("acl_policy", graph.objects.values()).flatMap((policy) =>
-    (policy.sealed ? [] : parseRules(policy.spec.Rules)).flatMap((rule) =>
+    (policy.encrypted ? [] : parseRules(policy.spec.Rules)).flatMap((rule) =>
       SURPRISES.filter(([applies]) => applies(rule)).map(([, what, hint]) => {
         const where =
           rule.type === "namespace"

@@ -20,7 +20,7 @@ function checkFeed(token: DesiredObject<TokenSpec>, delivery: Delivery, { graph,
     void findings.push(about(token, severity, code, { line, message, hint }));
 
   const variable = graph.objects.get(into) as DesiredObject<VariableSpec | undefined> | undefined;
-  const first = variable?.fed?.find((each) => each.key === key);
+  const first = variable?.received?.find((each) => each.key === key);
   const rival = variable?.spec?.keys?.includes(key) ? variable.file : first !== delivery && first?.from;
   if (rival)
     add(

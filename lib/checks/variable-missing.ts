@@ -21,7 +21,7 @@ export const variableMissing: Check = async ({ jobs, graph, context, folder }) =
     return [];
   const variables = [...graph.objects.values()].filter(({ address }) => kindOf(address) === "variable");
   // An unopened file may be the one.
-  if (variables.some(({ sealed }) => sealed?.guessed)) return [];
+  if (variables.some(({ encrypted }) => encrypted?.guessed)) return [];
   // A narrow token's list may leave the variable out, so with such a token only a likely slip is reported.
   const isListPartial = context?.seesAll === false;
   const live = new Set(

@@ -55,7 +55,7 @@ export class DoctorContext {
   async objects(): Promise<DesiredObject[]> {
     const { folder } = this;
     const files = [...folder.declared].map(([file, all]) =>
-      all.some(({ sealed }) => sealed) ? folder.open(file).catch(() => all) : all,
+      all.some(({ encrypted }) => encrypted) ? folder.open(file).catch(() => all) : all,
     );
     return (await Promise.all(files)).flat();
   }

@@ -44,7 +44,7 @@ export async function compare(
     return { desired: object, result, missingCredential: await cannotChange(kind, address, listing.hidden, context) };
   }
   const subject: Subject = { address, desired: object, live: listing.get(address), entry };
-  if (!object.sealed) return { desired: object, result: await kind.sync.compare(subject, context) };
+  if (!object.encrypted) return { desired: object, result: await kind.sync.compare(subject, context) };
 
   // What can be settled without the key is, so that an unchanged file never needs one.
   const unchanged = entry?.digest === object.digest;
@@ -56,7 +56,7 @@ export async function compare(
       throw new HlxError("moved", `This file no longer declares ${address}.`, {
         hint: `Run \`hlx forget ${address}\`.`,
       });
-    const desired = { ...opened, fed: object.fed };
+    const desired = { ...opened, received: object.received };
     return { desired, result: await kind.sync.compare({ ...subject, desired }, context) };
   } catch (error) {
     if (!isMissingKey(error)) throw error;

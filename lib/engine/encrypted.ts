@@ -19,20 +19,20 @@ export function isMissingKey(error: unknown): error is HlxError {
 
 /**
  * Gives each encrypted object its address and order. Where its files are as last applied the ledger knows both,
- * so no key is needed. The others are opened, and stay sealed only if no key fits.
+ * so no key is needed. The others are opened, and stay encrypted only if no key fits.
  */
 export async function resolveEncrypted(folder: Folder, entries: [Address, Entry][]): Promise<Resolved> {
   const resolved: Resolved = { desired: [], findings: [], unopened: [] };
   const files = [...folder.declared];
-  const isSealed = ([, objects]: [string, DesiredObject[]]): boolean => objects.some((each) => each.sealed);
-  const sealed = files.filter(isSealed);
-  const byFile = Map.groupBy(sealed.length > 0 ? entries : [], ([, entry]) => entry.file);
+  const isEncrypted = ([, objects]: [string, DesiredObject[]]): boolean => objects.some((each) => each.encrypted);
+  const encrypted = files.filter(isEncrypted);
+  const byFile = Map.groupBy(encrypted.length > 0 ? entries : [], ([, entry]) => entry.file);
 
   const resolve = async ([file, objects]: [string, DesiredObject[]]): Promise<DesiredObject[]> => {
     const recall = (object: DesiredObject, sameInputs: boolean): DesiredObject[] => {
-      if (!object.sealed) return [object];
+      if (!object.encrypted) return [object];
       const fits = ([address, { digest }]: [Address, Entry]): boolean =>
-        (object.sealed?.guessed || address === object.address) && (!sameInputs || digest === object.digest);
+        (object.encrypted?.guessed || address === object.address) && (!sameInputs || digest === object.digest);
       return (byFile.get(file) ?? []).filter(fits).map(([address, entry]) => asRecorded(object, address, entry));
     };
     const recalled = objects.map((object) => recall(object, true));
@@ -54,14 +54,14 @@ export async function resolveEncrypted(folder: Folder, entries: [Address, Entry]
     }
   };
 
-  const opened = await mapLimited(sealed, 4, resolve);
-  resolved.desired = [...files.flatMap((file) => (isSealed(file) ? [] : file[1])), ...opened.flat()];
+  const opened = await mapLimited(encrypted, 4, resolve);
+  resolved.desired = [...files.flatMap((file) => (isEncrypted(file) ? [] : file[1])), ...opened.flat()];
   return resolved;
 }
 
 function asRecorded(object: DesiredObject, address: Address, { after = [] }: Entry): DesiredObject {
-  const sealed = object.sealed && { ...object.sealed, guessed: false };
+  const encrypted = object.encrypted && { ...object.encrypted, guessed: false };
   // What a guessed address needs is a guess too.
   const own = address === object.address ? object.dependencies : [];
-  return { ...object, address, sealed, dependencies: [...own, ...after.map((key) => ({ key, soft: true }))] };
+  return { ...object, address, encrypted, dependencies: [...own, ...after.map((key) => ({ key, soft: true }))] };
 }

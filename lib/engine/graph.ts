@@ -40,7 +40,7 @@ function add({ objects, findings }: Graph, object: DesiredObject, { dir }: Confi
     return;
   }
   const isAlias = first.file !== file && realpathSync(join(dir, first.file)) === realpathSync(join(dir, file));
-  if (isAlias || first.sealed?.guessed || object.sealed?.guessed) return;
+  if (isAlias || first.encrypted?.guessed || object.encrypted?.guessed) return;
   findings.push({
     severity: "error",
     code: "duplicate",
@@ -66,7 +66,7 @@ function delivery({ objects }: Graph, { deliveries = [], file }: DesiredObject, 
     };
     objects.set(address, {
       ...target,
-      fed: [...(target.fed ?? []), each],
+      received: [...(target.received ?? []), each],
       dependencies: [...target.dependencies, { key: from }],
     });
   }
@@ -98,7 +98,7 @@ function link(graph: Graph, config: Config): void {
 
 function linkRules({ objects, edges, findings }: Graph, config: Config): void {
   const matching = (glob: string): Address[] => [...objects.keys()].filter((address) => matchesGlob(glob, address));
-  const someUnknown = [...objects.values()].some(({ sealed }) => sealed?.guessed);
+  const someUnknown = [...objects.values()].some(({ encrypted }) => encrypted?.guessed);
   for (const { glob, line, dependsOn } of config.resources) {
     const subjects = matching(glob);
     const unmatched = (severity: Finding["severity"], code: string, what: string, text: string): void => {

@@ -118,7 +118,7 @@ function misnamedCopy(folder: Folder, address: Address, file: string): string | 
     .filter((path) => !folder.isUsed(path) && isSlipOfName(path, file))
     .find((path) => {
       try {
-        return folder.readAs(path, file).some((object) => object.address === address || object.sealed?.guessed);
+        return folder.readAs(path, file).some((object) => object.address === address || object.encrypted?.guessed);
       } catch (error) {
         if (!(error instanceof HlxError)) throw error;
         return hasMisspeltEnding(path);

@@ -30,7 +30,7 @@ export interface Delivery {
 }
 
 /** Marks an object that rests on encrypted files which have not been opened. */
-export interface Sealed {
+export interface StillEncrypted {
   sources: Source[];
   /** The address is a guess, since the real one may be inside the ciphertext. */
   guessed?: boolean;
@@ -45,14 +45,14 @@ export interface DesiredObject<Spec = unknown> {
   line?: number;
   /** Of every input, as stored. It needs no key. */
   digest: string;
-  /** While sealed, whatever is visible without the key; undefined if that is nothing. */
+  /** While encrypted, whatever is visible without the key; undefined if that is nothing. */
   spec: Spec;
   dependencies: Dependency[];
   provides?: string[];
   deliveries?: Delivery[];
   /** What other objects feed into this one. */
-  fed?: Delivery[];
-  sealed?: Sealed;
+  received?: Delivery[];
+  encrypted?: StillEncrypted;
   /** Values to mask wherever they turn up. */
   secrets?: Secret<string[]>;
   /** Names inside it that come from a secret, such as a group's. hlx's own messages hide them. */

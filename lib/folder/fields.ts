@@ -57,8 +57,8 @@ export class Fields {
   }
 
   required(name: string): string {
-    const sealed = this.has(name) && this.tree.attributes[this.#key(name)] === undefined;
-    return this.string(name) || (sealed ? "" : (this.fault(`${name} is required.`, name) ?? ""));
+    const encrypted = this.has(name) && this.tree.attributes[this.#key(name)] === undefined;
+    return this.string(name) || (encrypted ? "" : (this.fault(`${name} is required.`, name) ?? ""));
   }
 
   oneOf<T extends string>(name: string, allowed: readonly T[]): T | undefined {

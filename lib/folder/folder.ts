@@ -114,8 +114,8 @@ export class Folder {
   }
 
   /** The files that declare something which rests on encrypted content. */
-  sealedFiles(): string[] {
-    return [...this.declared].flatMap(([file, all]) => (all.some((each) => each.sealed) ? file : []));
+  encryptedFiles(): string[] {
+    return [...this.declared].flatMap(([file, all]) => (all.some((each) => each.encrypted) ? file : []));
   }
 
   /** Covers every input of every object, for telling whether a saved plan still fits. */
@@ -133,7 +133,7 @@ export class Folder {
 
   /** Opens what the keys at hand can, so that the masker knows those values too. */
   async learnSecrets(): Promise<void> {
-    await Promise.allSettled(this.sealedFiles().map((file) => this.open(file)));
+    await Promise.allSettled(this.encryptedFiles().map((file) => this.open(file)));
   }
 
   /** Whether a file is encrypted, or marked as sensitive. */
@@ -149,8 +149,8 @@ export class Folder {
     const before = this.declared.get(file) ?? [];
     const source = this.#disk.cached(file);
     let objects = before;
-    while (source && objects.some((each) => each.sealed)) {
-      for (const { sealed } of objects) for (const each of sealed?.sources ?? []) await this.#unseal(each);
+    while (source && objects.some((each) => each.encrypted)) {
+      for (const { encrypted } of objects) for (const each of encrypted?.sources ?? []) await this.#unseal(each);
       objects = this.#identify(source) ?? [];
     }
     if (objects.length === 0) this.#skip(file, "not a kind of file that hlx knows");
@@ -158,8 +158,8 @@ export class Folder {
       this.#learnSecretsOf(object);
       // The ledger must hold the digest that a run without the key will compute.
       const was =
-        before.find(({ address }) => address === object.address) ?? before.find(({ sealed }) => sealed?.guessed);
-      return was && !was.sealed?.incomplete ? { ...object, digest: was.digest } : object;
+        before.find(({ address }) => address === object.address) ?? before.find(({ encrypted }) => encrypted?.guessed);
+      return was && !was.encrypted?.incomplete ? { ...object, digest: was.digest } : object;
     });
   }
 
@@ -175,7 +175,7 @@ export class Folder {
       try {
         const plain = await decrypt(source.stored, source.file, await this.#keyring);
         if (detectEncryption(plain, source.file) && !isSopsTree(source)) throw encryptedTwice();
-        source.unseal(plain);
+        source.setPlaintext(plain);
       } catch (error) {
         if (error instanceof HlxError) error.place.file ??= source.file;
         throw error;
@@ -194,11 +194,11 @@ export class Folder {
       if (found && !reader.sharesFiles) return found;
       if (found) objects = [...(objects ?? []), ...found];
     }
-    if (objects || !source.sealed || !mayHideAnObject(source)) return objects;
+    if (objects || !source.isCiphertext || !mayHideAnObject(source)) return objects;
     const { file, stored } = source;
-    const sealed = { sources: [source], guessed: true };
+    const encrypted = { sources: [source], guessed: true };
     const digest = digestOf(stored, this.#context.namespace);
-    return [{ address: `${UNKNOWN_KIND}/${file}`, file, digest, spec: undefined, dependencies: [], sealed }];
+    return [{ address: `${UNKNOWN_KIND}/${file}`, file, digest, spec: undefined, dependencies: [], encrypted }];
   }
 
   #emptyJobFiles(): Finding[] {

@@ -10,7 +10,7 @@ import { walk } from "./walk.ts";
 /** The filesystem as one file's functions see it. It notes every answer, for that file's digest. */
 export class Includes implements FileHost {
   readonly answers: (string | Uint8Array)[] = [];
-  readonly sealed = new Set<Source>();
+  readonly encrypted = new Set<Source>();
   /** The secret files that were read in the clear: decrypted ones, and those marked as sensitive. */
   readonly opened = new Set<Source>();
 
@@ -19,7 +19,7 @@ export class Includes implements FileHost {
     private readonly source: Source,
   ) {}
 
-  read(path: string): FileContent | "sealed" {
+  read(path: string): FileContent | "encrypted" {
     const found = this.#locate(path);
     if (found === undefined) {
       this.answers.push("missing", path);
@@ -30,8 +30,8 @@ export class Includes implements FileHost {
     const included = this.disk.read(found);
     if (included !== this.source) this.disk.used.add(included.file);
     this.answers.push(path, included.stored);
-    if (included.isSecret) (included.sealed ? this.sealed : this.opened).add(included);
-    if (included.sealed) return "sealed";
+    if (included.isSecret) (included.isCiphertext ? this.encrypted : this.opened).add(included);
+    if (included.isCiphertext) return "encrypted";
     return { bytes: included.bytes, secret: included.isSecret, file: included.file };
   }
 

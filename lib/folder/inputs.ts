@@ -26,7 +26,7 @@ export interface InputFlags {
 export interface JobInputs {
   get(name: string): Input | undefined;
   answers: (string | Uint8Array)[];
-  sealed: Set<Source>;
+  encrypted: Set<Source>;
   /** The file that gave each input, for those that came from one. */
   files: Map<string, Source>;
   /** The name of its own inputs file, whether or not that exists. */
@@ -77,7 +77,7 @@ export class Inputs {
     const isPlain = ({ source }: Layer): number => Number(!source?.encryption);
     const layers = [...this.#above, ...own.sort((a, b) => isPlain(a) - isPlain(b)), ...this.#config];
     const answers: JobInputs["answers"] = [];
-    const sealed = new Set<Source>();
+    const encrypted = new Set<Source>();
     const givenBy = new Map<string, Source>();
     const get = (name: string): Input | undefined => {
       for (const layer of layers) layer.asked.add(name);
@@ -86,10 +86,10 @@ export class Inputs {
       for (const layer of layers) {
         const { source, origin } = layer;
         if (source?.encryption) answers.push(source.stored);
-        if (source?.sealed) {
+        if (source?.isCiphertext) {
           // It may not set this name, so the layers below still count towards the digest.
-          sealed.add(source);
-          unknown = { origin, secret: true, sealed: true };
+          encrypted.add(source);
+          unknown = { origin, secret: true, encrypted: true };
           continue;
         }
         const input = valuesOf(layer).get(name);
@@ -99,7 +99,7 @@ export class Inputs {
       }
       return unknown;
     };
-    return { get, answers, sealed, files: givenBy, ownFile: files[0] ?? `${stem}.vars.hcl` };
+    return { get, answers, encrypted, files: givenBy, ownFile: files[0] ?? `${stem}.vars.hcl` };
   }
 
   /** Inputs that no job declares. */
@@ -179,14 +179,14 @@ export class Inputs {
     const file = this.disk.nameOf(path);
     this.disk.used.add(file);
     const layer: Layer = { origin: file, source: inFile(file, () => this.disk.read(path)), asked: new Set() };
-    if (!layer.source?.sealed) valuesOf(layer);
+    if (!layer.source?.isCiphertext) valuesOf(layer);
     return layer;
   }
 }
 
 /** SOPS and inline vault values leave a file's names readable. A file that is encrypted whole shows none. */
 function isKnownToSet(layer: Layer, name: string): boolean {
-  if (!layer.source?.sealed) return valuesOf(layer).has(name);
+  if (!layer.source?.isCiphertext) return valuesOf(layer).has(name);
   const text = Buffer.from(layer.source.stored).toString();
   return [...text.matchAll(/^(?:\s*")?([\w-]+)"?\s*[:=]/gm)].some(([, key]) => key === name);
 }

@@ -63,7 +63,7 @@ export class Source {
     }
   }
 
-  get sealed(): boolean {
+  get isCiphertext(): boolean {
     return this.encryption !== undefined && this.#plain === undefined;
   }
 
@@ -82,7 +82,7 @@ export class Source {
     this.#body = this.#json = undefined;
   }
 
-  unseal(plain: Uint8Array): void {
+  setPlaintext(plain: Uint8Array): void {
     this.#plain = plain;
     this.#text = undefined;
     this.dropTrees();
@@ -106,7 +106,7 @@ export class Source {
 
   /** Whether the file looks like a kind. Works on a file in the wrong encoding too, which must then fail to load. */
   mentions(pattern: RegExp): boolean {
-    if (this.sealed) return false;
+    if (this.isCiphertext) return false;
     try {
       return pattern.test(this.text());
     } catch {

@@ -6,7 +6,7 @@ import type { FileHost } from "./files.ts";
 import { emptyTree, type Tree } from "./tree.ts";
 import type { Value } from "./value.ts";
 
-/** Evaluates a whole file and throws its first error. What depends on a sealed file is undefined. */
+/** Evaluates a whole file and throws its first error. What depends on an encrypted file is undefined. */
 export function evaluateDocument(body: Body, files?: FileHost): Tree {
   const run = new Evaluation({ strict: true, functions: true, files });
   const tree = fillTree(run, emptyTree("", [], 1), body, undefined);

@@ -77,7 +77,7 @@ export class Evaluation {
   tainted = false;
   /** A function was called whose result differs every time. */
   volatile = false;
-  /** Sealed data hid the path of a file. */
+  /** Encrypted data hid the path of a file. */
   incomplete = false;
   fileResults: Map<Call, Map<string, FileResult>> | undefined;
   private secretTexts: Set<string> | undefined;
@@ -129,7 +129,7 @@ export class Evaluation {
     const mark = this.failures.length;
     const result = run();
     const raised = this.failures.splice(mark);
-    // Sealed and unset values get a second evaluation once they are known. Any other is left to
+    // Encrypted and unset values get a second evaluation once they are known. Any other is left to
     // a caller that cannot read files, so a file that hlx could not supply must be reported now.
     if (typeof unknown.cause !== "string") {
       for (const failure of raised)

@@ -7,8 +7,8 @@ export interface FileContent {
 
 /** What the filesystem functions need. Paths arrive as the user wrote them; the host resolves and confines them. */
 export interface FileHost {
-  /** Throws an HlxError if the file cannot be read. "sealed" is an encrypted file that is not open yet. */
-  read(path: string): FileContent | "sealed";
+  /** Throws an HlxError if the file cannot be read. "encrypted" is an encrypted file that is not open yet. */
+  read(path: string): FileContent | "encrypted";
   exists(path: string): boolean;
   /** The files under `dir`, relative to it and with `/`; past `depth` levels none are needed. Empty if it is no folder. */
   list(dir: string, depth?: number): string[];

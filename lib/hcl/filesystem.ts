@@ -7,7 +7,7 @@ import { Fault, invalid } from "./fault.ts";
 import type { FileHost } from "./files.ts";
 import { glob } from "./glob.ts";
 import { decodeUtf8, normalize } from "./text.ts";
-import { SEALED, Unknown, type Value, weightOf } from "./value.ts";
+import { ENCRYPTED, Unknown, type Value, weightOf } from "./value.ts";
 
 /** Codes of a file that is there, but that hlx may not or cannot use. */
 const REFUSALS = new Set(["outside-folder", "incomplete-checkout", "stand-in"]);
@@ -53,7 +53,7 @@ export function callFileFunction(run: Evaluation, call: Call, values: Value[]): 
 
 function block(run: Evaluation, call: Call, argument: Unknown): Unknown {
   const { cause } = argument;
-  if (cause === "sealed" && !run.untaken && READERS.has(call.name)) run.incomplete = true;
+  if (cause === "encrypted" && !run.untaken && READERS.has(call.name)) run.incomplete = true;
   if (typeof cause !== "string") {
     const message = `${cause.message.replace(/\.$|; .*/s, "")}, and ${call.name}() needs the result`;
     run.failures.push({ ...cause, kind: "blocked", message, cause });
@@ -98,7 +98,7 @@ function compute(run: Evaluation, files: FileHost, name: string, [path = "", pat
 
 function read(run: Evaluation, files: FileHost, path: string, asBase64: boolean): Value {
   const file = files.read(path);
-  if (file === "sealed") return SEALED;
+  if (file === "encrypted") return ENCRYPTED;
   const text = decodeUtf8(file.bytes);
   if (text === undefined && !asBase64) invalid("The file is not UTF-8 text; use filebase64() for it");
   const value = asBase64 ? Buffer.from(file.bytes).toString("base64") : normalize(text ?? "");

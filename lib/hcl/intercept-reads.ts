@@ -3,7 +3,7 @@ import type { FileContent, FileHost } from "./files.ts";
 /** The same files, with each answer to a read passed through `change`. */
 export function interceptReads(
   files: FileHost,
-  change: (content: FileContent | "sealed", path: string) => FileContent | "sealed",
+  change: (content: FileContent | "encrypted", path: string) => FileContent | "encrypted",
 ): FileHost {
   return {
     read: (path) => change(files.read(path), path),

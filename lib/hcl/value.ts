@@ -20,15 +20,15 @@ const MAX_WEIGHT = 1 << 22;
 const MAX_DEPTH = 512;
 
 export class Unknown {
-  /** "sealed" waits for a key. "unset" is an input nobody gave, which is reported elsewhere. */
-  readonly cause: "sealed" | "unset" | Failure;
+  /** "encrypted" waits for a key. "unset" is an input nobody gave, which is reported elsewhere. */
+  readonly cause: "encrypted" | "unset" | Failure;
 
   constructor(cause: Unknown["cause"]) {
     this.cause = cause;
   }
 }
 
-export const SEALED: Unknown = new Unknown("sealed");
+export const ENCRYPTED: Unknown = new Unknown("encrypted");
 export const UNSET: Unknown = new Unknown("unset");
 
 /** Measured when built: collections share their parts, so a few lines can describe one too large ever to walk. */

@@ -15,7 +15,7 @@ import { Masker } from "../secrets/mask.ts";
 import { readExisting } from "./existing.ts";
 import type { Candidate, Recovered, Recovery } from "./importer.ts";
 import { Names } from "./names.ts";
-import { rehearse } from "./rehearse.ts";
+import { verifyRoundTrip } from "./round-trip.ts";
 import { settingsFor, unselected } from "./settings.ts";
 import { type Encrypted, writeFiles } from "./write.ts";
 
@@ -88,7 +88,7 @@ export async function importCluster(session: Session, targets: string[] = []): P
       stem: names.claim(candidate.place),
       defaultNamespace,
       named: targets.includes(address),
-      rehearse: (files) => rehearse(config, defaultNamespace, address, files),
+      verifyRoundTrip: (files) => verifyRoundTrip(config, defaultNamespace, address, files),
     });
   });
   const recovered = outcomes.filter((outcome) => "files" in outcome);
@@ -140,7 +140,7 @@ async function attempt(
 ): Promise<Remark | (Recovered & { address: Address })> {
   try {
     const recovered = await recover(recovery);
-    recovery.rehearse(recovered.files);
+    recovery.verifyRoundTrip(recovered.files);
     return { ...recovered, address };
   } catch (error) {
     if (!(error instanceof HlxError) || isOutage(error)) throw error;

@@ -32,7 +32,7 @@ export interface Recovery {
   /** The user gave its very address, not a pattern. */
   named: boolean;
   /** What the folder would declare with these files. Throws if they would not load as this object. */
-  rehearse(files: Recovered["files"]): DesiredObject;
+  verifyRoundTrip(files: Recovered["files"]): DesiredObject;
 }
 
 /** One object in the cluster. */

@@ -12,9 +12,9 @@ export type { Value } from "../hcl/value.ts";
 
 /**
  * A value for a job's variable. `text` is from `--var` or `NOMAD_VAR_*`, and takes its type from the
- * variable. `value` is from a file. `sealed` is in an encrypted file that is not open yet.
+ * variable. `value` is from a file. `encrypted` is in an encrypted file that is not open yet.
  */
-export type Input = { origin: string; secret: boolean } & ({ text: string } | { value: Value } | { sealed: true });
+export type Input = { origin: string; secret: boolean } & ({ text: string } | { value: Value } | { encrypted: true });
 
 /** Reads HCL or JSON, as `nomad job run -var-file` does. */
 export function readInputsFile(text: string): Map<string, Value> {
@@ -62,5 +62,5 @@ export function inputValue(data: Data): Value {
 /** The same text for the same value, whatever its origin or the order of its keys. It holds the value in clear. */
 export function describeInput(input: Input): string {
   if ("text" in input) return `text ${JSON.stringify(input.text)}`;
-  return "value" in input ? `value ${writeLiteral(input.value)}` : "sealed";
+  return "value" in input ? `value ${writeLiteral(input.value)}` : "encrypted";
 }

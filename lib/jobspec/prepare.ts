@@ -14,7 +14,7 @@ import { findUndeclaredInputs } from "./undeclared.ts";
 import { findDeclarations, suppliedValue, writeDefault } from "./variables.ts";
 
 export interface PreparedJob {
-  /** Text for `/v1/jobs/parse` that needs no files and no inputs. Unusable while anything is sealed or missing. */
+  /** Text for `/v1/jobs/parse` that needs no files and no inputs. Unusable while anything is encrypted or missing. */
   hcl: string;
   /** The `job` block as far as hlx can evaluate it, with dynamic blocks expanded. */
   job: Tree;
@@ -28,7 +28,7 @@ export interface PreparedJob {
   embedded: string[];
   /** The job differs on every parse. */
   volatile: boolean;
-  /** Sealed data hid the path of some file. */
+  /** Encrypted data hid the path of some file. */
   incomplete: boolean;
 }
 

@@ -43,7 +43,7 @@ type Computed = Map<Tree, Map<string, { value: Value; readsSecret: boolean }>>;
 /** The text to write for an argument whose value is not known, or undefined to leave the argument out. */
 type StandIn = (name: string, readsSecret: boolean) => string | undefined;
 
-/** `files` must answer "sealed" for each secret file. */
+/** `files` must answer "encrypted" for each secret file. */
 export function evaluatePublicJob(
   text: string,
   body: Body,
@@ -52,7 +52,7 @@ export function evaluatePublicJob(
   files: FileHost,
 ): PublicJob {
   const watchedFiles = interceptReads(files, (content) => {
-    if (content === "sealed") run.tainted = true;
+    if (content === "encrypted") run.tainted = true;
     return content;
   });
   const run: Evaluation = new Evaluation({

@@ -1,5 +1,5 @@
 import { HlxError } from "../core/error.ts";
-import { Mapping, SEALED, Sequence, type Value } from "../hcl/value.ts";
+import { ENCRYPTED, Mapping, Sequence, type Value } from "../hcl/value.ts";
 import { looksSecret } from "../secrets/mask.ts";
 import type { Input } from "./inputs.ts";
 import { type Declaration, defaultValue, suppliedValue } from "./variables.ts";
@@ -20,7 +20,7 @@ export function valueOfVariable(declaration: Declaration, input: Input | undefin
 export function withholdByName(name: string, value: Value, withheld: Value[]): Value {
   if (looksSecret(name) && !isSwitchOrEmpty(value)) {
     withheld.push(value);
-    return SEALED;
+    return ENCRYPTED;
   }
   if (value instanceof Sequence) {
     const items = value.items.map((item) => withholdByName("", item, withheld));

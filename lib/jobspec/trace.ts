@@ -3,7 +3,7 @@ import type { FileHost } from "../hcl/files.ts";
 import { interceptReads } from "../hcl/intercept-reads.ts";
 import { positionOf } from "../hcl/position.ts";
 import type { Tree } from "../hcl/tree.ts";
-import { collectLeaves, SEALED, type Value } from "../hcl/value.ts";
+import { collectLeaves, ENCRYPTED, type Value } from "../hcl/value.ts";
 import type { Input } from "./inputs.ts";
 import { prepareJob } from "./prepare.ts";
 import { evaluatePublicJob, type PublicInput, type PublicJob } from "./public-job.ts";
@@ -59,10 +59,10 @@ export function traceSecrets(text: string, body: Body, from: JobSources): Secret
 
   const sources = new Set(inputs.places.map(({ name }) => name));
   const publicFiles = interceptReads(from.files, (content, path) => {
-    if (content === "sealed" || !content.secret) return content;
+    if (content === "encrypted" || !content.secret) return content;
     sources.add(content.file ?? path);
     values.add(Buffer.from(content.bytes).toString());
-    return "sealed";
+    return "encrypted";
   });
   const { secretAttributes, ...publicJob } = evaluatePublicJob(text, body, block, inputs.public, publicFiles);
   const real = prepareJob(text, body, (name) => inputs.real.get(name), from.files);
@@ -95,7 +95,7 @@ function sortInputs(text: string, body: Body, from: JobSources, secrets: Set<str
     if (value === undefined) continue;
     const isWhollySecret = from.isMarked(name) || input?.secret === true;
     const withheld: Value[] = isWhollySecret ? [value] : [];
-    const publicValue = isWhollySecret ? SEALED : withholdByName(name, value, withheld);
+    const publicValue = isWhollySecret ? ENCRYPTED : withholdByName(name, value, withheld);
     const hasSecret = withheld.length > 0;
     sorted.public.set(name, { value: publicValue, hasSecret });
     if (input) sorted.real.set(name, { ...input, secret: hasSecret });

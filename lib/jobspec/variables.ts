@@ -9,7 +9,7 @@ import { positionOf } from "../hcl/position.ts";
 import { withFullStop } from "../hcl/sentence.ts";
 import { normalize } from "../hcl/text.ts";
 import { readType, typeOf } from "../hcl/types.ts";
-import { SEALED, type Type, type Value } from "../hcl/value.ts";
+import { ENCRYPTED, type Type, type Value } from "../hcl/value.ts";
 import { type Edit, lineBreaks } from "./edits.ts";
 import type { Input } from "./inputs.ts";
 
@@ -45,7 +45,7 @@ export function defaultValue({ type }: Declaration, initial: Attribute): Value {
 }
 
 export function suppliedValue(declaration: Declaration, input: Input): Value {
-  if ("sealed" in input) return SEALED;
+  if ("encrypted" in input) return ENCRYPTED;
   const { name, line, initial } = declaration;
   // Without a type, Nomad takes the default's, so `default = ["a"]` accepts only lists of one item.
   const inferred = initial && typeOf(defaultValue(declaration, initial));

@@ -63,7 +63,7 @@ async function undeclared(folder: Folder, ledger: Ledger): Promise<Address[]> {
   const missing: Address[] = [];
   for (const [address, { file }] of ledger.entries()) {
     if (declared.has(address)) continue;
-    if (folder.declared.get(file)?.some(({ sealed }) => sealed?.guessed)) {
+    if (folder.declared.get(file)?.some(({ encrypted }) => encrypted?.guessed)) {
       // The address is inside the ciphertext. The digest of such a file covers the default namespace.
       if (isFileUnchanged(folder, ledger, address)) continue;
       // Without the key, planning reports the file and purges nothing.

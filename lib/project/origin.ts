@@ -96,7 +96,7 @@ function overlapOf(folder: Folder, ledger: Ledger): Overlap {
   const fedInto = new Set(folder.objects().flatMap(({ deliveries = [] }) => deliveries.map(({ into }) => into)));
   // An encrypted file may hide its object's address.
   const declarationOf = ([address, { file }]: [Address, Entry]) =>
-    objects.get(address) ?? folder.declared.get(file)?.find(({ sealed }) => sealed);
+    objects.get(address) ?? folder.declared.get(file)?.find(({ encrypted }) => encrypted);
 
   // What no file declared, such as a variable that only receives a token, says nothing about the folder.
   const entries = ledger.entries().filter(([address]) => objects.has(address) || !fedInto.has(address));

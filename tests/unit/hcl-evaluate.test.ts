@@ -6,7 +6,7 @@ import type { Tree } from "../../lib/hcl/tree.ts";
 import { prepareJob } from "../../lib/jobspec/prepare.ts";
 
 const files: FileHost = {
-  read: (path) => (path === "sealed" ? "sealed" : { bytes: Buffer.from(`text of ${path}`), secret: false }),
+  read: (path) => (path === "encrypted" ? "encrypted" : { bytes: Buffer.from(`text of ${path}`), secret: false }),
   exists: () => true,
   list: () => [],
   absolute: (path) => `/top/${path}`,
@@ -46,8 +46,8 @@ describe("a document", () => {
     });
   });
 
-  test("reads files only when given a host, and a sealed one is unknown", () => {
-    const text = 'a = file("x")\nb = "<${file("sealed")}>"\nc = pathexpand("~/d/")';
+  test("reads files only when given a host, and an encrypted one is unknown", () => {
+    const text = 'a = file("x")\nb = "<${file("encrypted")}>"\nc = pathexpand("~/d/")';
     expect(evaluateText(text, files).attributes).toStrictEqual(
       Object.assign(Object.create(null), { a: "text of x", b: undefined, c: "/home/me/d" }),
     );

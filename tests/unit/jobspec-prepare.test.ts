@@ -19,7 +19,7 @@ function prepare(text: string, inputs: Record<string, Input> = {}): Outcome {
     read(path) {
       read.push(path);
       if (path.startsWith("/")) throw new HlxError("outside-folder", `${path} is outside the folder`);
-      if (path.endsWith(".age")) return "sealed";
+      if (path.endsWith(".age")) return "encrypted";
       if (DISK[path] === undefined) throw new HlxError("missing-file", `${path} does not exist`);
       return { bytes: Buffer.from(DISK[path]), secret: path.endsWith(".secret") };
     },
@@ -36,7 +36,7 @@ function prepare(text: string, inputs: Record<string, Input> = {}): Outcome {
 
 const job = (body: string, head = ""): string => `${head}\njob "j" {\n${body}\n}\n`;
 const flag = (text: string, secret = false): Input => ({ origin: "--var", secret, text });
-const sealed: Input = { origin: "j.vars.hcl", secret: true, sealed: true };
+const encrypted: Input = { origin: "j.vars.hcl", secret: true, encrypted: true };
 
 /** The prepared text must mean the same with no files and no inputs, on the same lines. */
 function expectSelfContained({ hcl, job: tree }: Outcome): void {
@@ -195,10 +195,10 @@ describe("secrets", () => {
     );
   });
 
-  test("while sealed, every file that could matter is still seen", () => {
+  test("while encrypted, every file that could matter is still seen", () => {
     const body =
       'a = var.pw == "" ? file("a") : file("no")\nb = try(file("x.age"), file("b"))\nc = merge({ k = 1 }, { v = var.pw }).k';
-    const prepared = prepare(job(body, head), { pw: sealed });
+    const prepared = prepare(job(body, head), { pw: encrypted });
     expect(prepared).toMatchObject({ read: ["a", "no", "x.age", "b"], missing: [], incomplete: false });
     expect(prepared.job.attributes).toEqual({ a: undefined, b: undefined, c: 1 });
   });
@@ -207,7 +207,7 @@ describe("secrets", () => {
     "a = file(var.pw)",
     'a = [for name in jsondecode(file("x.age")) : file(name)]',
     'dynamic "b" {\nfor_each = var.pw\ncontent { c = file(b.value) }\n}',
-  ])("a sealed path makes %j incomplete", (body) => {
-    expect(prepare(job(body, head), { pw: sealed }).incomplete).toBe(true);
+  ])("an encrypted path makes %j incomplete", (body) => {
+    expect(prepare(job(body, head), { pw: encrypted }).incomplete).toBe(true);
   });
 });

@@ -32,10 +32,10 @@ export async function asRecreation(kind: Kind, compared: Compared, context: Plan
 }
 
 async function openedObject(desired: DesiredObject, { folder }: PlanContext): Promise<DesiredObject> {
-  if (!desired.sealed) return desired;
+  if (!desired.encrypted) return desired;
   try {
     const objects = await folder.open(desired.file);
-    return { ...(objects.find(({ address }) => address === desired.address) ?? desired), fed: desired.fed };
+    return { ...(objects.find(({ address }) => address === desired.address) ?? desired), received: desired.received };
   } catch (error) {
     if (!isMissingKey(error)) throw error;
     throw new HlxError(error.code, `${desired.address} cannot be replaced without its key. ${error.message}`, {

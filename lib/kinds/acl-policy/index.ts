@@ -42,13 +42,13 @@ function identifyBare(source: Source): DesiredObject<PolicySpec>[] | undefined {
 function decode(
   fields: Fields,
   Name: string,
-  sealed: boolean,
+  encrypted: boolean,
   { namespace }: LoadContext,
 ): Pick<DesiredObject<PolicySpec>, "spec" | "dependencies" | "provides"> {
   checkName("a policy", Name, fields.tree.line);
   const Rules = fields.required("rules").replace(/^\uFEFF/, "");
   try {
-    if (!sealed && Rules) checkRules(Rules);
+    if (!encrypted && Rules) checkRules(Rules);
   } catch (error) {
     if (!(error instanceof HlxError)) throw error;
     fields.fault(
@@ -90,7 +90,7 @@ function view({ Description, JobACL, Rules }: PolicySpec): { Rules: string; Desc
 const loader: Loader<PolicySpec> = {
   sharesFiles: true,
   identify: (source, context) =>
-    readBlocks("acl_policy", source, context, (fields, name, sealed) => decode(fields, name, sealed, context)) ??
+    readBlocks("acl_policy", source, context, (fields, name, encrypted) => decode(fields, name, encrypted, context)) ??
     identifyBare(source),
 };
 

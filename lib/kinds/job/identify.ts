@@ -33,7 +33,7 @@ const AGENT_CONFIG = /^(?:(?:server|client)[ \t]*\{|data_dir[ \t]*=)/m;
 
 export function identifyJob(source: Source, context: LoadContext): DesiredObject<JobSpec>[] | undefined {
   const { name } = source;
-  if (name.includes(".nv.") || source.sealed) return undefined;
+  if (name.includes(".nv.") || source.isCiphertext) return undefined;
   if (name.endsWith(".json") || (/\.(nomad|job)$/.test(name) && source.mentions(/^\s*\{\s*"/))) {
     const json = source.isUnder(/^variables$/i) ? undefined : readJsonJob(source);
     if (!json) return undefined;
@@ -118,7 +118,7 @@ function readHclJob(source: Source, context: LoadContext): DesiredObject<JobSpec
     ),
   );
 
-  const sources = [...inputs.sealed, ...includes.sealed];
+  const sources = [...inputs.encrypted, ...includes.encrypted];
   const unknown = unknownIdentity(prepared.job);
   if (unknown && sources.length === 0) {
     throw new HlxError("evaluation", `The job's ${unknown} could not be worked out.`, {
@@ -164,7 +164,7 @@ function readHclJob(source: Source, context: LoadContext): DesiredObject<JobSpec
       findings,
       secrets: provenance?.trace && new Secret([...provenance.trace.values, ...provenance.trace.derived]),
       secretNames: provenance && new Secret(secretNamesIn(outline, provenance)),
-      sealed:
+      encrypted:
         sources.length > 0 ? { sources, guessed: unknown !== undefined, incomplete: prepared.incomplete } : undefined,
     },
   ];

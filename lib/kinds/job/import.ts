@@ -47,7 +47,7 @@ export async function importJobs(cluster: Cluster): Promise<Candidate[]> {
 
 async function recoverJob(cluster: Cluster, live: Job, recovery: Recovery): Promise<Recovered> {
   const differences = async (files: Recovered["files"]): Promise<string[]> => {
-    const parsed = await parseJob(cluster, recovery.rehearse(files).spec as JobSpec);
+    const parsed = await parseJob(cluster, recovery.verifyRoundTrip(files).spec as JobSpec);
     const plan = await askPlan(cluster.client, keepScaledCounts(parsed.asWritten, live), true);
     return (await changesTo(cluster, live, parsed, { plan })).map(({ path }) => path.at(-1) ?? "");
   };

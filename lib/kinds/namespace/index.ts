@@ -37,7 +37,7 @@ export interface NamespaceSpec {
 type Stored = NamespaceSpec & { ModifyIndex: number };
 
 function isNamespaceFile(source: Source): boolean {
-  if (/\.namespace\.(hcl|json)$/.test(source.name)) return !source.sealed;
+  if (/\.namespace\.(hcl|json)$/.test(source.name)) return !source.isCiphertext;
   return (
     /\.(hcl|json)$/.test(source.name) &&
     source.isUnder(/^namespaces$/i) &&

@@ -20,7 +20,7 @@ export function readBlocks<Spec>(
   type: string,
   source: Source,
   context: LoadContext,
-  decode: (fields: Fields, name: string, sealed: boolean) => Decoded<Spec>,
+  decode: (fields: Fields, name: string, encrypted: boolean) => Decoded<Spec>,
 ): DesiredObject<Spec>[] | undefined {
   if (!source.name.endsWith(".hcl") || !source.mentions(ANY_BLOCK)) return undefined;
   const body = source.hcl();
@@ -40,7 +40,7 @@ export function readBlocks<Spec>(
       return evaluateDocument({ ...body, blocks: [block] }, includes).blocks.map((tree): DesiredObject<Spec> => {
         const fields = new Fields(tree);
         const name = fields.label;
-        const sources = [...includes.sealed];
+        const sources = [...includes.encrypted];
         const decoded = decode(fields, name, sources.length > 0);
         fields.finish();
         const secrets = [...includes.opened].map((each) => Buffer.from(each.bytes).toString());
@@ -51,7 +51,7 @@ export function readBlocks<Spec>(
           file: source.file,
           line: block.line,
           digest: digestOf(source.text().slice(block.start, block.end), context.namespace, ...includes.answers),
-          sealed: sources.length > 0 ? { sources } : undefined,
+          encrypted: sources.length > 0 ? { sources } : undefined,
           secrets: secrets.length > 0 ? new Secret(secrets) : undefined,
         };
       });

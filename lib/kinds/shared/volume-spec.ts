@@ -13,7 +13,7 @@ const TOP_LEVEL = /^[ \t]{0,2}"?(type"?\s*[=:]\s*"(csi|host)"|plugin_id"?\s*[=:]
 /** The fields of a volume spec of this type, or undefined for any other file. */
 export function volumeFields(source: Source, type: "csi" | "host"): Fields | undefined {
   const { name } = source;
-  if (!/\.(hcl|volume|json)$/.test(name) || name.includes(".nv.") || source.sealed) return undefined;
+  if (!/\.(hcl|volume|json)$/.test(name) || name.includes(".nv.") || source.isCiphertext) return undefined;
   const byName = /\.volume(\.hcl|\.json)?$/.test(name);
   if ((!byName && !source.mentions(MENTION)) || (name.endsWith(".json") && source.isUnder(/^variables$/i)))
     return undefined;

@@ -18,7 +18,7 @@ export async function compareEncrypted(
     return compareVariable({ ...subject, desired: { ...desired, spec } }, context);
   }
   const before = found && (found.items ? Object.keys(found.items) : entry?.memo?.keys);
-  const after = desired.spec?.keys && [...desired.spec.keys, ...(desired.fed ?? []).map(({ key }) => key)];
+  const after = desired.spec?.keys && [...desired.spec.keys, ...(desired.received ?? []).map(({ key }) => key)];
   return {
     action: "opaque",
     exists: found !== undefined,

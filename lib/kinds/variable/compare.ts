@@ -32,11 +32,11 @@ export function isVariableUpToDate(
   context: PlanContext,
 ): boolean {
   if (live?.index !== entry.index) return false;
-  const { fed = [] } = desired;
+  const { received = [] } = desired;
   const written = entry.memo?.fed ?? {};
   const isCurrent = (delivery: Delivery): boolean =>
     !isRenewed(delivery, context) && written[delivery.key] === (recordedVersion(delivery, context) ?? "");
-  return Object.keys(written).length === fed.length && fed.every(isCurrent);
+  return Object.keys(written).length === received.length && received.every(isCurrent);
 }
 
 /** What can be said from the names of the items alone. */
@@ -61,9 +61,9 @@ export async function compareVariable(
   context: PlanContext,
 ): Promise<Comparison<VariableMemo>> {
   const { cluster, folder } = context;
-  const { spec, fed = [] } = desired;
+  const { spec, received = [] } = desired;
   // The folder's checks cannot see this while the file's keys are encrypted.
-  const clash = fed.find(({ key }) => spec.keys?.includes(key));
+  const clash = received.find(({ key }) => spec.keys?.includes(key));
   if (clash) throw setTwice(desired, clash);
   const found = await look(context, address, live);
   const stored = found?.items;
@@ -72,10 +72,10 @@ export async function compareVariable(
   // Without a file, the items that others put there stay.
   const foreign = Object.entries(stored ?? {}).filter(([key]) => spec.partial && !entry?.memo?.keys?.includes(key));
   const base: Items = { ...Object.fromEntries(foreign), ...spec.items?.reveal() };
-  const keys = [...(spec.keys ?? []), ...fed.map(({ key }) => key)];
+  const keys = [...(spec.keys ?? []), ...received.map(({ key }) => key)];
 
   const wanted: Record<string, string | null> = { ...base };
-  for (const delivery of fed) wanted[delivery.key] = await plannedValue(delivery, found, entry, context);
+  for (const delivery of received) wanted[delivery.key] = await plannedValue(delivery, found, entry, context);
   const liveFingerprint = String(found?.index);
   if (found && canonical(wanted) === canonical(stored)) {
     return { index: found.index, memo: memoOf(desired, keys, context.recorded), liveFingerprint };
@@ -84,7 +84,7 @@ export async function compareVariable(
 
   const differing = Object.keys({ ...wanted, ...stored }).filter((key) => stored?.[key] !== wanted[key]);
   const blind = found && !stored ? byNames(entry?.memo?.keys, keys) : undefined;
-  const renewed = fed.find(
+  const renewed = received.find(
     (delivery) =>
       isRenewed(delivery, context) || entry?.memo?.fed?.[delivery.key] !== recordedVersion(delivery, context),
   );
@@ -104,7 +104,7 @@ export async function compareVariable(
     async write(run) {
       const items = { ...base };
       // A value that stays is not fetched again, which only a management token could do.
-      for (const { key, from } of fed) items[key] = wanted[key] ?? (await deliveredValue(run.current(from), run));
+      for (const { key, from } of received) items[key] = wanted[key] ?? (await deliveredValue(run.current(from), run));
       const memo = memoOf(desired, keys, run.current);
       // An identical put would still move the index.
       if (found && canonical(items) === canonical(stored)) return { index: found.index, memo };
@@ -114,15 +114,15 @@ export async function compareVariable(
 }
 
 function memoOf(
-  { spec, fed = [] }: DesiredObject<VariableSpec>,
+  { spec, received = [] }: DesiredObject<VariableSpec>,
   keys: string[],
   entryOf: (token: Address) => Entry | undefined,
 ): VariableMemo {
-  const versions = fed.map(({ key, from }) => [key, secretVersionOf(entryOf(from)) ?? ""]);
+  const versions = received.map(({ key, from }) => [key, secretVersionOf(entryOf(from)) ?? ""]);
   return {
-    keys: keys.length <= MOST_KEYS_KEPT || fed.length > 0 ? keys : undefined,
+    keys: keys.length <= MOST_KEYS_KEPT || received.length > 0 ? keys : undefined,
     partial: spec.partial || undefined,
-    fed: fed.length > 0 ? Object.fromEntries(versions) : undefined,
+    fed: received.length > 0 ? Object.fromEntries(versions) : undefined,
   };
 }
 

@@ -21,7 +21,7 @@ import {
 import { cutShortWarnings, literalInputWarnings } from "./warnings.ts";
 
 export interface VariableSpec {
-  /** Undefined while the file is sealed, and when there is no file. */
+  /** Undefined while the file is encrypted, and when there is no file. */
   items?: Secret<Items>;
   /** Undefined when even the names are encrypted. */
   keys?: string[];
@@ -37,7 +37,7 @@ export function identifyVariable(source: Source, context: LoadContext): DesiredO
   const { file } = source;
   const format = formatOf(file, source.name) ?? (isItemsHcl(source) ? "hcl" : undefined);
   if (!format) return undefined;
-  const read = source.sealed ? visiblePart(source, format) : parseVariableFile(format, source.text());
+  const read = source.isCiphertext ? visiblePart(source, format) : parseVariableFile(format, source.text());
   const path = read?.path || pathByPlace(file);
   const namespace = read?.namespace || context.namespace;
   const line = read?.line;
@@ -49,14 +49,14 @@ export function identifyVariable(source: Source, context: LoadContext): DesiredO
     digest: source.encryption ? digestOf(source.stored, pathByPlace(file), context.namespace) : digestOf(source.stored),
     dependencies: [inNamespace(namespace)],
   };
-  if (source.sealed || !read) {
+  if (source.isCiphertext || !read) {
     const guessed = !read || read.path === "" || read.namespace === "";
     if (!guessed) checkPath(path, line);
     return [
       {
         ...object,
         spec: { keys: read && Object.keys(read.items), encrypted: true },
-        sealed: { sources: [source], guessed },
+        encrypted: { sources: [source], guessed },
       },
     ];
   }

@@ -14,14 +14,14 @@ export async function importVariables(cluster: Cluster): Promise<Candidate[]> {
   return stubs.map(({ Namespace: namespace, Path: name }) => ({
     address: `variable/${namespace}/${name}`,
     place: placeIn("variables", namespace, ...name.split("/")),
-    async recover({ stem, rehearse }) {
+    async recover({ stem, verifyRoundTrip }) {
       const live = stillThere(await readVariable(cluster.client, { namespace, name }));
       if (live.Lock || !live.Items) throw leftOut("In use as a lock, so its holder writes it.");
       const { seesAll } = await cluster.identity();
       if (seesAll && !(await listNamespaces(cluster)).some(({ Name }) => Name === namespace))
         throw leftOut("Its namespace does not exist, and an apply would create it.");
       const files: Recovered["files"] = [{ file: `${stem}.sops.yaml`, text: textOf(live), encrypt: "items" }];
-      const { items } = rehearse(files).spec as VariableSpec;
+      const { items } = verifyRoundTrip(files).spec as VariableSpec;
       if (canonical(items?.reveal()) !== canonical(live.Items)) throw leftOut("Its items do not survive as YAML.");
       return { files };
     },

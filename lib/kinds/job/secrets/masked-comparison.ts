@@ -42,12 +42,12 @@ export async function withMasking(
 
 /** A new mark changes no digest, yet the job must be compared once for the ledger to learn what the mark covers. */
 export function areSecretsRecorded(
-  { spec, sealed }: DesiredObject<JobSpec | undefined>,
+  { spec, encrypted }: DesiredObject<JobSpec | undefined>,
   memo: JobMemo | undefined,
 ): boolean {
   const provenance = spec?.provenance.reveal()(NO_MARKS);
   // While an inputs file is encrypted, every input looks as if it came from there, so only the marks can be compared.
-  return sealed ? knowsMarks(memoryIn(memo), provenance) : isUpToDate(memoryIn(memo), provenance);
+  return encrypted ? knowsMarks(memoryIn(memo), provenance) : isUpToDate(memoryIn(memo), provenance);
 }
 
 /** The marks in the entries of all the project's jobs: a branch that drops one could use its input in any job. */

@@ -47,7 +47,7 @@ export function provenanceOf({ source, hcl }: JobFile, context: LoadContext, mar
     return given && file && isMarkedFile(file.file, file.marks) ? { ...given, secret: true } : given;
   };
   const files = interceptReads(context.includes(source), (content, path) => {
-    if (content === "sealed" || !isMarkedFile(content.file ?? path, [])) return content;
+    if (content === "encrypted" || !isMarkedFile(content.file ?? path, [])) return content;
     return { ...content, secret: true };
   });
 

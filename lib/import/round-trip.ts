@@ -22,13 +22,13 @@ class NewFiles extends Disk {
     const found = this.files.find((each) => each.file === file);
     if (!found) throw leftOut("It reads a file that the cluster does not keep.");
     const source = new Source(file, path, Buffer.from(found.text));
-    if (found.encrypt) source.unseal(source.stored);
+    if (found.encrypt) source.setPlaintext(source.stored);
     return source;
   }
 }
 
 /** Reads files as a plan would, before they are written. One that does not load would block the whole folder. */
-export function rehearse(
+export function verifyRoundTrip(
   config: Config,
   namespace: string,
   address: Address,
@@ -41,7 +41,7 @@ export function rehearse(
   const source = disk.read(join(config.dir, files[0].file));
   for (const kind of KINDS.toReversed()) {
     const [object, second] = kind.loader.identify(source, context) ?? [];
-    if (object?.address === address && !object.sealed && !second) return object;
+    if (object?.address === address && !object.encrypted && !second) return object;
     if (object) break;
   }
   throw leftOut("hlx would not read its file back as the same object.");
