@@ -77,7 +77,9 @@ async function identify(client: Client): Promise<Identity> {
     return { acls: true, seesAll: token.Type === "management", token };
   } catch (error) {
     if (nomadSaid(error, /ACL support disabled/)) return { acls: false, seesAll: true };
-    if (!(error instanceof NomadError) || isOutage(error) || /^(bad-reply|tls)$/.test(error.code)) throw error;
+    if (!(error instanceof NomadError) || isOutage(error)) throw error;
+    // These say nothing about the token, since the request never got as far as Nomad's API.
+    if (error.code === "bad-reply" || error.code === "tls") throw error;
     // Only a workload identity, a JWT, has dots.
     if (secret === undefined || secret.includes(".")) return { acls: true, seesAll: false };
     if (/expired/i.test(error.said)) throw rejected("has expired");

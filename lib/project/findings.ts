@@ -1,3 +1,4 @@
+import { quotedInput } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import { rulesFor } from "../folder/config.ts";
 import type { Folder } from "../folder/folder.ts";
@@ -19,11 +20,10 @@ export function presentable(findings: Finding[], folder: Folder): Finding[] {
     .map((finding) => {
       const { file, line, severity, code, message } = finding;
       const excerpt = severity === "error" && file ? folder.excerpt(file, line) : undefined;
-      // Only text from Nomad or from a parsed job can quote a value. hlx's own names and paths must stay readable.
-      const quotesNomad = /^(job-invalid|refused|unplaceable|placeholder|other-region)$/.test(code);
+      const mayQuoteSecret = quotedInput(code) === "any-input";
       return {
         ...finding,
-        message: masker.names(quotesNomad ? masker.known(message) : message),
+        message: masker.names(mayQuoteSecret ? masker.known(message) : message),
         hint: finding.hint && masker.names(finding.hint),
         excerpt: excerpt && masker.text(excerpt),
       };

@@ -1,4 +1,5 @@
 import type { Address } from "../core/address.ts";
+import { isRetryable } from "../core/codes/index.ts";
 import { pause } from "../core/concurrency.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { errorsIn, type Finding, findingsOf, hasErrors } from "../core/finding.ts";
@@ -163,12 +164,8 @@ export function failureKeys({ results, findings, pendingPurges, unhealthy }: Pas
   ];
 }
 
-/** A server that has just restarted refuses requests for a moment, in words that differ by version. */
-const PASSING =
-  /^(unreachable|timeout|connection-lost|bad-reply|busy|no-leader|refused|permission-denied|bad-token|conflict|locked|lock-lost|ledger-conflict|folder-changing|git|ssh.*)$/;
-
 /** Whether it was kept from working by something other than the folder, so that trying again may help. */
 export function wasHindered({ results, findings }: Pass): boolean {
-  const failed = results.filter(({ type }) => type === "failed");
-  return [...failed, ...errorsIn(findings)].some((each) => "code" in each && PASSING.test(each.code ?? ""));
+  const failed = results.filter((result) => result.type === "failed");
+  return [...failed, ...errorsIn(findings)].some(({ code }) => isRetryable(code));
 }

@@ -1,9 +1,7 @@
+import { isMultiline } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import { count } from "../core/words.ts";
 import { printable, prose, type Style } from "./style.ts";
-
-/** These hold another program's output, or a line to copy. In any other finding, a line break is part of a name. */
-const HAS_PARAGRAPHS = /^(sandbox-start|sandbox-install|ssh-.*)$/;
 
 export function placeOf({ file, line }: Pick<Finding, "file" | "line">): string {
   return file ? `${file}${line ? `:${line}` : ""}` : "";
@@ -16,7 +14,8 @@ export function renderFinding(finding: Finding, style: Style): string[] {
   const place = printable(placeOf(finding));
   // The code of an error is of no use on a screen: only warnings and notes can be silenced by it.
   const tag = severity === "error" ? "" : ` ${style.dim(`[${code}]`)}`;
-  const paragraphs = (text: string): string[] => (HAS_PARAGRAPHS.test(code) ? text.split("\n") : [text]);
+  // In most findings a line break is part of a name, and must not start a line of output.
+  const paragraphs = (text: string): string[] => (isMultiline(code) ? text.split("\n") : [text]);
   const head =
     place || tag
       ? [`${label}${place && ` ${style.bold(place)}`}${tag}`, ...prose(paragraphs(message), "  ", style)]

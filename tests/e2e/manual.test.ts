@@ -64,10 +64,10 @@ test("every link between pages leads somewhere, and the README lists every page"
   }
 });
 
-test("the findings page has every code that a check gives, and no code that hlx lacks", () => {
+test("the page of codes has every code that a check gives, and no code that hlx lacks", () => {
   const source = (glob: string) =>
     [...new Bun.Glob(glob).scanSync(ROOT)].map((file) => readFileSync(join(ROOT, file), "utf8")).join("\n");
-  const documented = page("docs/findings.md")
+  const documented = page("docs/codes.md")
     .split("\n")
     .flatMap((line) => [...(line.split("|")[1] ?? "").matchAll(/`([a-z-]+)`/g)].map(([, code]) => code));
   const given = [...source("lib/checks/*.ts").matchAll(/(?:"(?:error|warning|note)",|warn\()\s*"([a-z-]+)"/g)].map(
@@ -75,6 +75,6 @@ test("the findings page has every code that a check gives, and no code that hlx 
   );
   expect(given.length).toBeGreaterThan(15);
   expect(given.filter((code) => !documented.includes(code))).toEqual([]);
-  const all = source("lib/**/*.ts");
+  const all = source("{cmd,lib}/**/*.ts");
   expect(documented.filter((code) => !all.includes(`"${code}"`))).toEqual([]);
 });

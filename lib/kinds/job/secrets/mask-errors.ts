@@ -1,11 +1,9 @@
+import { quotedInput } from "../../../core/codes/index.ts";
 import { HlxError } from "../../../core/error.ts";
 import type { SecretPlace } from "../../../jobspec/trace.ts";
 import { NomadError } from "../../../nomad/failure.ts";
 import { Redactor } from "../../../secrets/redact.ts";
 import type { Provenance } from "./provenance.ts";
-
-/** The codes of the errors whose messages come from Nomad, or name a value of the parsed job. */
-const QUOTING_CODES = new Set(["job-invalid", "refused", "other-region", "immutable"]);
 
 /** The same failure, with its place and its kind, and without what it quotes of a secret. */
 export function maskJobError(error: HlxError, provenance: Provenance | undefined, redactor: Redactor): HlxError {
@@ -15,7 +13,7 @@ export function maskJobError(error: HlxError, provenance: Provenance | undefined
     if (error.said !== "") error.message = redactor.redact(message);
     return error;
   }
-  if (!QUOTING_CODES.has(code)) return error;
+  if (quotedInput(code) === undefined) return error;
 
   const { file, line } = place;
   const places = provenance?.trace?.places ?? [];

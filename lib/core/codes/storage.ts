@@ -1,0 +1,34 @@
+import type { Area } from "./entry.ts";
+
+export const STORAGE_CODES = {
+  title: "Storage",
+  codes: {
+    "volume-per-alloc": { meaning: "A system job has `per_alloc`." },
+    "volume-edit-refused": {
+      meaning: "Nomad or the plugin cannot make this edit, and a volume is never replaced.",
+      severity: "warning",
+    },
+    "volume-missing": { meaning: "No volume has the name that a job claims.", severity: "warning" },
+    "plugin-missing": { meaning: "No plugin has the name that a volume's `plugin_id` gives.", severity: "warning" },
+    "volume-namespace": { meaning: "The volume is in another namespace than its job.", severity: "warning" },
+    "volume-access-mode": { meaning: "The volume lacks the mode that is claimed.", severity: "warning" },
+    "volume-single-writer": {
+      meaning: "A single-writer volume is claimed by a system job, or by several writers.",
+      severity: "warning",
+    },
+    "volume-mode": {
+      meaning:
+        'An adopted volume may need `mode = "register"`, without which the file\'s `external_id` and `context` do not count.',
+      severity: "warning",
+    },
+    "nfs-loopback": {
+      meaning: "The NFS server is `localhost` or a loopback address, which means each node itself.",
+      severity: "warning",
+    },
+    "nfs-mdns": { meaning: "The NFS server has a `.local` name, which nodes may not resolve.", severity: "warning" },
+    "nfs-lock": {
+      meaning: "NFSv3 is mounted without `nolock`, so it needs `rpc.statd` on every node.",
+      severity: "warning",
+    },
+  },
+} satisfies Area;
