@@ -2,7 +2,7 @@ import { type Address, kindOf, scopeOf } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
 import type { PlanContext } from "../engine/context.ts";
-import { UNKNOWN_KIND } from "../folder/folder.ts";
+import { UNKNOWN_KIND } from "../folder/identify.ts";
 import { sourcesOf } from "../kinds/job/outline.ts";
 import { staticHostVolumes } from "../nomad/api/nodes.ts";
 import { csiAddress, listCsiVolumes, listHostVolumes } from "../nomad/api/volumes.ts";

@@ -56,11 +56,27 @@ export class GitReader {
 
   /** Every file of a commit. */
   tree(commit: string): GitEntry[] | undefined {
-    return this.#records("ls-tree", "-r", "-z", "--full-tree", commit)?.map((record) => {
+    return this.#records("ls-tree", "-r", "-z", "--full-tree", "--end-of-options", commit)?.map((record) => {
       const { fields, path } = splitRecord(record);
       const [mode = "", , id = ""] = fields;
       return { path, id, type: TYPES[mode] ?? "file" };
     });
+  }
+
+  /** The content of blobs, by ID. One that the clone lacks is left out. */
+  blobs(ids: string[]): Map<string, Uint8Array> {
+    const output = this.#spawn(["cat-file", "--batch"], `${ids.join("\n")}\n`) ?? Buffer.alloc(0);
+    const blobs = new Map<string, Uint8Array>();
+    // Each answer is a line "ID TYPE SIZE", the content and a newline, or else only a line "ID missing".
+    for (let at = 0; at < output.length; ) {
+      const contentStart = output.indexOf("\n", at) + 1;
+      const [id = "", , size] = output.toString("latin1", at, contentStart - 1).split(" ");
+      at = contentStart;
+      if (size === undefined) continue;
+      blobs.set(id, output.subarray(at, at + Number(size)));
+      at += Number(size) + 1;
+    }
+    return blobs;
   }
 
   index(): IndexEntry[] | undefined {
@@ -78,6 +94,10 @@ export class GitReader {
   }
 
   #run(...args: string[]): string | undefined {
+    return this.#spawn(args)?.toString();
+  }
+
+  #spawn(args: string[], input = ""): Buffer | undefined {
     const program = Bun.which("git");
     if (!program) return undefined;
     const { root, gitDir } = this.repository;
@@ -88,10 +108,10 @@ export class GitReader {
       cwd: root,
       // A partial clone fetches what it lacks. Older git ignores the first of these, so no protocol is allowed either.
       env: { GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "none", GIT_CONFIG_NOSYSTEM: "1", PATH: process.env.PATH },
-      stdio: ["ignore", "pipe", "ignore"],
+      stdio: [input ? Buffer.from(input) : "ignore", "pipe", "ignore"],
       timeout: TIMEOUT_MS,
     });
-    return result.success ? result.stdout.toString() : undefined;
+    return result.success ? result.stdout : undefined;
   }
 }
 

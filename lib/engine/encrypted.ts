@@ -3,7 +3,8 @@ import { mapLimited } from "../core/concurrency.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { type Finding, findingsOf } from "../core/finding.ts";
 import type { DesiredObject } from "../folder/desired.ts";
-import { type Folder, UNKNOWN_KIND } from "../folder/folder.ts";
+import type { Folder } from "../folder/folder.ts";
+import { UNKNOWN_KIND } from "../folder/identify.ts";
 import type { Entry } from "../ledger/entry.ts";
 
 export interface Resolved {

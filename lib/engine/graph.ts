@@ -1,4 +1,3 @@
-import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { type Address, kindOf, matchesGlob } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
@@ -14,14 +13,14 @@ export interface Graph {
   findings: Finding[];
 }
 
-/** The digest of an object that exists only because others feed it. */
+/** The digest of an object that exists only because others deliver into it. */
 const NO_FILE = "-";
 
 /** `kinds` gives the order among objects that do not depend on each other. */
 export function buildGraph(desired: DesiredObject[], kinds: readonly LoadableKind[], config: Config): Graph {
   const graph: Graph = { objects: new Map(), edges: new Map(), findings: [] };
   for (const object of desired) add(graph, object, config);
-  for (const object of [...graph.objects.values()]) delivery(graph, object, kinds);
+  for (const object of [...graph.objects.values()]) addDeliveries(graph, object, kinds);
   const byKind = Map.groupBy(graph.objects.keys(), kindOf);
   const rank = (kind: string): number => kinds.findIndex(({ name }) => name === kind);
   for (const kind of [...byKind.keys()].sort((a, b) => rank(a) - rank(b))) {
@@ -31,7 +30,7 @@ export function buildGraph(desired: DesiredObject[], kinds: readonly LoadableKin
   return graph;
 }
 
-function add({ objects, findings }: Graph, object: DesiredObject, { dir }: Config): void {
+function add({ objects, findings }: Graph, object: DesiredObject, { dir, boundary }: Config): void {
   const { address, file, line } = object;
   const first = objects.get(address);
   if (!first) {
@@ -39,8 +38,11 @@ function add({ objects, findings }: Graph, object: DesiredObject, { dir }: Confi
     findings.push(...(object.findings ?? []).map((finding) => ({ file, address, ...finding })));
     return;
   }
-  const isAlias = first.file !== file && realpathSync(join(dir, first.file)) === realpathSync(join(dir, file));
-  if (isAlias || first.encrypted?.guessed || object.encrypted?.guessed) return;
+  const realPath = (name: string): string => boundary.tree.realPath(join(dir, name));
+  const isSameFileByAnotherName = first.file !== file && realPath(first.file) === realPath(file);
+  if (isSameFileByAnotherName) return;
+  // A guessed address may be wrong, so a clash with one proves nothing.
+  if (first.encrypted?.guessed || object.encrypted?.guessed) return;
   findings.push({
     severity: "error",
     code: "duplicate",
@@ -52,7 +54,12 @@ function add({ objects, findings }: Graph, object: DesiredObject, { dir }: Confi
   });
 }
 
-function delivery({ objects }: Graph, { deliveries = [], file }: DesiredObject, kinds: readonly LoadableKind[]): void {
+/** Each delivery orders its target after its source, and brings the target into being if no file declares it. */
+function addDeliveries(
+  { objects }: Graph,
+  { deliveries = [], file }: DesiredObject,
+  kinds: readonly LoadableKind[],
+): void {
   for (const each of deliveries) {
     const { into: address, from, line } = each;
     const spec = (): unknown => kinds.find(({ name }) => name === kindOf(address))?.loader.imply?.(address);
@@ -72,6 +79,7 @@ function delivery({ objects }: Graph, { deliveries = [], file }: DesiredObject, 
   }
 }
 
+/** Adds the edges that follow from content, then those of `depends_on`. */
 function link(graph: Graph, config: Config): void {
   const { objects, edges } = graph;
   const providers = new Map<string, Address[]>();

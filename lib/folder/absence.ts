@@ -1,4 +1,3 @@
-import { existsSync, lstatSync, statSync } from "node:fs";
 import { join, posix } from "node:path";
 import { type Address, scopeOf } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
@@ -6,6 +5,7 @@ import type { Finding } from "../core/finding.ts";
 import { hasMisspeltEnding, isSetAside, isSlip } from "./endings.ts";
 import type { Folder } from "./folder.ts";
 import { OTHER_ENDING } from "./select.ts";
+import { exists, type FileTree, targetType } from "./tree/file-tree.ts";
 
 type Accident = Pick<Finding, "code" | "message" | "hint" | "file" | "address">;
 
@@ -43,7 +43,9 @@ function lost(folder: Folder, address: Address, file: string): Accident | undefi
   }
   if (isLeftOut(folder, file)) return undefined;
 
-  const obstacle = obstacleOnPath(folder.config.dir, file);
+  const { dir, repository, boundary } = folder.config;
+  const { tree } = boundary;
+  const obstacle = obstacleOnPath(tree, dir, file);
   if (obstacle) {
     // Loading may have told of it already, with a better reason.
     const told = folder.findings.find((finding) => finding.severity === "error" && finding.file === obstacle.path);
@@ -66,15 +68,14 @@ function lost(folder: Folder, address: Address, file: string): Accident | undefi
     };
   }
 
-  const { repository } = folder.config;
-  if (repository && existsSync(join(repository.gitDir, "index.lock"))) {
+  if (repository && exists(tree, join(repository.gitDir, "index.lock"))) {
     return {
       code: "incomplete-checkout",
       message: `${declaredIt} It is missing, and a git command is under way here or was interrupted.`,
       hint: "Wait for git to finish. If none is running, delete .git/index.lock and check out again.",
     };
   }
-  if (repository?.commit && !existsSync(join(repository.gitDir, "index"))) {
+  if (repository?.commit && !exists(tree, join(repository.gitDir, "index"))) {
     return {
       code: "incomplete-checkout",
       message: `${declaredIt} It is missing, and this clone's files were never checked out.`,
@@ -98,13 +99,13 @@ function pathsDownTo(path: string): string[] {
 }
 
 /** After a deletion the path just ends. Anything else in the place of the file, or of a folder above it, hides it. */
-function obstacleOnPath(top: string, file: string): { path: string; what: string } | undefined {
+function obstacleOnPath(tree: FileTree, top: string, file: string): { path: string; what: string } | undefined {
   for (const path of pathsDownTo(file)) {
-    if (!lstatSync(join(top, path), { throwIfNoEntry: false })) return undefined;
-    if (!existsSync(join(top, path))) return { path, what: "a symlink to nothing" };
-    const found = statSync(join(top, path));
-    if (path === file && !found.isFile()) return { path, what: "not a regular file" };
-    if (path !== file && !found.isDirectory()) return { path, what: "not a folder" };
+    if (tree.typeOf(join(top, path)) === undefined) return undefined;
+    const type = targetType(tree, join(top, path));
+    if (type === undefined) return { path, what: "a symlink to nothing" };
+    if (path === file && type !== "file") return { path, what: "not a regular file" };
+    if (path !== file && type !== "directory") return { path, what: "not a folder" };
   }
   return undefined;
 }

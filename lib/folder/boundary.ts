@@ -1,30 +1,30 @@
-import { realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { HlxError } from "../core/error.ts";
-import { findGaps, type Gap, gapError } from "./gaps.ts";
+import { type Gap, gapError } from "./gaps.ts";
+import type { FileTree } from "./tree/file-tree.ts";
 
-/** The part of the disk that a folder may read. A plan runs on pull requests, so the folder is not trusted. */
+/** The part of a file tree that a folder may read. A plan runs on pull requests, so the folder is not trusted. */
 export class Boundary {
   readonly #roots: string[];
   #gaps: Gap[] | undefined;
 
-  constructor(roots: string[]) {
-    this.#roots = roots.map((root) => realPath(resolve(root)));
+  constructor(
+    readonly tree: FileTree,
+    roots: string[],
+  ) {
+    this.#roots = roots.map((root) => realPath(tree, resolve(root)));
   }
 
-  /** What git has for this part of the disk, and the checkout lacks. */
+  /** What git has for this part of the tree, and the checkout lacks. */
   gaps(): Gap[] {
-    this.#gaps ??= this.#roots.flatMap(findGaps);
+    this.#gaps ??= this.#roots.flatMap((root) => this.tree.gapsAround(root));
     return this.#gaps;
   }
 
   /** The path with symlinks resolved, if that is inside and was checked out. `shown` is how the user wrote it. */
   check(path: string, shown: string): string {
-    const real = this.#confine(realPath(path), shown);
-    // A gap also accounts for what lies in it, and for the missing folders above it.
-    const gap = this.gaps().find(
-      (each) => isWithin(real, each.path) || (isWithin(each.path, real) && !isWithin(each.nearestFolder, real)),
-    );
+    const real = this.#confine(realPath(this.tree, path), shown);
+    const gap = this.gaps().find((each) => accountsFor(each, real));
     if (gap) throw gapError(gap, shown);
     return real;
   }
@@ -40,15 +40,21 @@ export class Boundary {
   }
 }
 
+/** A gap accounts for what lies in it, and for the missing folders above it. */
+function accountsFor(gap: Gap, path: string): boolean {
+  if (isWithin(path, gap.path)) return true;
+  return isWithin(gap.path, path) && !isWithin(gap.nearestFolder, path);
+}
+
 function isWithin(path: string, dir: string): boolean {
   return path === dir || path.startsWith(dir.endsWith(sep) ? dir : dir + sep);
 }
 
 /** Resolves as much of a path as exists, so that a missing file is judged by where it would be. */
-function realPath(path: string): string {
+function realPath(tree: FileTree, path: string): string {
   try {
-    return realpathSync.native(path);
+    return tree.realPath(path);
   } catch {
-    return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
+    return dirname(path) === path ? path : join(realPath(tree, dirname(path)), basename(path));
   }
 }

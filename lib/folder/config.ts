@@ -1,17 +1,18 @@
-import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, join, posix, resolve } from "node:path";
 import { type Address, matchesGlob } from "../core/address.ts";
 import type { Data } from "../core/data.ts";
 import type { Environment } from "../core/environment.ts";
 import { HlxError } from "../core/error.ts";
 import { Faults } from "../core/finding.ts";
-import { findRepository, type Repository } from "../core/git.ts";
+import type { Repository } from "../core/git.ts";
 import { didYouMean, listOf } from "../core/words.ts";
 import { evaluateDocument } from "../hcl/document.ts";
 import { type Marks, mergeMarks } from "../secrets/marks.ts";
 import { Boundary } from "./boundary.ts";
 import { Fields } from "./fields.ts";
 import { Source } from "./source.ts";
+import { DISK } from "./tree/disk.ts";
+import { type FileTree, targetType } from "./tree/file-tree.ts";
 
 export const CONFIG_FILE = "hlx.hcl";
 /** It becomes one part of a variable's path. */
@@ -50,6 +51,7 @@ export interface EnvTarget {
 export interface Config {
   dir: string;
   repository?: Repository;
+  /** The tree that the folder is in, and how much of it may be read. */
   boundary: Boundary;
   project: string;
   /** Someone chose the name; it is not just the folder's. */
@@ -82,19 +84,21 @@ export interface ConfigFlags {
   allowPath?: string[];
 }
 
-export function readConfig(given: string, flags: ConfigFlags = {}): Config {
-  if (!statSync(given, { throwIfNoEntry: false })?.isDirectory()) {
+/** Reads hlx.hcl in the folder `given`. All that is loaded with the result comes from the same tree. */
+export function readConfig(given: string, flags: ConfigFlags = {}, tree: FileTree = DISK): Config {
+  const type = given === "" ? undefined : targetType(tree, resolve(given));
+  if (type !== "directory") {
     throw new HlxError("no-folder", `${given} is not a folder.`, {
-      hint: existsSync(given) ? "Give the folder that holds it, and choose objects with --target." : "Check the path.",
+      hint: type ? "Give the folder that holds it, and choose objects with --target." : "Check the path.",
     });
   }
-  const dir = realpathSync.native(given);
-  const repository = findRepository(dir);
-  const boundary = new Boundary([repository?.root ?? dir, ...(flags.allowPath ?? [])]);
-  const file = readdirSync(dir).find((name) => name.toLowerCase() === CONFIG_FILE);
+  const dir = tree.realPath(resolve(given));
+  const repository = tree.repositoryOf(dir);
+  const boundary = new Boundary(tree, [repository?.root ?? dir, ...(flags.allowPath ?? [])]);
+  const file = tree.list(dir).find(({ name }) => name.toLowerCase() === CONFIG_FILE)?.name;
   let source = new Source(CONFIG_FILE, "", new Uint8Array());
   try {
-    if (file) source = Source.read(file, boundary.check(join(dir, file), file));
+    if (file) source = Source.read(tree, file, boundary.check(join(dir, file), file));
     const { name, ...settings } = decode(new Fields(evaluateDocument(source.hcl())), flags.env);
     const chosen = flags.project ?? name;
     const project = chosen ?? defaultName(basename(resolve(given)));
@@ -110,7 +114,8 @@ export function readConfig(given: string, flags: ConfigFlags = {}): Config {
       stored: source.stored,
     };
   } catch (error) {
-    for (const { place } of error instanceof Faults ? error.all : error instanceof HlxError ? [error] : []) {
+    const faults = error instanceof Faults ? error.all : [error];
+    for (const { place } of faults.filter((fault) => fault instanceof HlxError)) {
       if (place.line) Object.assign(place, { file: source.file, excerpt: source.excerpt(place.line) });
     }
     throw error;

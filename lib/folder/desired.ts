@@ -50,7 +50,7 @@ export interface DesiredObject<Spec = unknown> {
   dependencies: Dependency[];
   provides?: string[];
   deliveries?: Delivery[];
-  /** What other objects feed into this one. */
+  /** What other objects deliver into this one. */
   received?: Delivery[];
   encrypted?: StillEncrypted;
   /** Values to mask wherever they turn up. */
@@ -79,6 +79,10 @@ export interface LoadableKind<Spec = unknown> {
 
 /** The part of a kind that turns files into objects. */
 export interface Loader<Spec = unknown> {
+  /** Matches the path of each file that may be of this kind, without encryption marks. No other file is read. */
+  readonly files: RegExp;
+  /** Keys of which a JSON file of this kind has at least one. SOPS leaves keys readable, so they give it away. */
+  readonly jsonKeys?: readonly string[];
   /** Its files may hold objects of other kinds that say the same. */
   readonly sharesFiles?: boolean;
   /** Undefined for a file of another kind. Throws for one that looks like this kind and does not load. */

@@ -1,10 +1,10 @@
-import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, posix, resolve } from "node:path";
 import { codeOf, HlxError } from "../core/error.ts";
 import type { FileContent, FileHost } from "../hcl/files.ts";
-import type { Disk } from "./disk.ts";
 import type { Source } from "./source.ts";
+import type { SourceCache } from "./source-cache.ts";
+import { exists, targetType } from "./tree/file-tree.ts";
 import { walk } from "./walk.ts";
 
 /** The filesystem as one file's functions see it. It notes every answer, for that file's digest. */
@@ -15,7 +15,7 @@ export class Includes implements FileHost {
   readonly opened = new Set<Source>();
 
   constructor(
-    private readonly disk: Disk,
+    private readonly sources: SourceCache,
     private readonly source: Source,
   ) {}
 
@@ -27,8 +27,8 @@ export class Includes implements FileHost {
         hint: "Paths are relative to this file's folder, or else to the top folder.",
       });
     }
-    const included = this.disk.read(found);
-    if (included !== this.source) this.disk.used.add(included.file);
+    const included = this.sources.read(found);
+    if (included !== this.source) this.sources.used.add(included.file);
     this.answers.push(path, included.stored);
     if (included.isSecret) (included.isCiphertext ? this.encrypted : this.opened).add(included);
     if (included.isCiphertext) return "encrypted";
@@ -38,7 +38,7 @@ export class Includes implements FileHost {
   exists(path: string): boolean {
     const found = this.#locate(path);
     this.answers.push("exists", path, String(found !== undefined));
-    if (found === undefined || statSync(found).isFile()) return found !== undefined;
+    if (found === undefined || targetType(this.sources.boundary.tree, found) === "file") return found !== undefined;
     throw new HlxError("evaluation", `"${path}" is not a regular file.`);
   }
 
@@ -55,9 +55,9 @@ export class Includes implements FileHost {
     };
     const accept = (file: string, isDirectory: boolean): boolean =>
       !/(^|\/)\.git$/.test(file) && (!isDirectory || file.split("/").length < depth);
-    const { boundary } = this.disk;
-    const walked =
-      found && statSync(found).isDirectory() ? walk(boundary.check(found, dir), { boundary, accept, onFault }) : [];
+    const { boundary } = this.sources;
+    const isFolder = found !== undefined && targetType(boundary.tree, found) === "directory";
+    const walked = isFolder ? walk(boundary.check(found, dir), { boundary, accept, onFault }) : [];
     const files = [...walked, ...badLinks.sort()];
     this.answers.push("list", dir, files.join("\0"));
     return files;
@@ -79,15 +79,15 @@ export class Includes implements FileHost {
   #locate(written: string): string | undefined {
     const path = /^~(\/|$)/.test(written) ? join(homedir(), written.slice(1)) : written;
     const beside = resolve(dirname(this.source.path), path);
-    this.disk.boundary.check(beside, `"${written}"`);
-    if (existsSync(beside)) return beside;
-    const fromTop = resolve(this.disk.top, path);
+    this.sources.boundary.check(beside, `"${written}"`);
+    if (exists(this.sources.boundary.tree, beside)) return beside;
+    const fromTop = resolve(this.sources.top, path);
     try {
-      this.disk.boundary.check(fromTop, written);
+      this.sources.boundary.check(fromTop, written);
     } catch (error) {
       if (codeOf(error) === "incomplete-checkout") throw error;
       return undefined;
     }
-    return existsSync(fromTop) ? fromTop : undefined;
+    return exists(this.sources.boundary.tree, fromTop) ? fromTop : undefined;
   }
 }

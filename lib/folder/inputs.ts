@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Data, isRecord } from "../core/data.ts";
 import type { Environment } from "../core/environment.ts";
@@ -8,9 +7,10 @@ import { parseYaml } from "../core/parse-data.ts";
 import { didYouMean } from "../core/words.ts";
 import { describeInput, type Input, inputValue, readInputsFile } from "../jobspec/inputs.ts";
 import { CONFIG_FILE, type Config, type InputLevel } from "./config.ts";
-import type { Disk } from "./disk.ts";
 import { parseDotenv } from "./dotenv.ts";
 import { plainName, type Source } from "./source.ts";
+import type { SourceCache } from "./source-cache.ts";
+import { exists, type FileTree } from "./tree/file-tree.ts";
 
 export const INPUTS_FILE = /\.vars\.(hcl|json|ya?ml|env)$/i;
 
@@ -52,7 +52,7 @@ export class Inputs {
   readonly #files: Map<string, string[]>;
 
   constructor(
-    private readonly disk: Disk,
+    private readonly sources: SourceCache,
     files: string[],
     private readonly config: Config,
     flags: InputFlags,
@@ -63,7 +63,9 @@ export class Inputs {
     const fromEnv = Object.entries(env).flatMap(([key, text]) =>
       key.startsWith("NOMAD_VAR_") ? `${key.slice(10)}=${text}` : [],
     );
-    const fromFiles = (flags.varFiles ?? []).map((path) => this.#fileLayer(varFilePath(path))).reverse();
+    const fromFiles = (flags.varFiles ?? [])
+      .map((path) => this.#fileLayer(varFilePath(config.boundary.tree, path)))
+      .reverse();
     this.#above = [textLayer("--var", flags.vars ?? []), ...fromFiles, textLayer("NOMAD_VAR_*", fromEnv)];
     this.#env = config.envInputs ? this.#levelLayers(config.envInputs) : [];
     this.#config = [...this.#env, ...this.#levelLayers(config.inputs)];
@@ -123,7 +125,7 @@ export class Inputs {
     const hasSkippedJob = (file: string): boolean =>
       skippedJobs.some((job) => job.toLowerCase().startsWith(`${stemOf(file).toLowerCase()}.`));
     return files
-      .filter((file) => !this.disk.used.has(file) && !hasSkippedJob(file))
+      .filter((file) => !this.sources.used.has(file) && !hasSkippedJob(file))
       .map((file) => ({
         severity: "warning",
         code: "unused-inputs-file",
@@ -160,9 +162,9 @@ export class Inputs {
   }
 
   #listedPath(file: string): string {
-    const path = resolve(this.disk.top, file);
-    inFile(CONFIG_FILE, () => this.disk.boundary.check(path, `"${file}" in var_files`));
-    if (existsSync(path)) return path;
+    const path = resolve(this.sources.top, file);
+    inFile(CONFIG_FILE, () => this.sources.boundary.check(path, `"${file}" in var_files`));
+    if (exists(this.config.boundary.tree, path)) return path;
     throw new HlxError("file-missing", `var_files lists "${file}", which does not exist.`, {
       file: CONFIG_FILE,
       hint: "Its path is relative to the top of the folder.",
@@ -170,15 +172,15 @@ export class Inputs {
   }
 
   #ownLayer(file: string): Layer {
-    const layer = this.#own.get(file) ?? this.#fileLayer(resolve(this.disk.top, file));
+    const layer = this.#own.get(file) ?? this.#fileLayer(resolve(this.sources.top, file));
     this.#own.set(file, layer);
     return layer;
   }
 
   #fileLayer(path: string): Layer {
-    const file = this.disk.nameOf(path);
-    this.disk.used.add(file);
-    const layer: Layer = { origin: file, source: inFile(file, () => this.disk.read(path)), asked: new Set() };
+    const file = this.sources.nameOf(path);
+    this.sources.used.add(file);
+    const layer: Layer = { origin: file, source: inFile(file, () => this.sources.read(path)), asked: new Set() };
     if (!layer.source?.isCiphertext) valuesOf(layer);
     return layer;
   }
@@ -191,8 +193,8 @@ function isKnownToSet(layer: Layer, name: string): boolean {
   return [...text.matchAll(/^(?:\s*")?([\w-]+)"?\s*[:=]/gm)].some(([, key]) => key === name);
 }
 
-function varFilePath(path: string): string {
-  if (existsSync(path)) return resolve(path);
+function varFilePath(tree: FileTree, path: string): string {
+  if (exists(tree, resolve(path))) return resolve(path);
   throw new HlxError("bad-flag", `--var-file names ${path}, which does not exist.`, {
     hint: "Its path is relative to where you run hlx.",
   });

@@ -1,13 +1,14 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Ignore } from "ignore";
 import { HlxError } from "../core/error.ts";
 import { type Finding, findingOf } from "../core/finding.ts";
 import { CONFIG_FILE, type Config } from "./config.ts";
+import type { LoadableKind } from "./desired.ts";
 import { hasMisspeltEnding } from "./endings.ts";
 import { gapError } from "./gaps.ts";
 import { INPUTS_FILE } from "./inputs.ts";
 import { plainName, Source } from "./source.ts";
+import { exists } from "./tree/file-tree.ts";
 import { walk } from "./walk.ts";
 
 export interface Selection {
@@ -22,8 +23,6 @@ export interface Selection {
   findings: Finding[];
 }
 
-const CANDIDATE = /\.(nomad|hcl|job|json|volume)$|\.vars\.(ya?ml|env)$/i;
-
 export const OTHER_ENDING = "its ending is not one of a Nomad file";
 const HIDDEN = "hidden";
 export const IGNORE_FILE = ".hlxignore";
@@ -31,10 +30,9 @@ export const IGNORE_FILE = ".hlxignore";
 const NOMAD_MARK = /\.(nomad|vars|nv|namespace|volume|policy)\.[^.]*$/i;
 
 const OUTSIDE_HINT = "List it in .hlxignore, or pass --allow-path with the folder that it leads to.";
-const VARIABLE_ENDING = /\.(ya?ml|env|dotenv)$/i;
 
 /** Chooses the files to look at, by `include`, `exclude`, .hlxignore and ending. */
-export function selectFiles(config: Config): Selection {
+export function selectFiles(config: Config, kinds: readonly LoadableKind[]): Selection {
   const selection: Selection = { files: [], inputs: [], expectedInputs: [], skipped: new Map(), findings: [] };
   const ignored = readIgnoreFile(config);
   const includes = config.include?.map(pathPattern);
@@ -53,9 +51,9 @@ export function selectFiles(config: Config): Selection {
     if (isDirectory) return undefined;
     if (name.toLowerCase() === CONFIG_FILE) return "hlx's own settings";
     if (config.allVarFiles.includes(file) && !isInputs(file)) return "in `var_files`";
-    const plain = plainName(name);
-    if (CANDIDATE.test(plain) || (VARIABLE_ENDING.test(plain) && /(^|\/)variables\//i.test(file))) return undefined;
-    return OTHER_ENDING;
+    if (isInputs(file)) return undefined;
+    const plainPath = file.slice(0, -name.length) + plainName(name);
+    return kinds.some(({ loader }) => loader.files.test(plainPath)) ? undefined : OTHER_ENDING;
   };
 
   const found = walk(config.dir, {
@@ -79,7 +77,8 @@ export function selectFiles(config: Config): Selection {
 
   // A misspelt path would otherwise turn all that it was meant to hold into purges.
   for (const { text, base, matches } of includes ?? []) {
-    if (text === base ? existsSync(join(config.dir, base)) : found.some(matches)) continue;
+    const isMatched = text === base ? exists(config.boundary.tree, join(config.dir, base)) : found.some(matches);
+    if (isMatched) continue;
     const error = new HlxError("include-unmatched", `include lists "${text}", which matches nothing.`, {
       hint: "Correct it or remove it.",
     });
@@ -101,9 +100,9 @@ function settingsLeftOut({ dir, boundary }: Config): Finding[] {
   });
 }
 
-function unmatchedExcludes(excludes: PathPattern[], { skipped }: Selection, { dir }: Config): Finding[] {
+function unmatchedExcludes(excludes: PathPattern[], { skipped }: Selection, { dir, boundary }: Config): Finding[] {
   const matchesSomething = ({ text, base, matches, mayHold }: PathPattern): boolean => {
-    if (text === base && existsSync(join(dir, base))) return true;
+    if (text === base && exists(boundary.tree, join(dir, base))) return true;
     return [...skipped].some(([path, reason]) => {
       if (matches(path.replace(/\/$/, ""))) return true;
       // A skipped folder was not entered, so a glob may well match something in it.
@@ -135,10 +134,10 @@ function misspeltEndings({ skipped }: Selection): Finding[] {
 
 function readIgnoreFile({ dir, boundary }: Config): Ignore | undefined {
   const path = join(dir, IGNORE_FILE);
-  if (!existsSync(path)) return undefined;
+  if (!exists(boundary.tree, path)) return undefined;
   const ignore = require("ignore") as () => Ignore;
   try {
-    return ignore().add(Source.read(IGNORE_FILE, boundary.check(path, IGNORE_FILE)).text());
+    return ignore().add(Source.read(boundary.tree, IGNORE_FILE, boundary.check(path, IGNORE_FILE)).text());
   } catch (error) {
     if (error instanceof HlxError) error.place.file ??= IGNORE_FILE;
     throw error;

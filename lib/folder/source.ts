@@ -1,4 +1,3 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
 import type { Data } from "../core/data.ts";
 import { HlxError } from "../core/error.ts";
 import { parseJson } from "../core/parse-data.ts";
@@ -9,6 +8,7 @@ import type { Tree } from "../hcl/tree.ts";
 import { treeOf } from "../hcl/tree.ts";
 import { detectEncryption, type Encryption } from "../secrets/detect.ts";
 import { decodeHcl, decodeText } from "./text.ts";
+import type { FileTree } from "./tree/file-tree.ts";
 import { unreadable } from "./walk.ts";
 
 /** Nomad's parse endpoint takes about this much. */
@@ -45,24 +45,23 @@ export class Source {
     this.encryption = detectEncryption(stored, file);
   }
 
-  static read(file: string, path: string): Source {
-    let descriptor: number | undefined;
+  static read(tree: FileTree, file: string, path: string): Source {
+    let content: ReturnType<FileTree["read"]>;
     try {
-      // Opening a named pipe would otherwise block for ever.
-      descriptor = openSync(path, constants.O_RDONLY | (constants.O_NONBLOCK ?? 0));
-      const stats = fstatSync(descriptor);
-      if (!stats.isFile()) throw new HlxError("unreadable", `${file} is not a regular file.`);
-      if (stats.size <= MAX_FILE_BYTES) return new Source(file, path, readFileSync(descriptor));
+      content = tree.read(path, MAX_FILE_BYTES);
+    } catch (cause) {
+      throw unreadable(cause);
+    }
+    if (content === "not-a-file") throw new HlxError("unreadable", `${file} is not a regular file.`);
+    if (content === "too-large") {
       throw new HlxError("too-large", `${file} is larger than the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB.`, {
         hint: "If it is not for Nomad, list it in .hlxignore. A job can fetch a large file with an artifact block.",
       });
-    } catch (cause) {
-      throw cause instanceof HlxError ? cause : unreadable(cause);
-    } finally {
-      if (descriptor !== undefined) closeSync(descriptor);
     }
+    return new Source(file, path, content);
   }
 
+  /** It is encrypted, and has not been decrypted yet. */
   get isCiphertext(): boolean {
     return this.encryption !== undefined && this.#plain === undefined;
   }

@@ -1,9 +1,9 @@
-import { type Dirent, readdirSync, statSync } from "node:fs";
 import { sep } from "node:path";
 import { codeOf, HlxError } from "../core/error.ts";
 import type { Boundary } from "./boundary.ts";
 import { hasFileEnding } from "./endings.ts";
 import { type Gap, gapError } from "./gaps.ts";
+import type { EntryType, TreeEntry } from "./tree/file-tree.ts";
 
 const MAX_FILES = 200_000;
 const MAX_DEPTH = 64;
@@ -18,6 +18,7 @@ export interface Walk {
 
 /** The regular files under `top`, as sorted relative paths. It follows symlinks that stay inside the boundary. */
 export function walk(top: string, { boundary, accept, onFault }: Walk): string[] {
+  const { tree } = boundary;
   const files: string[] = [];
   const gapsByFolder = Map.groupBy(boundary.gaps(), ({ nearestFolder }) => nearestFolder);
   let seen = 0;
@@ -33,11 +34,26 @@ export function walk(top: string, { boundary, accept, onFault }: Walk): string[]
     if (isReached) onFault(file, gapError(gap, file), gap.isDirectory);
   };
 
+  /** Where a symlink leads. Undefined, with a fault if it was wanted, when that is nowhere or out of bounds. */
+  const follow = (link: string, file: string): { path: string; type: EntryType } | undefined => {
+    let type: EntryType | undefined;
+    try {
+      type = tree.typeOf(tree.realPath(link)) ?? "other";
+      return accept(file, type === "directory") ? { path: boundary.check(link, "This symlink"), type } : undefined;
+    } catch (cause) {
+      // A dangling link may have been a folder of jobs, which must not pass for removed.
+      const mayBeFolder = type === undefined ? !hasFileEnding(file) : type === "directory";
+      const error = cause instanceof HlxError ? cause : unreadable(cause);
+      if (accept(file, mayBeFolder)) onFault(file, error, type === "directory");
+      return undefined;
+    }
+  };
+
   const visit = (dir: string, prefix: string, ancestors: string[]): void => {
     if (ancestors.length > MAX_DEPTH) throw tooMany(`Folders are nested more than ${MAX_DEPTH} deep`, prefix);
-    let entries: Dirent[];
+    let entries: TreeEntry[];
     try {
-      entries = readdirSync(dir, { withFileTypes: true });
+      entries = tree.list(dir);
     } catch (cause) {
       onFault(prefix.slice(0, -1) || ".", unreadable(cause), true);
       return;
@@ -48,25 +64,13 @@ export function walk(top: string, { boundary, accept, onFault }: Walk): string[]
     for (const entry of entries) {
       if (++seen > MAX_FILES) throw tooMany(`The folder holds more than ${MAX_FILES} files`, prefix);
       const file = prefix + entry.name;
-      let path = dir + sep + entry.name;
+      const path = dir + sep + entry.name;
       if (gapPaths.has(path)) continue;
-      let type: Pick<Dirent, "isDirectory" | "isFile"> = entry;
-      if (entry.isSymbolicLink()) {
-        try {
-          type = statSync(path);
-          if (accept(file, type.isDirectory())) path = boundary.check(path, "This symlink");
-        } catch (cause) {
-          // A dangling link may have been a folder of jobs, which must not pass for removed.
-          const mayBeFolder = type === entry ? !hasFileEnding(entry.name) : type.isDirectory();
-          const error = cause instanceof HlxError ? cause : unreadable(cause);
-          if (accept(file, mayBeFolder)) onFault(file, error, type.isDirectory());
-          continue;
-        }
-      }
-      if (!accept(file, type.isDirectory())) continue;
-      if (type.isFile()) files.push(file);
-      else if (!type.isDirectory()) onFault(file, notRegular(), false);
-      else if (!ancestors.includes(path)) visit(path, `${file}/`, [...ancestors, path]);
+      const target = entry.type === "symlink" ? follow(path, file) : { path, type: entry.type };
+      if (!target || !accept(file, target.type === "directory")) continue;
+      if (target.type === "file") files.push(file);
+      else if (target.type !== "directory") onFault(file, notRegular(), false);
+      else if (!ancestors.includes(target.path)) visit(target.path, `${file}/`, [...ancestors, target.path]);
     }
   };
 

@@ -1,48 +1,56 @@
 import { join } from "node:path";
 import type { Address } from "../core/address.ts";
+import { codeOf } from "../core/error.ts";
+import { Faults } from "../core/finding.ts";
+import { Boundary } from "../folder/boundary.ts";
 import type { Config } from "../folder/config.ts";
 import type { DesiredObject, LoadContext } from "../folder/desired.ts";
-import { Disk } from "../folder/disk.ts";
+import { identifyFile } from "../folder/identify.ts";
 import { Includes } from "../folder/includes.ts";
 import { Inputs } from "../folder/inputs.ts";
-import { Source } from "../folder/source.ts";
+import { SourceCache } from "../folder/source-cache.ts";
+import { MemoryTree } from "../folder/tree/memory.ts";
 import { KINDS } from "../kinds/index.ts";
-import { leftOut, type NewFile, type Recovered } from "./importer.ts";
-
-/** Holds only the new files, so that a job's source from the cluster can read nothing on this machine. */
-class NewFiles extends Disk {
-  constructor(
-    { dir, boundary, sensitive }: Config,
-    private readonly files: NewFile[],
-  ) {
-    super(dir, boundary, sensitive);
-  }
-
-  override read(path: string, file: string = this.nameOf(path)): Source {
-    const found = this.files.find((each) => each.file === file);
-    if (!found) throw leftOut("It reads a file that the cluster does not keep.");
-    const source = new Source(file, path, Buffer.from(found.text));
-    if (found.encrypt) source.setPlaintext(source.stored);
-    return source;
-  }
-}
+import { leftOut, type Recovered } from "./importer.ts";
 
 /** Reads files as a plan would, before they are written. One that does not load would block the whole folder. */
 export function verifyRoundTrip(
-  config: Config,
+  project: Config,
   namespace: string,
   address: Address,
   files: Recovered["files"],
 ): DesiredObject {
-  const disk = new NewFiles(config, files);
-  const paths = files.map(({ file }) => file);
-  const inputs = new Inputs(disk, paths, config, {}, {});
-  const context: LoadContext = { config, namespace, inputs, includes: (source) => new Includes(disk, source) };
-  const source = disk.read(join(config.dir, files[0].file));
-  for (const kind of KINDS.toReversed()) {
-    const [object, second] = kind.loader.identify(source, context) ?? [];
-    if (object?.address === address && !object.encrypted && !second) return object;
-    if (object) break;
+  const { dir } = project;
+  // The tree holds only the new files, so that a job's source from the cluster can read nothing on this machine.
+  const tree = new MemoryTree(Object.fromEntries(files.map(({ file, text }) => [join(dir, file), text])));
+  const config = withoutVarFiles({ ...project, boundary: new Boundary(tree, [dir]) });
+  const sources = new SourceCache(dir, config.boundary, config.sensitive);
+  for (const { file } of files.filter(({ encrypt }) => encrypt)) {
+    // A file that is about to be encrypted is read as it stands, even if its values look like ciphertext.
+    const source = sources.read(join(dir, file));
+    source.setPlaintext(source.stored);
   }
+  const names = files.map(({ file }) => file);
+  const inputs = new Inputs(sources, names, config, {}, {});
+  const context: LoadContext = { config, namespace, inputs, includes: (source) => new Includes(sources, source) };
+  let objects: DesiredObject[];
+  try {
+    objects = identifyFile(sources.read(join(dir, files[0].file)), KINDS.toReversed(), context) ?? [];
+  } catch (error) {
+    throw needsOtherFile(error) ? leftOut("It reads a file that the cluster does not keep.") : error;
+  }
+  const [object] = objects;
+  if (objects.length === 1 && object?.address === address && !object.encrypted) return object;
   throw leftOut("hlx would not read its file back as the same object.");
+}
+
+/** The project's own files of inputs are not in the tree. A recovered job brings all the inputs that it needs. */
+function withoutVarFiles(config: Config): Config {
+  const { inputs, envInputs } = config;
+  return { ...config, inputs: { ...inputs, varFiles: [] }, envInputs: envInputs && { ...envInputs, varFiles: [] } };
+}
+
+function needsOtherFile(error: unknown): boolean {
+  const faults = error instanceof Faults ? error.all : [error];
+  return faults.some((fault) => codeOf(fault) === "file-missing" || codeOf(fault) === "outside-folder");
 }

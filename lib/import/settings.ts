@@ -5,6 +5,7 @@ import { count, listOf } from "../core/words.ts";
 import { CONFIG_FILE, type Config, settingFor } from "../folder/config.ts";
 import { selectFiles } from "../folder/select.ts";
 import { quote } from "../hcl/literal.ts";
+import { KINDS } from "../kinds/index.ts";
 import type { NewFile } from "./importer.ts";
 import { block, document, hcl2 } from "./spec-text.ts";
 
@@ -30,7 +31,7 @@ export function settingsFor(config: Config, registered: Address[]): { files: New
 
 /** For written files that the folder's own settings pass over. */
 export function unselected(config: Config, written: string[]): Finding[] {
-  const selected = new Set(selectFiles(config).files);
+  const selected = new Set(selectFiles(config, KINDS).files);
   const hidden = written.filter((file) => !selected.has(file));
   if (hidden.length === 0) return [];
   return [

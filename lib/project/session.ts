@@ -3,6 +3,7 @@ import type { Finding } from "../core/finding.ts";
 import { type Config, type ConfigFlags, readConfig } from "../folder/config.ts";
 import { Folder } from "../folder/folder.ts";
 import type { InputFlags } from "../folder/inputs.ts";
+import { loadFiles } from "../folder/load.ts";
 import { KINDS } from "../kinds/index.ts";
 import type { LedgerId } from "../ledger/storage.ts";
 import type { Client } from "../nomad/client.ts";
@@ -45,5 +46,5 @@ export function ledgerIdOf({ project, env, ledgerNamespace }: Config): LedgerId 
 }
 
 export function loadFolder({ config, flags, env }: Pick<Session, "config" | "flags" | "env">): Folder {
-  return new Folder(config, KINDS.toReversed(), flags, env);
+  return new Folder(loadFiles(config, KINDS.toReversed(), flags, env), flags, env);
 }

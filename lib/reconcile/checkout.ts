@@ -4,6 +4,7 @@ import { basename, join, resolve, sep } from "node:path";
 import { HlxError } from "../core/error.ts";
 import { findRepository, normalRemote } from "../core/git.ts";
 import { Boundary } from "../folder/boundary.ts";
+import { DISK } from "../folder/tree/disk.ts";
 
 const GIT_TIMEOUT_MS = 5 * 60_000;
 /** Enough, as a rule, to reach the commit that was applied last, which proves this one newer whatever the clocks say. */
@@ -55,7 +56,7 @@ export class Checkout {
       if (!findRepository(this.#root)?.commit) throw this.#failure("the clone has no commit");
       this.#refs = refs;
     }
-    return new Boundary([this.#root]).check(resolve(this.#root + sep, this.dir), this.dir);
+    return new Boundary(DISK, [this.#root]).check(resolve(this.#root + sep, this.dir), this.dir);
   }
 
   close(): void {

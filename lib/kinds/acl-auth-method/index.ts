@@ -125,6 +125,7 @@ async function outgoingDefault(
 }
 
 const loader: Loader<AuthMethodSpec> = {
+  files: /\.hcl$/i,
   sharesFiles: true,
 
   identify: (source, context) =>

@@ -96,6 +96,7 @@ function canUpdate(stored: AclBindingRule, spec: BindingRuleSpec): boolean {
 }
 
 const loader: Loader<BindingRuleSpec> = {
+  files: /\.hcl$/i,
   sharesFiles: true,
 
   identify: (source, context) =>

@@ -88,6 +88,7 @@ function view({ Description, JobACL, Rules }: PolicySpec): { Rules: string; Desc
 }
 
 const loader: Loader<PolicySpec> = {
+  files: /\.hcl$/i,
   sharesFiles: true,
   identify: (source, context) =>
     readBlocks("acl_policy", source, context, (fields, name, encrypted) => decode(fields, name, encrypted, context)) ??

@@ -15,6 +15,7 @@ function view({ Description, Policies }: RoleSpec): unknown {
 }
 
 const loader: Loader<RoleSpec> = {
+  files: /\.hcl$/i,
   sharesFiles: true,
 
   identify: (source, context) =>

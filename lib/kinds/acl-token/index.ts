@@ -41,7 +41,7 @@ export const aclToken: KindDefinition<TokenSpec, Live, TokenMemo> = {
   name: "acl_token",
   isNamespaced: false,
   needsNode: false,
-  loader: { sharesFiles: true, identify: identifyTokens },
+  loader: { files: /\.hcl$/i, sharesFiles: true, identify: identifyTokens },
   sync,
   health: null,
   rights: MANAGEMENT_ONLY,

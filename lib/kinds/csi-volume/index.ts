@@ -7,6 +7,7 @@ import { claimsOf, csiAddress, listCsiVolumes, readCsiVolume } from "../../nomad
 import { unlessDenied } from "../../nomad/failure.ts";
 import type { KindDefinition, KindRights } from "../definition.ts";
 import { wakeConsumers } from "../shared/volume-claims.ts";
+import { VOLUME_FILES } from "../shared/volume-spec.ts";
 import { type CsiMemo, compareCsiVolume, fingerprint } from "./compare.ts";
 import { removeCsiVolume } from "./remove.ts";
 import { type CsiSpec, identifyCsiVolume } from "./spec.ts";
@@ -76,7 +77,7 @@ export const csiVolume: KindDefinition<CsiSpec, Live, CsiMemo> = {
   name: "csi_volume",
   isNamespaced: true,
   needsNode: true,
-  loader: { identify: identifyCsiVolume },
+  loader: { ...VOLUME_FILES, identify: identifyCsiVolume },
   sync,
   health,
   rights,

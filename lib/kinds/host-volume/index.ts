@@ -3,6 +3,7 @@ import type { Health, Sync } from "../../engine/kind.ts";
 import { listHostVolumes } from "../../nomad/api/volumes.ts";
 import { unlessDenied } from "../../nomad/failure.ts";
 import type { KindDefinition, KindRights } from "../definition.ts";
+import { VOLUME_FILES } from "../shared/volume-spec.ts";
 import { compareHostVolume } from "./compare.ts";
 import { assessHealth, find, type HostMemo, type Namesakes } from "./live.ts";
 import { removeHostVolume } from "./remove.ts";
@@ -47,7 +48,7 @@ export const hostVolume: KindDefinition<HostSpec, Namesakes, HostMemo> = {
   name: "host_volume",
   isNamespaced: true,
   needsNode: true,
-  loader: { identify: identifyHostVolume },
+  loader: { ...VOLUME_FILES, identify: identifyHostVolume },
   sync,
   health,
   rights,

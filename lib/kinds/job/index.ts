@@ -23,7 +23,7 @@ export const job: KindDefinition<JobSpec, Live, JobMemo> = {
   name: "job",
   isNamespaced: true,
   needsNode: false,
-  loader: { identify: identifyJob },
+  loader: { files: /\.(nomad|hcl|job|json)$/i, jsonKeys: ["job", "taskgroups"], identify: identifyJob },
   sync: jobSync,
   health,
   rights: jobRights,

@@ -112,6 +112,8 @@ async function refuseIfInUse(
 }
 
 const loader: Loader<NamespaceSpec> = {
+  files: /\.(hcl|json)$/i,
+
   identify(source) {
     if (!isNamespaceFile(source)) return undefined;
     const fields = new Fields(source.spec());

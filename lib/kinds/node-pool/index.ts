@@ -117,6 +117,9 @@ async function removal(
 }
 
 const loader: Loader<NodePoolSpec> = {
+  files: /\.(hcl|json|nomad)$/i,
+  jsonKeys: ["node_pool"],
+
   identify(source) {
     if (!/\.(hcl|json|nomad)$/.test(source.name)) return undefined;
     if (!source.mentions(/^node_pool\s+["\w][^=\n]*\{|^\s*\{\s*"node_pool"\s*:\s*\{/m)) return identifyApiJson(source);

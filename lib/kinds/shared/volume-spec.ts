@@ -10,6 +10,8 @@ const MENTION = /\b(type"?\s*[=:]\s*"(csi|host)"|plugin_id"?\s*[=:])/i;
 /** The same, where only a top-level key would stand. Such a file must load. */
 const TOP_LEVEL = /^[ \t]{0,2}"?(type"?\s*[=:]\s*"(csi|host)"|plugin_id"?\s*[=:])/im;
 
+export const VOLUME_FILES = { files: /\.(hcl|volume|json)$/i, jsonKeys: ["plugin_id", "pluginid", "capability"] };
+
 /** The fields of a volume spec of this type, or undefined for any other file. */
 export function volumeFields(source: Source, type: "csi" | "host"): Fields | undefined {
   const { name } = source;

@@ -11,6 +11,7 @@ import type { VariableMemo } from "./live.ts";
 import { removeVariable } from "./remove.ts";
 
 const loader: Loader<VariableSpec> = {
+  files: /\.(hcl|json)$|(^|\/)variables\/.*\.(ya?ml|env|dotenv)$/is,
   identify: identifyVariable,
   // A variable that a token is delivered into needs no file. The project then owns only the delivered keys.
   imply: () => ({ partial: true, keys: [] }),

@@ -1,4 +1,3 @@
-import { realpathSync } from "node:fs";
 import { relative, sep } from "node:path";
 import { type Marks, marksOfFile } from "../secrets/marks.ts";
 import type { Boundary } from "./boundary.ts";
@@ -6,7 +5,7 @@ import { Source } from "./source.ts";
 import { refuseStandIn } from "./stand-in.ts";
 
 /** Reads each of a folder's files once, so that a run sees one version of it. */
-export class Disk {
+export class SourceCache {
   /** Files that others include or take inputs from. They are not objects of their own. */
   readonly used = new Set<string>();
   readonly #sources = new Map<string, Source>();
@@ -33,11 +32,11 @@ export class Disk {
   }
 
   #load(file: string, path: string): Source {
-    const source = Source.read(file, path);
+    const source = Source.read(this.boundary.tree, file, path);
     refuseStandIn(file, source.stored);
     if (this.marks.files.length === 0) return source;
     // A link to a marked file is as secret as the file.
-    const names = [file, this.nameOf(realpathSync.native(path))];
+    const names = [file, this.nameOf(this.boundary.tree.realPath(path))];
     source.marks = names.flatMap((name) => marksOfFile(this.marks, name));
     return source;
   }

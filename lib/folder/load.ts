@@ -1,0 +1,115 @@
+import { sep } from "node:path";
+import type { Environment } from "../core/environment.ts";
+import { codeOf } from "../core/error.ts";
+import { type Finding, findingsOf } from "../core/finding.ts";
+import { type Config, defaultNamespaceOf } from "./config.ts";
+import type { DesiredObject, LoadableKind, LoadContext } from "./desired.ts";
+import { identifyFile } from "./identify.ts";
+import { Includes } from "./includes.ts";
+import { type InputFlags, Inputs } from "./inputs.ts";
+import { selectFiles } from "./select.ts";
+import { SourceCache } from "./source-cache.ts";
+
+export const NO_KNOWN_KIND = "not a kind of file that hlx knows";
+
+/** What a folder's files declare, and what was read to find that out. */
+export interface LoadedFiles {
+  /** The objects of each file. One file may declare many. */
+  declared: Map<string, DesiredObject[]>;
+  /** Why each of the other files declares nothing. */
+  skipped: Map<string, string>;
+  /** Those skipped files that were read, and are of no known kind. */
+  unrecognised: Set<string>;
+  findings: Finding[];
+  /** Every file that was read. */
+  sources: SourceCache;
+  /** With these, a file can be identified again once it is decrypted. */
+  kinds: readonly LoadableKind[];
+  context: LoadContext;
+}
+
+/**
+ * Reads a folder into objects. It depends on nothing but its arguments and the file tree that `config` was read from.
+ * It writes nothing, asks no cluster and decrypts nothing. Files are offered to `kinds` in the order given.
+ */
+export function loadFiles(
+  config: Config,
+  kinds: readonly LoadableKind[],
+  flags: InputFlags,
+  env: Environment,
+): LoadedFiles {
+  const selection = selectFiles(config, kinds);
+  const sources = new SourceCache(config.dir, config.boundary, config.sensitive);
+  const inputs = new Inputs(sources, selection.inputs, config, flags, env);
+  const context: LoadContext = {
+    config,
+    inputs,
+    namespace: defaultNamespaceOf(config, env) ?? "default",
+    includes: (source) => new Includes(sources, source),
+  };
+
+  const { skipped } = selection;
+  const declared = new Map<string, DesiredObject[]>();
+  const failed = new Map<string, Finding[]>();
+  const unrecognised = new Set<string>();
+  const skip = (file: string, reason: string): void => {
+    unrecognised.add(file);
+    skipped.set(file, reason);
+  };
+
+  for (const file of selection.files) {
+    try {
+      const source = sources.read(config.dir + sep + file, file);
+      const objects = identifyFile(source, kinds, context);
+      source.dropTrees();
+      if (objects) declared.set(file, objects);
+      else skip(file, NO_KNOWN_KIND);
+    } catch (error) {
+      const reason = whyNotForNomad(file, error);
+      if (reason) skip(file, reason);
+      else failed.set(file, findingsOf(error, { file }));
+    }
+  }
+  for (const file of sources.used) {
+    declared.delete(file);
+    failed.delete(file);
+    skip(file, "read by another file");
+  }
+
+  // A job that did not load may well declare the inputs that look unused.
+  const unusedInputs =
+    failed.size > 0 ? [] : [...inputs.unused(), ...inputs.untaken(selection.expectedInputs, skipped)];
+  const findings = [
+    ...selection.findings,
+    ...[...failed.values()].flat(),
+    ...unusedInputs,
+    ...inputs.overridden(),
+    ...emptyJobFiles(unrecognised, sources),
+  ];
+  return { declared, skipped, unrecognised, findings, sources, kinds, context };
+}
+
+/** Repositories hold large JSON of every sort. Unless its name or place marks it, one that cannot be read is skipped. */
+function whyNotForNomad(file: string, error: unknown): string | undefined {
+  const isMarked = /\.(nv|nomad|namespace)\.|(^|\/)variables\//i.test(file);
+  if (isMarked || !/\.json$/i.test(file)) return undefined;
+  if (codeOf(error) === "too-large") return "too large to be a Nomad file";
+  if (codeOf(error) === "stand-in") return "a stand-in for its content";
+  return undefined;
+}
+
+function emptyJobFiles(unrecognised: Set<string>, sources: SourceCache): Finding[] {
+  const isEmptyJobFile = (file: string): boolean => {
+    const source = sources.cached(file);
+    if (!source || sources.used.has(file)) return false;
+    const isNamedAsJob = /\.(nomad(\.hcl|\.json)?|job)$/.test(source.name);
+    return isNamedAsJob && !source.mentions(/^\s*(?!#|\/\/)\S/m);
+  };
+  return [...unrecognised].filter(isEmptyJobFile).map((file) => ({
+    severity: "warning",
+    code: "empty-file",
+    file,
+    message: "This job file is empty, or holds only comments.",
+    hint: "Restore its job, or delete it.",
+  }));
+}
