@@ -1,5 +1,5 @@
 import type { Finding } from "../core/finding.ts";
-import { bugsIn } from "../explain/known-bugs.ts";
+import { bugsIn } from "../nomad/known-bugs.ts";
 import { about, type Check } from "./check.ts";
 
 /** What a system job cannot do with volumes. */

@@ -1,4 +1,5 @@
 import { codeOf } from "../core/error.ts";
+import { LEADER_PATH } from "../nomad/api/agent.ts";
 import { garbled } from "../nomad/failure.ts";
 import { type Check, ok } from "./check.ts";
 import { ssh } from "./ssh.ts";
@@ -10,7 +11,7 @@ export const address: Check = {
   async run(context) {
     const { settings } = (await context.cluster()).client;
     try {
-      if (typeof (await context.leader()) !== "string") throw garbled("GET /v1/status/leader");
+      if (typeof (await context.leader()) !== "string") throw garbled(`GET ${LEADER_PATH}`);
     } catch (error) {
       // With these something did answer, and later checks say what is wrong.
       if (!/^(tls.*|no-leader|unknown-region|refused|permission-denied)$/.test(codeOf(error) ?? "")) throw error;

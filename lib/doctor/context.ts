@@ -5,6 +5,7 @@ import type { DesiredObject } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { LedgerId } from "../ledger/storage.ts";
+import { readLeader } from "../nomad/api/agent.ts";
 import { Client } from "../nomad/client.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { connect } from "../nomad/connect.ts";
@@ -69,7 +70,7 @@ export class DoctorContext {
   /** The leader as the agent knows it, or "". One request shows whether the address, TLS and the servers work. */
   async leader(): Promise<unknown> {
     const cluster = await this.cluster();
-    const ask = (client: Client): Promise<unknown> => client.get("/v1/status/leader", { stale: true });
+    const ask = (client: Client): Promise<unknown> => readLeader(client, { stale: true });
     // A bad token must not look like a bad address. But a task's API socket answers nobody without one.
     const anonymous = new Client({ ...cluster.client.settings, token: undefined }, cluster.client.options);
     return cluster.once("leader", () =>

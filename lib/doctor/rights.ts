@@ -1,5 +1,6 @@
 import { listOf } from "../core/words.ts";
 import { type Rights, readRights } from "../nomad/rights.ts";
+import { OLDEST_NOMAD } from "../nomad/versions.ts";
 import { type Grant, neededRights } from "../project/needed-rights.ts";
 import { type Check, failed, type Outcome, ok, orElse, skipped, warning } from "./check.ts";
 import { token } from "./token.ts";
@@ -18,7 +19,7 @@ export const rights: Check = {
     const owned = ledger?.addresses() ?? [];
     // The rights that newer versions add only sharpen a plan.
     const [plan, apply] = (["plan", "apply"] as const).map((command) => {
-      const needed = neededRights(objects, owned, { command, ledger: context.ledgerId, version: "0" });
+      const needed = neededRights(objects, owned, { command, ledger: context.ledgerId, version: OLDEST_NOMAD });
       return { ...needed, lacking: describe(needed.grants.filter((grant) => !holds(held, grant))) };
     });
 

@@ -1,14 +1,10 @@
 import { listOf } from "../core/words.ts";
-import { bugsIn, KNOWN_BUGS } from "../explain/known-bugs.ts";
+import { listServerVersions } from "../nomad/api/agent.ts";
 import { listPlugins } from "../nomad/api/volumes.ts";
+import { bugsIn, KNOWN_BUGS } from "../nomad/known-bugs.ts";
 import { type Check, ok, skipped, warning } from "./check.ts";
 import { namesOf, nodesOf } from "./clients.ts";
 import { token } from "./token.ts";
-
-interface Member {
-  Status: string;
-  Tags: { build?: string };
-}
 
 export const versions: Check = {
   id: "versions",
@@ -17,8 +13,7 @@ export const versions: Check = {
   async run(context) {
     const cluster = await context.cluster();
     const nodes = (await nodesOf(context)).filter(({ Status }) => Status !== "down");
-    const { Members } = await cluster.client.get<{ Members: Member[] | null }>("/v1/agent/members");
-    const servers = (Members ?? []).flatMap(({ Status, Tags }) => (Status === "alive" && Tags.build) || []);
+    const servers = await listServerVersions(cluster.client);
     const all = [...new Set([...servers, ...nodes.map(({ Version }) => Version)])];
     if (all.length === 0) return skipped("no agent tells its version.");
     const has = { acls: (await cluster.identity()).acls, csi: (await listPlugins(cluster))?.length !== 0 };

@@ -4,7 +4,7 @@ import { isRecord } from "../core/data.ts";
 import { canonical } from "../core/digest.ts";
 import { HlxError } from "../core/error.ts";
 import { listOf } from "../core/words.ts";
-import { deleteVariable, type Items, putVariable, readVariable, type VariableStub } from "../nomad/api/variables.ts";
+import { deleteVariable, type Items, listVariablesUnder, putVariable, readVariable } from "../nomad/api/variables.ts";
 import { type Client, MAX_CONNECTIONS } from "../nomad/client.ts";
 import { isConflict, isDenied } from "../nomad/failure.ts";
 import type { Entry } from "./entry.ts";
@@ -141,10 +141,7 @@ export class Ledger {
   }
 
   async #parts(): Promise<Map<string, number>> {
-    const stubs = await this.client.list<VariableStub>("/v1/vars", {
-      namespace: this.id.namespace,
-      prefix: this.prefix,
-    });
+    const stubs = await listVariablesUnder(this.client, this.id.namespace, this.prefix);
     const parts = stubs.map(({ Path, ModifyIndex }): [string, number] => [Path.slice(this.prefix.length), ModifyIndex]);
     return new Map(parts.filter(([part]) => !part.startsWith("env/")));
   }

@@ -2,8 +2,9 @@ import type { Scoped } from "../core/address.ts";
 import { pause } from "../core/concurrency.ts";
 import { NANOS_PER_MS } from "../core/duration.ts";
 import { HlxError } from "../core/error.ts";
-import type { Items, Variable } from "../nomad/api/variables.ts";
-import { Client, isAbsent, type Query } from "../nomad/client.ts";
+import { deleteLockVariable, type LockQuery, putLockVariable, readLockVariable } from "../nomad/api/locks.ts";
+import type { Items } from "../nomad/api/variables.ts";
+import { Client } from "../nomad/client.ts";
 import { isConflict, isOutage, NomadError, nomadSaid } from "../nomad/failure.ts";
 import { describeHolder, holderIsAlive, holderItems } from "./holder.ts";
 
@@ -31,16 +32,11 @@ export interface LockState {
 }
 
 export async function readLock(client: Client, where: Scoped): Promise<LockState | undefined> {
-  try {
-    const request = { path: `/v1/var/${where.name}`, query: { namespace: where.namespace }, repeatable: true };
-    const { value, headers } = await client.send<Variable>({ ...request, method: "GET" });
-    const now = Date.parse(headers.get("date") ?? "") || Date.now();
-    const ageMs = now - value.ModifyTime / NANOS_PER_MS;
-    return { items: value.Items, index: value.ModifyIndex, ageMs, lapsed: !value.Lock };
-  } catch (error) {
-    if (isAbsent(error)) return undefined;
-    throw error;
-  }
+  const found = await readLockVariable(client, where);
+  if (!found) return undefined;
+  const { variable, serverTime = Date.now() } = found;
+  const ageMs = serverTime - variable.ModifyTime / NANOS_PER_MS;
+  return { items: variable.Items, index: variable.ModifyIndex, ageMs, lapsed: !variable.Lock };
 }
 
 /** Frees the lock that `state` shows, and no later one. */
@@ -52,14 +48,13 @@ export async function breakLock(
   try {
     let cas = state.index;
     if (!state.items.beat) {
-      const release = lockCall(client, where, { "lock-release": "" }, { Lock: { ID: state.items.id } });
+      const release = putLockVariable(client, where, { "lock-release": "" }, { Lock: { ID: state.items.id } });
       const released = await release.catch((error: unknown) => (isGone(error) ? undefined : Promise.reject(error)));
       const left = released ? { index: released.ModifyIndex, items: state.items } : await readLock(client, where);
       if (!left || left.items.id !== state.items.id) return;
       cas = left.index;
     }
-    const query = { namespace: where.namespace, cas };
-    await client.send({ method: "DELETE", path: `/v1/var/${where.name}`, query, repeatable: true });
+    await deleteLockVariable(client, where, cas);
   } catch (error) {
     if (!isConflict(error)) throw error;
   }
@@ -67,17 +62,6 @@ export async function breakLock(
 
 function isGone(error: unknown): boolean {
   return error instanceof NomadError && !isOutage(error) && error.code !== "permission-denied";
-}
-
-async function lockCall(client: Client, where: Scoped, query: Query, body: object): Promise<Variable> {
-  const { value } = await client.send<Variable>({
-    method: "PUT",
-    path: `/v1/var/${where.name}`,
-    query: { namespace: where.namespace, ...query },
-    body: { Namespace: where.namespace, Path: where.name, ...body },
-    repeatable: true,
-  });
-  return value;
 }
 
 /**
@@ -149,7 +133,7 @@ export class Lock {
         if (!nomadSaid(error, /CAS can't be used/i)) throw error;
         // With an ID of our own, repeating the request after a lost reply succeeds.
         const Lock = { ID: this.#items.id, TTL: `${TTL_MS}ms`, LockDelay: "1s" };
-        await lockCall(this.#own, this.where, { "lock-acquire": "" }, { Items: this.#items, Lock });
+        await putLockVariable(this.#own, this.where, { "lock-acquire": "" }, { Items: this.#items, Lock });
       });
     } catch (error) {
       if (isConflict(error)) return false;
@@ -159,10 +143,10 @@ export class Lock {
     return true;
   }
 
-  async #beat(query: Query): Promise<void> {
+  async #beat(query: LockQuery): Promise<void> {
     const items: Items = { ...this.#items, beat: String(Date.now()) };
     try {
-      this.#index = (await lockCall(this.#own, this.where, query, { Items: items })).ModifyIndex;
+      this.#index = (await putLockVariable(this.#own, this.where, query, { Items: items })).ModifyIndex;
     } catch (error) {
       const state = isConflict(error) ? await readLock(this.#own, this.where) : undefined;
       if (!state || state.items.id !== items.id) throw error;
@@ -188,7 +172,7 @@ export class Lock {
       const asked = Date.now();
       try {
         if (this.#items.beat) await this.#beat({ cas: this.#index });
-        else await lockCall(this.#own, this.where, { "lock-renew": "" }, { Lock: { ID: this.#items.id } });
+        else await putLockVariable(this.#own, this.where, { "lock-renew": "" }, { Lock: { ID: this.#items.id } });
         this.#sureUntil = asked + TTL_MS;
       } catch (cause) {
         if (!isConflict(cause) && !nomadSaid(cause, /lock|not found|doesn't exist/i)) throw cause;

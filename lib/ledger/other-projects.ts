@@ -2,6 +2,7 @@ import type { Address } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
 import type { VariableStub } from "../nomad/api/variables.ts";
+import { listVariablesUnder } from "../nomad/api/variables.ts";
 import type { Client } from "../nomad/client.ts";
 import { isOutage } from "../nomad/failure.ts";
 import { Ledger } from "./ledger.ts";
@@ -16,7 +17,7 @@ export interface OtherProjects {
 
 /** What every project on the cluster but `own` has in its ledger. */
 export async function readOtherProjects(client: Client, own?: LedgerId): Promise<OtherProjects> {
-  const stubs = await client.list<VariableStub>("/v1/vars", { namespace: "*", prefix: LEDGER_ROOT });
+  const stubs = await listVariablesUnder(client, "*", LEDGER_ROOT);
   const otherProjects: OtherProjects = { owners: new Map(), findings: [] };
   const read = async ({ Path, Namespace }: VariableStub): Promise<void> => {
     const id = parseLedgerPath(Path);

@@ -2,8 +2,10 @@ import { early } from "../core/concurrency.ts";
 import { HlxError } from "../core/error.ts";
 import { atLeast } from "../core/version.ts";
 import type { AclToken } from "./api/acl.ts";
+import { listServerVersions } from "./api/agent.ts";
 import type { Client } from "./client.ts";
 import { isOutage, NomadError, nomadSaid, unlessDenied } from "./failure.ts";
+import { FEATURES, type Feature, oldestOf, versionSupports } from "./versions.ts";
 
 export interface Identity {
   acls: boolean;
@@ -33,13 +35,7 @@ export class Cluster {
 
   /** The oldest server's version, if the token may see it. */
   version(): Promise<string | undefined> {
-    return this.once("version", async () => {
-      const reply = await unlessDenied(
-        this.client.get<{ Members: { Status: string; Tags: { build?: string } }[] | null }>("/v1/agent/members"),
-      );
-      const builds = (reply?.Members ?? []).flatMap(({ Status, Tags }) => (Status === "alive" && Tags.build) || []);
-      return builds.sort((a, b) => (atLeast(a, b) ? 1 : -1))[0];
-    });
+    return this.once("version", async () => oldestOf((await unlessDenied(listServerVersions(this.client))) ?? []));
   }
 
   regions(): Promise<string[]> {
@@ -47,6 +43,18 @@ export class Cluster {
   }
 
   /** True also when the version cannot be seen: then Nomad's own answer decides. */
+  async supports(feature: Feature): Promise<boolean> {
+    const version = await this.version();
+    return version === undefined || versionSupports(version, feature);
+  }
+
+  async requireSupport(feature: Feature): Promise<void> {
+    if (await this.supports(feature)) return;
+    const { subject, since } = FEATURES[feature];
+    const message = `${subject} need Nomad ${since} or later; this cluster runs ${await this.version()}.`;
+    throw new HlxError("unsupported", message, { hint: "Upgrade Nomad, or leave the file out with .hlxignore." });
+  }
+
   async has(wanted: string): Promise<boolean> {
     const version = await this.version();
     return version === undefined || atLeast(version, wanted);

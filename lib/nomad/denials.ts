@@ -1,8 +1,8 @@
 import { pause } from "../core/concurrency.ts";
+import { LEADER_PATH } from "./api/agent.ts";
 import { isDenied, isOutage, NomadError } from "./failure.ts";
 
 export const SELF_PATH = "/v1/acl/token/self";
-export const LEADER_PATH = "/v1/status/leader";
 
 /** The pauses between questions about a token that the server does not know. */
 const PAUSES_MS = [50, 200, 500, 1000, 2000, 3000, 4000];

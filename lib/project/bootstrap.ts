@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { writeAtomically } from "../core/atomic-write.ts";
 import { codeOf, HlxError } from "../core/error.ts";
+import { sendBootstrapSecret } from "../nomad/api/acl.ts";
 import { Client } from "../nomad/client.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { nomadSaid } from "../nomad/failure.ts";
@@ -26,12 +27,7 @@ export async function bootstrapAcls({ client, env }: Session, file: string): Pro
     // Reading it back proves that the key at hand opens the file, while there is still nothing to lose.
     const secret = await load(file, keyring);
     try {
-      await anonymous.write({
-        method: "POST",
-        path: "/v1/acl/bootstrap",
-        body: { BootstrapSecret: secret },
-        repeatable: true,
-      });
+      await sendBootstrapSecret(anonymous, secret);
       return true;
     } catch (error) {
       if (nomadSaid(error, /ACL support disabled/))

@@ -2,10 +2,9 @@ import { HlxError } from "../core/error.ts";
 import type { DesiredObject } from "../folder/desired.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { Cluster } from "../nomad/cluster.ts";
+import { NEWEST_NOMAD } from "../nomad/versions.ts";
 import { type NeededRights, neededRights, type Purpose } from "./needed-rights.ts";
 import type { Session } from "./session.ts";
-
-export const NEWEST_NOMAD = "1.11.3";
 
 /** With `givenVersion`, it asks no cluster. The result has no `version` when that could not be learnt. */
 export async function smallestPolicy(

@@ -1,11 +1,12 @@
 import { join, resolve } from "node:path";
 import { cachePath } from "../core/cache.ts";
 import { HlxError } from "../core/error.ts";
+import { NEWEST_NOMAD } from "../nomad/versions.ts";
 import { installFile } from "./cache.ts";
 import { installFromConda } from "./conda.ts";
 import { downloadRelease } from "./release.ts";
 
-export const DEFAULT_NOMAD_VERSION = "1.11.3";
+export const DEFAULT_NOMAD_VERSION = NEWEST_NOMAD;
 
 export interface FindOptions {
   /** Accept only this version. Without it any Nomad will do. */

@@ -1,8 +1,9 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import type { Endpoint } from "../../lib/nomad/api/starting-agent.ts";
 import { type Agent, driversOf, startClient, startServers } from "../../lib/sandbox/agent.ts";
 import { DEFAULT_NOMAD_VERSION, findNomad } from "../../lib/sandbox/find.ts";
-import { bootstrapAcl, type Endpoint, waitForNode, waitUntil, waitUntilWritable } from "../../lib/sandbox/ready.ts";
+import { bootstrapAcl, waitForNode, waitUntil, waitUntilWritable } from "../../lib/sandbox/ready.ts";
 import { openWorkspace, type Workspace } from "../../lib/sandbox/workspace.ts";
 import { request } from "./api.ts";
 import { makeCertificates } from "./certificates.ts";

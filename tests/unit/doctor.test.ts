@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { nfsScript } from "../../lib/doctor/nfs-script.ts";
 import { healthOf } from "../../lib/doctor/plugins.ts";
-import { bugsIn, KNOWN_BUGS } from "../../lib/explain/known-bugs.ts";
+import { bugsIn, KNOWN_BUGS } from "../../lib/nomad/known-bugs.ts";
 
 test("the drain bug is in the versions that have drain_on_shutdown and lack the fix", () => {
   const versions = ["1.5.3", "1.5.4", "1.8.0+ent", "1.8.1", "1.10.5", "1.11.0", "1.11.1"];

@@ -46,7 +46,7 @@ export async function reasonToRotate(
     return { note: `It is older than its rotate_after of ${formatDuration(spec.rotateAfter)}.`, cause: "expiry" };
   }
   const editsExpiringToken = edited.length > 0 && spec.ttl > 0;
-  if (editsExpiringToken && !(await cluster.has("1.5")))
+  if (editsExpiringToken && !(await cluster.supports("expiring-token-updates")))
     return { note: "Nomad 1.4 cannot update a token that expires." };
   return undefined;
 }

@@ -3,7 +3,14 @@ import { formatDuration, parseDuration } from "../../core/duration.ts";
 import { HlxError } from "../../core/error.ts";
 import type { Config } from "../../folder/config.ts";
 import type { AclToken, AclTokenStub } from "../../nomad/api/acl.ts";
-import { listTokensAfresh, readToken } from "../../nomad/api/acl.ts";
+import {
+  createToken,
+  deleteToken,
+  listTokensAfresh,
+  readToken,
+  type TokenRights,
+  updateTokenRights,
+} from "../../nomad/api/acl.ts";
 import type { Client } from "../../nomad/client.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { isOutage, nomadSaid } from "../../nomad/failure.ts";
@@ -12,7 +19,7 @@ import { differingFields, readReplicated } from "../shared/read-back.ts";
 import { markedName } from "./generations.ts";
 import type { TokenSpec } from "./spec.ts";
 
-function rightsOf({ type, policies, roles }: TokenSpec): object {
+function rightsOf({ type, policies, roles }: TokenSpec): TokenRights {
   return { Type: type, Policies: policies, Roles: roles.map((Name) => ({ Name })) };
 }
 
@@ -21,7 +28,7 @@ export async function mint(client: Client, spec: TokenSpec, config: Config): Pro
   const Name = markedName(spec.name, config);
   const body = { Name, Global: spec.global, ExpirationTTL: spec.ttl ? `${spec.ttl}ms` : undefined, ...rightsOf(spec) };
   try {
-    return await client.write<AclToken>({ method: "POST", path: "/v1/acl/token", body, repeatable: false });
+    return await createToken(client, body);
   } catch (error) {
     const [, direction, bound = ""] =
       (nomadSaid(error, /expiration time/) && /cannot be (more|less) than (\S+) in the future/.exec(error.said)) || [];
@@ -43,11 +50,9 @@ function ttlRefused(ttl: number, side: "min" | "max", bound: string): HlxError {
   );
 }
 
-/** Keeps the secret. The expiry must be sent back, or Nomad erases it. */
-export async function grant(client: Client, accessor: string, spec: TokenSpec): Promise<AclTokenStub> {
-  const path = `/v1/acl/token/${accessor}`;
-  const stored = await client.get<AclToken>(path);
-  return client.write<AclToken>({ method: "POST", path, body: { ...stored, ...rightsOf(spec) }, repeatable: true });
+/** Gives an existing token the rights of the spec, and keeps its secret. */
+export function grant(client: Client, accessor: string, spec: TokenSpec): Promise<AclTokenStub> {
+  return updateTokenRights(client, accessor, rightsOf(spec));
 }
 
 /** The token as Nomad has it after a write, which must give it the rights that the spec does. */
@@ -76,7 +81,7 @@ export async function readBack(
 export async function revoke(cluster: Cluster, accessor: string): Promise<void> {
   const { client } = cluster;
   try {
-    await client.write({ method: "DELETE", path: `/v1/acl/token/${accessor}`, repeatable: true });
+    await deleteToken(client, accessor);
   } catch (error) {
     if (await readToken(client, accessor)) throw error;
     return;

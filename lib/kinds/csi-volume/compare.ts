@@ -6,7 +6,8 @@ import type { PlanContext } from "../../engine/context.ts";
 import type { Comparison, Live, PlannedWrite, Subject, Written } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import { settingFor } from "../../folder/config.ts";
-import { type CsiVolume, csiVolumePath, hasFlags, readCsiVolume, readPlugin } from "../../nomad/api/volumes.ts";
+import { putCsiVolume } from "../../nomad/api/volume-writes.ts";
+import { type CsiVolume, hasFlags, readCsiVolume, readPlugin } from "../../nomad/api/volumes.ts";
 import type { Client } from "../../nomad/client.ts";
 import { isOutage } from "../../nomad/failure.ts";
 import { changedSincePlan, notStored } from "../shared/common.ts";
@@ -29,9 +30,6 @@ export interface CsiMemo {
 }
 
 type CsiSubject = Subject<CsiSpec, Live, CsiMemo>;
-
-/** A plugin may take minutes to make or grow a volume. */
-const PLUGIN_MS = 4 * 60_000;
 
 export function fingerprint(live: CsiVolume | undefined): string {
   return live ? digestOf(canonical(viewOf(live)), String(hasFlags(live))) : "absent";
@@ -105,8 +103,8 @@ export async function compareCsiVolume(subject: CsiSubject, context: PlanContext
       if (fingerprint(await readCsiVolume(client, scopeOf(address))) !== liveFingerprint)
         throw changedSincePlan(address);
       // Before 1.6.3, Nomad takes a missing maximum for 0, and refuses it as below the volume's size.
-      const needsMaximum = wanted.RequestedCapacityMin === 0 && !(await context.cluster.has("1.6.3"));
-      await send(client, address, "", {
+      const needsMaximum = wanted.RequestedCapacityMin === 0 && !(await context.cluster.supports("csi-volume-updates"));
+      await putCsiVolume(client, scopeOf(address), "register", {
         ...wanted,
         RequestedCapacityMax: wanted.RequestedCapacityMax || (needsMaximum ? live.Capacity : 0),
         Topologies: live.Topologies,
@@ -148,7 +146,8 @@ async function creation(subject: CsiSubject, marks: CsiMemo, context: PlanContex
       const create = creates ?? pluginCan(await readPlugin(client, volume.PluginID), "SupportsCreateDelete") ?? true;
       // The plugin knows a volume by its name, and gives the same storage for the same name.
       const body = create ? { ...volume, Name: volume.Name || volume.ID, ExternalID: "" } : volume;
-      await send(client, address, create ? "/create" : "", { ...body, Secrets: secrets.reveal() }).catch(
+      const verb = create ? "create" : "register";
+      await putCsiVolume(client, scopeOf(address), verb, { ...body, Secrets: secrets.reveal() }).catch(
         async (error: unknown) => {
           if (!isOutage(error) || !(await readCsiVolume(client, scopeOf(address)))) throw error;
         },
@@ -157,20 +156,6 @@ async function creation(subject: CsiSubject, marks: CsiMemo, context: PlanContex
       return readBack(subject, client, { ...marks, registered: !create || undefined });
     },
   };
-}
-
-function send(client: Client, address: Address, rest: string, volume: object): Promise<unknown> {
-  const where = scopeOf(address);
-  const query = { namespace: where.namespace };
-  // Sent twice, a create would merge into the new volume and could wipe the context that the plugin gave it.
-  return client.write({
-    method: "PUT",
-    path: csiVolumePath(where, rest),
-    query,
-    body: { Volumes: [volume] },
-    repeatable: rest === "",
-    extraMs: PLUGIN_MS,
-  });
 }
 
 async function readBack({ address, desired }: CsiSubject, client: Client, memo: CsiMemo): Promise<Written<CsiMemo>> {

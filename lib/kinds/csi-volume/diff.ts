@@ -5,6 +5,7 @@ import { listOf } from "../../core/words.ts";
 import type { PlanContext } from "../../engine/context.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import type { CsiVolume } from "../../nomad/api/volumes.ts";
+import { FEATURES } from "../../nomad/versions.ts";
 import { withoutEmpty } from "../shared/diff.ts";
 import { holdersOf } from "../shared/volume-claims.ts";
 import { describeCapabilities, formatCapacity } from "../shared/volume-spec.ts";
@@ -82,8 +83,11 @@ export async function refusalOf(
     return refuse(`A volume cannot shrink: it holds ${formatCapacity(live.Capacity)} already.`, "Raise capacity_max.");
   }
   if (expands(wanted, live)) {
-    if (!(await context.cluster.has("1.6.3")))
-      return refuse("Expanding a volume needs Nomad 1.6.3 or later.", "Upgrade Nomad, or undo the edit.");
+    if (!(await context.cluster.supports("csi-volume-updates")))
+      return refuse(
+        `Expanding a volume needs Nomad ${FEATURES["csi-volume-updates"].since} or later.`,
+        "Upgrade Nomad, or undo the edit.",
+      );
     const can = await plannedAbility(live.PluginID, "SupportsExpand", context);
     if (can === false)
       return refuse(
@@ -119,7 +123,8 @@ export async function whyIdleOnly(
   live: CsiVolume,
   { cluster }: PlanContext,
 ): Promise<string | undefined> {
-  if (!(await cluster.has("1.6.3"))) return "Before Nomad 1.6.3, nothing can change";
+  if (!(await cluster.supports("csi-volume-updates")))
+    return `Before Nomad ${FEATURES["csi-volume-updates"].since}, nothing can change`;
   if (diff.some(({ path }) => path[0] === "fs_type" || path[0] === "mount_flags")) return "Mount options cannot change";
   const inUse = `${live.AccessMode} ${live.AttachmentMode}`;
   if (!live.AccessMode || describeCapabilities(wanted.RequestedCapabilities).includes(inUse)) return undefined;

@@ -4,12 +4,12 @@ import { listOf } from "../../core/words.ts";
 import type { PlanContext } from "../../engine/context.ts";
 import type { Owned, Removal } from "../../engine/kind.ts";
 import type { Verdict } from "../../engine/wait.ts";
+import { deleteCsiVolume, deregisterCsiVolume } from "../../nomad/api/volume-writes.ts";
 import {
   type CsiVolume,
   type CsiVolumeStub,
   claimsOf,
   csiAddress,
-  csiVolumePath,
   listCsiVolumesAfresh,
   readCsiVolume,
 } from "../../nomad/api/volumes.ts";
@@ -65,17 +65,10 @@ export async function removeCsiVolume({ address }: Owned, context: PlanContext):
       // right before the call, with no wait for a slot in between. If its reply is lost, it is not sent again.
       do await wait(unclaimed);
       while ((await unclaimed()).state !== "ready");
-      await client
-        .write({
-          method: "DELETE",
-          path: csiVolumePath(where, destroysData ? "/delete" : ""),
-          query: { namespace: where.namespace },
-          repeatable: !destroysData,
-          extraMs: 120_000,
-        })
-        .catch(async (error: unknown) => {
-          if (await readCsiVolume(client, where)) throw error;
-        });
+      const remove = destroysData ? deleteCsiVolume : deregisterCsiVolume;
+      await remove(client, where).catch(async (error: unknown) => {
+        if (await readCsiVolume(client, where)) throw error;
+      });
     },
   };
 }

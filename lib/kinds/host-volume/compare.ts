@@ -4,6 +4,7 @@ import { listOf } from "../../core/words.ts";
 import type { PlanContext } from "../../engine/context.ts";
 import type { Comparison, Subject } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
+import { putHostVolume } from "../../nomad/api/volume-writes.ts";
 import type { HostVolume } from "../../nomad/api/volumes.ts";
 import { isOutage } from "../../nomad/failure.ts";
 import { changedSincePlan, notStored } from "../shared/common.ts";
@@ -73,19 +74,14 @@ export async function compareHostVolume(
       if (live) await wait(unusedProbe(address, live, client));
       const which = live ? { id: live.ID } : byName;
       if (fingerprint(await find(client, address, which)) !== liveFingerprint) throw changedSincePlan(address);
-      const path = `/v1/volume/host/${registers ? "register" : "create"}`;
-      // Without an ID, a repeated create makes a second volume on another node.
-      const request = {
-        path,
-        query: { namespace: volume.Namespace },
-        body: { Volume: { ...volume, ID: live?.ID ?? "" } },
-        repeatable: live !== undefined,
-        extraMs: 60_000,
-      };
-      const { ID } = await client.write<{ Volume: HostVolume }>({ ...request, method: "PUT" }).then(
-        (reply) => reply.Volume,
-        async (error: unknown) =>
-          (isOutage(error) && !live && (await find(client, address, byName))) || Promise.reject(error),
+      const verb = registers ? "register" : "create";
+      const { ID } = await putHostVolume(client, verb, { ...volume, ID: live?.ID ?? "" }).catch(
+        async (error: unknown) => {
+          // A new volume may have been made although the reply was lost.
+          const made = isOutage(error) && !live ? await find(client, address, byName) : undefined;
+          if (!made) throw error;
+          return made;
+        },
       );
       let stored: HostVolume | undefined;
       await wait(async () => {

@@ -4,7 +4,13 @@ import { HlxError } from "../../core/error.ts";
 import type { PlanContext } from "../../engine/context.ts";
 import type { Probe, Verdict } from "../../engine/wait.ts";
 import { isLive } from "../../nomad/api/jobs.ts";
-import { type HostVolume, type HostVolumeSpec, type HostVolumeStub, readHostVolume } from "../../nomad/api/volumes.ts";
+import {
+  type HostVolume,
+  type HostVolumeSpec,
+  type HostVolumeStub,
+  listHostVolumesIn,
+  readHostVolume,
+} from "../../nomad/api/volumes.ts";
 import type { Client } from "../../nomad/client.ts";
 import { readRights } from "../../nomad/rights.ts";
 import { withoutEmpty } from "../shared/diff.ts";
@@ -47,7 +53,7 @@ export function fingerprint(live: HostVolume | undefined): string {
 export async function find(client: Client, address: Address, { id, node }: HostMemo): Promise<HostVolume | undefined> {
   const { namespace, name } = scopeOf(address);
   if (id) return readHostVolume(client, namespace, id);
-  const stubs = await client.list<HostVolumeStub>("/v1/volumes", { type: "host", namespace });
+  const stubs = await listHostVolumesIn(client, namespace);
   const [oldest] = stubs
     .filter(({ Name, NodeID }) => Name === name && (!node || NodeID === node))
     .sort((a, b) => a.CreateIndex - b.CreateIndex);
@@ -59,7 +65,7 @@ export async function look(
   memo: HostMemo,
   { cluster }: PlanContext,
 ): Promise<HostVolume | undefined> {
-  await cluster.require("1.10", "Dynamic host volumes");
+  await cluster.requireSupport("dynamic-host-volumes");
   if ((await readRights(cluster)).allows("namespace", scopeOf(address).namespace, "host-volume-read"))
     return find(cluster.client, address, memo);
   throw new HlxError(

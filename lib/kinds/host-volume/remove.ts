@@ -1,6 +1,6 @@
 import type { PlanContext } from "../../engine/context.ts";
 import type { Owned, Removal } from "../../engine/kind.ts";
-import { segment } from "../../nomad/client.ts";
+import { deleteHostVolume } from "../../nomad/api/volume-writes.ts";
 import { nomadSaid } from "../../nomad/failure.ts";
 import { objectsOf } from "../shared/common.ts";
 import { refuseWhileClaimed } from "../shared/volume-claims.ts";
@@ -44,13 +44,7 @@ export async function removeHostVolume(
     refusal: refuseWhileClaimed(address, live.Allocations, context),
     async remove({ wait }) {
       await wait(unusedProbe(address, live, client));
-      const request = {
-        path: `/v1/volume/host/${segment(live.ID)}`,
-        query: { namespace: live.Namespace },
-        repeatable: true,
-        extraMs: 60_000,
-      };
-      await client.write({ ...request, method: "DELETE" }).catch((error: unknown) => {
+      await deleteHostVolume(client, live.Namespace, live.ID).catch((error: unknown) => {
         if (!nomadSaid(error, /no such volume/)) throw error;
       });
     },

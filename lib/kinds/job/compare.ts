@@ -7,7 +7,8 @@ import { isMissingKey } from "../../engine/encrypted.ts";
 import type { Comparison, Live, Owned, Subject, UnknownDiff } from "../../engine/kind.ts";
 import type { DesiredObject } from "../../folder/desired.ts";
 import type { Entry } from "../../ledger/entry.ts";
-import { type Deployment, type Job, type JobPlan, jobPath, readJob, readVersions } from "../../nomad/api/jobs.ts";
+import { listJobDeployments } from "../../nomad/api/job-state.ts";
+import { type Job, type JobPlan, readJob, readVersions } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { listProvesAbsence } from "../shared/common.ts";
 import { changesIn, type FieldChange, summaryOf } from "./diff.ts";
@@ -202,7 +203,7 @@ function refuseNewType(live: Job, job: Job): HlxError | undefined {
 
 async function wasReverted({ client }: Cluster, address: string, index: number): Promise<boolean> {
   const where = scopeOf(address);
-  const deployments = await client.list<Deployment>(jobPath(where, "/deployments"), { namespace: where.namespace });
+  const deployments = await listJobDeployments(client, where);
   return deployments.some(
     (each) =>
       each.JobSpecModifyIndex === index && each.Status === "failed" && /rolling back/.test(each.StatusDescription),

@@ -28,7 +28,7 @@ export async function changesTo(
 ): Promise<FieldChange[]> {
   const wanted = normalize(keepScaledCounts(parsed.withDefaults, live));
   let found = differences(withoutAppended(normalize(live), wanted), wanted);
-  if (found.some(isIgnoredSetting) && (await cluster.has("1.10")))
+  if (found.some(isIgnoredSetting) && (await cluster.supports("retired-job-fields-dropped")))
     found = found.filter((difference) => !isIgnoredSetting(difference));
   if (plan && found.some(mayBeFilledIn)) {
     const admitted = await admittedFields(cluster, keepScaledCounts(parsed.asWritten, live));

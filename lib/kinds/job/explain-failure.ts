@@ -4,6 +4,7 @@ import { shellQuoted } from "../../core/words.ts";
 import type { Explanation } from "../../engine/wait.ts";
 import { explainMount, isMountFailure } from "../../explain/mount.ts";
 import type { Folder } from "../../folder/folder.ts";
+import { tailStderr } from "../../nomad/api/job-state.ts";
 import type { Allocation, Job } from "../../nomad/api/jobs.ts";
 import { listVariablesUnder, readVariable, type VariableStub } from "../../nomad/api/variables.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
@@ -93,15 +94,9 @@ function shellWord(text: string): string {
   return /^[\w.-]+$/.test(text) ? text : shellQuoted(text);
 }
 
-async function stderrOf({ client }: Cluster, { ID, Namespace }: Allocation, task: string): Promise<string | undefined> {
-  const query = { namespace: Namespace, task, type: "stderr", plain: true, origin: "end", offset: LOG_BYTES };
-  const log = await client
-    .send<string>({ method: "GET", path: `/v1/client/fs/logs/${ID}`, query, text: true, repeatable: true })
-    .then(
-      ({ value }) => value,
-      // The log is a help, and its absence must not hide the failure itself.
-      () => undefined,
-    );
+async function stderrOf({ client }: Cluster, allocation: Allocation, task: string): Promise<string | undefined> {
+  // The log is a help, and its absence must not hide the failure itself.
+  const log = await tailStderr(client, allocation, task, LOG_BYTES).catch(() => undefined);
   if (log === undefined) return undefined;
   // A secret that the cut went through would no longer be recognised.
   return Buffer.byteLength(log) < LOG_BYTES ? log : log.slice(log.indexOf("\n") + 1 || log.length);

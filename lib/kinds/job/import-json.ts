@@ -2,6 +2,7 @@ import { isRecord } from "../../core/data.ts";
 import { canonical } from "../../core/digest.ts";
 import { quote } from "../../hcl/literal.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
+import { parseHcl } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { type Json, list, record } from "./differences.ts";
 import { BOOKKEEPING } from "./shape.ts";
@@ -51,10 +52,10 @@ export async function tidyJobs(cluster: Cluster, faithful: Job): Promise<Job[]> 
 
 /** Asks Nomad what it makes of a job that sets nothing. */
 function defaultsFor(cluster: Cluster, { Type, Namespace }: Job): Promise<Json> {
-  const JobHCL = `job "j" {\ntype = ${quote(Type ?? "service")}\ngroup "g" {\ntask "t" {\ndriver = "exec"\n}\n}\n}\n`;
+  const hcl = `job "j" {\ntype = ${quote(Type ?? "service")}\ngroup "g" {\ntask "t" {\ndriver = "exec"\n}\n}\n}\n`;
   const namespace = Namespace ?? "default";
-  return cluster.once(`defaults ${namespace} ${Type}`, () =>
-    cluster.client.ask<Json>("/v1/jobs/parse", { JobHCL, Canonicalize: true }, { namespace }),
+  return cluster.once(`defaults ${namespace} ${Type}`, async () =>
+    record(await parseHcl(cluster.client, hcl, namespace, true)),
   );
 }
 

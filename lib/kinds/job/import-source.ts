@@ -7,18 +7,9 @@ import type { NewFile, Recovered, Recovery } from "../../import/importer.ts";
 import { secretLooking } from "../../import/secret-looking.ts";
 import { readInputsFile } from "../../jobspec/inputs.ts";
 import { findDeclarations, suppliedValue } from "../../jobspec/variables.ts";
-import { type Job, jobPath } from "../../nomad/api/jobs.ts";
+import type { Job } from "../../nomad/api/jobs.ts";
+import { readSubmissionAt, type Submission } from "../../nomad/api/submissions.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
-
-/** What Nomad keeps of how a job was submitted. Nothing checks that it is true. */
-export interface Submission {
-  Source: string;
-  Format: string;
-  /** From `-var`. */
-  VariableFlags?: Record<string, string> | null;
-  /** The text of the `-var-file`s. */
-  Variables?: string;
-}
 
 type Field = [name: string, text: string];
 
@@ -28,12 +19,11 @@ const JOB_HEAD = /job\s+(?:"(?:[^"\\]|\\.)*"|[\w-]+)\s*\{[ \t]*\n?/y;
 
 /** The newest HCL that the job was submitted as. Scaling makes versions that have none. */
 export async function readSubmission(cluster: Cluster, live: Job): Promise<Submission | undefined> {
-  if (!(await cluster.has("1.6"))) return undefined;
-  const namespace = live.Namespace ?? "default";
-  const path = jobPath({ namespace, name: live.ID }, "/submission");
+  if (!(await cluster.supports("job-submissions"))) return undefined;
+  const where = { namespace: live.Namespace ?? "default", name: live.ID };
   const newest = live.Version ?? 0;
   for (let version = newest; version >= 0 && version > newest - VERSIONS_KEPT; version--) {
-    const found = await cluster.client.find<Submission>(path, { namespace, version });
+    const found = await readSubmissionAt(cluster.client, where, version);
     if (found?.Source) return found.Format === "json" ? undefined : found;
   }
   return undefined;

@@ -1,6 +1,7 @@
 import { HlxError } from "../../core/error.ts";
 import { throwAll } from "../../core/finding.ts";
 import { withFullStop } from "../../hcl/sentence.ts";
+import { readLeader } from "../../nomad/api/agent.ts";
 import { type Job, parseHcl } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { NomadError } from "../../nomad/failure.ts";
@@ -19,7 +20,7 @@ export async function parseJob(cluster: Cluster, spec: JobSpec): Promise<ParsedJ
   const { id, namespace, pool } = spec.outline;
   const source = spec.source.reveal();
   // An older parser would only call the argument unsupported. In JSON it is dropped, which suits a built-in pool.
-  if (pool && typeof source === "string") await cluster.require("1.6", "Jobs with a node_pool");
+  if (pool && typeof source === "string") await cluster.requireSupport("job-node-pool");
   const job =
     typeof source === "string" ? await parseHclJob(cluster, source, namespace, false) : structuredClone(source);
   if (job.ID !== id || (job.Namespace && job.Namespace !== namespace)) {
@@ -69,7 +70,7 @@ function parseErrors(said: string): HlxError[] {
 async function checkRegion(cluster: Cluster, region: string | null | undefined): Promise<void> {
   if (!region || region === "global" || region === cluster.client.settings.region) return;
   const leader = (name?: string): Promise<string> =>
-    cluster.once(`leader ${name}`, () => cluster.client.get<string>("/v1/status/leader", name ? { region: name } : {}));
+    cluster.once(`leader ${name}`, () => readLeader(cluster.client, name ? { region: name } : {}));
   const regions = await cluster.regions();
   if (regions.includes(region) && (await leader(region)) === (await leader())) return;
   const known = regions.includes(region);

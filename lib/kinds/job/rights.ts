@@ -1,5 +1,5 @@
 import { type Address, scopeOf } from "../../core/address.ts";
-import { atLeast } from "../../core/version.ts";
+import { versionSupports } from "../../nomad/versions.ts";
 import type { KindRights, Requirement, RightsPurpose } from "../definition.ts";
 import type { JobSpec } from "./identify.ts";
 import { type JobOutline, sourcesOf } from "./outline.ts";
@@ -15,7 +15,7 @@ function rightsForAnyJob(address: Address, { command, version }: RightsPurpose):
   const read = ["list-jobs", "read-job"];
   // `submit-job` includes these two, so only a token that merely plans names them.
   if (command === "plan") read.push("parse-job");
-  if (command === "plan" && atLeast(version, "1.11.2")) read.push("plan-job");
+  if (command === "plan" && versionSupports(version, "plan-job-capability")) read.push("plan-job");
   return [
     { type: "namespace", label: namespace, read, write: ["submit-job", "read-logs"] },
     // Granted before the job has a variable, so that a branch which adds the first one can be planned.

@@ -1,6 +1,16 @@
 import { type Address, scopeOf } from "../../core/address.ts";
 import { pause } from "../../core/concurrency.ts";
-import { type Allocation, type Deployment, type Evaluation, type JobStub, jobPath } from "../../nomad/api/jobs.ts";
+import {
+  findJobStub,
+  listAllocationsIn,
+  listDeploymentsIn,
+  listEvaluationsIn,
+  listJobAllocations,
+  listJobDeployments,
+  listJobEvaluations,
+  listJobsIn,
+} from "../../nomad/api/job-state.ts";
+import type { Allocation, Deployment, Evaluation, JobStub } from "../../nomad/api/jobs.ts";
 import type { Client } from "../../nomad/client.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { unlessDenied } from "../../nomad/failure.ts";
@@ -61,31 +71,24 @@ class StatusReader {
    */
   async #one(address: Address): Promise<JobStatus> {
     const where = scopeOf(address);
-    const { namespace, name } = where;
-    const evaluations = await this.client.list<Evaluation>(jobPath(where, "/evaluations"), { namespace });
-    const [jobs = [], deployments] = await Promise.all([
-      unlessDenied(this.client.list<JobStub>("/v1/jobs", { namespace, prefix: name, per_page: 1 })),
-      this.client.list<Deployment>(jobPath(where, "/deployments"), { namespace }),
+    const evaluations = await listJobEvaluations(this.client, where);
+    const [job, deployments] = await Promise.all([
+      unlessDenied(findJobStub(this.client, where)),
+      listJobDeployments(this.client, where),
     ]);
-    const allocations = await this.client.list<Allocation>(jobPath(where, "/allocations"), { namespace, all: true });
-    return { job: jobs.find(({ ID }) => ID === name), evaluations, deployments, allocations };
+    const allocations = await listJobAllocations(this.client, where, { all: true });
+    return { job, evaluations, deployments, allocations };
   }
 
   async #all(): Promise<(address: Address) => JobStatus> {
     const byJob = async <T extends { Namespace: string; ID: string; JobID?: string }>(
-      path: string,
+      list: (client: Client, namespace: string) => Promise<T[]>,
     ): Promise<Map<Address, T[]>> => {
-      return Map.groupBy(
-        await this.client.list<T>(path, { namespace: "*" }),
-        (each) => `job/${each.Namespace}/${each.JobID ?? each.ID}`,
-      );
+      return Map.groupBy(await list(this.client, "*"), (each) => `job/${each.Namespace}/${each.JobID ?? each.ID}`);
     };
-    const evaluations = await byJob<Evaluation>("/v1/evaluations");
-    const [jobs, deployments] = await Promise.all([
-      unlessDenied(byJob<JobStub>("/v1/jobs")),
-      byJob<Deployment>("/v1/deployments"),
-    ]);
-    const allocations = await byJob<Allocation>("/v1/allocations");
+    const evaluations = await byJob(listEvaluationsIn);
+    const [jobs, deployments] = await Promise.all([unlessDenied(byJob(listJobsIn)), byJob(listDeploymentsIn)]);
+    const allocations = await byJob(listAllocationsIn);
     return (address) => ({
       job: jobs?.get(address)?.[0],
       evaluations: evaluations.get(address) ?? [],

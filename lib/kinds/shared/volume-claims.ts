@@ -3,6 +3,7 @@ import { HlxError } from "../../core/error.ts";
 import { listOf } from "../../core/words.ts";
 import type { ApplyContext, PlanContext } from "../../engine/context.ts";
 import type { Probe, Verdict } from "../../engine/wait.ts";
+import { listEvaluationsIn } from "../../nomad/api/job-state.ts";
 import { type Allocation, type Evaluation, evaluateJob, isLive } from "../../nomad/api/jobs.ts";
 import { claimsOf, readCsiVolume } from "../../nomad/api/volumes.ts";
 import type { Client } from "../../nomad/client.ts";
@@ -67,7 +68,7 @@ export function unclaimedProbe(address: Address, client: Client): Probe {
 export async function wakeConsumers(address: Address, context: ApplyContext): Promise<void> {
   const { client } = context.cluster;
   const { namespace, name } = scopeOf(address);
-  const evaluations = (await unlessDenied(client.list<Evaluation>("/v1/evaluations", { namespace }))) ?? [];
+  const evaluations = (await unlessDenied(listEvaluationsIn(client, namespace))) ?? [];
   const missedIt = ({ FailedTGAllocs }: Evaluation): boolean =>
     Object.values(FailedTGAllocs ?? {}).some(
       ({ ConstraintFiltered }) => `missing CSI Volume ${name}` in (ConstraintFiltered ?? {}),

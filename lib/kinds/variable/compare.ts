@@ -80,7 +80,7 @@ export async function compareVariable(
   if (found && canonical(wanted) === canonical(stored)) {
     return { index: found.index, memo: memoOf(desired, keys, context.recorded), liveFingerprint };
   }
-  if (sizeOf(base) > OLD_SIZE_LIMIT) await cluster.require("1.5", "Variables over 16 KiB");
+  if (sizeOf(base) > OLD_SIZE_LIMIT) await cluster.requireSupport("large-variables");
 
   const differing = Object.keys({ ...wanted, ...stored }).filter((key) => stored?.[key] !== wanted[key]);
   const blind = found && !stored ? byNames(entry?.memo?.keys, keys) : undefined;

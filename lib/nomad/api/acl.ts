@@ -82,3 +82,58 @@ export function listPolicies(cluster: Cluster): Promise<AclPolicy[]> {
 export function readPolicy(client: Client, name: string): Promise<AclPolicy | undefined> {
   return client.find<AclPolicy>(`/v1/acl/policy/${segment(name)}`);
 }
+
+export async function putPolicy(client: Client, policy: Omit<AclPolicy, "ModifyIndex">): Promise<void> {
+  const path = `/v1/acl/policy/${segment(policy.Name)}`;
+  await client.write({ method: "POST", path, body: policy, repeatable: true });
+}
+
+export async function deletePolicy(client: Client, name: string): Promise<void> {
+  await client.write({ method: "DELETE", path: `/v1/acl/policy/${segment(name)}`, repeatable: true });
+}
+
+export function readRoleByName(client: Client, name: string): Promise<AclRole | undefined> {
+  return client.find<AclRole>(`/v1/acl/role/name/${segment(name)}`);
+}
+
+/** Updates the role that has `id`, or without one, creates a role. */
+export async function putRole(client: Client, role: Omit<AclRole, "ID" | "ModifyIndex">, id?: string): Promise<void> {
+  const path = id === undefined ? "/v1/acl/role" : `/v1/acl/role/${id}`;
+  await client.write({ method: "POST", path, body: { ...role, ID: id }, repeatable: id !== undefined });
+}
+
+export async function deleteRole(client: Client, id: string): Promise<void> {
+  await client.write({ method: "DELETE", path: `/v1/acl/role/${id}`, repeatable: true });
+}
+
+/** What a token may do, as a write names it. */
+export interface TokenRights {
+  Type: AclToken["Type"];
+  Policies: string[];
+  Roles: { Name: string }[];
+}
+
+/** It is never sent twice, since each request makes another token. */
+export function createToken(
+  client: Client,
+  token: TokenRights & Pick<AclToken, "Name" | "Global" | "ExpirationTTL">,
+): Promise<AclToken> {
+  return client.write<AclToken>({ method: "POST", path: "/v1/acl/token", body: token, repeatable: false });
+}
+
+/** Keeps the secret. The rest of the token is sent back as it is stored, or Nomad would erase its expiry. */
+export async function updateTokenRights(client: Client, accessor: string, rights: TokenRights): Promise<AclToken> {
+  const path = `/v1/acl/token/${accessor}`;
+  const stored = await client.get<AclToken>(path);
+  return client.write<AclToken>({ method: "POST", path, body: { ...stored, ...rights }, repeatable: true });
+}
+
+export async function deleteToken(client: Client, accessor: string): Promise<void> {
+  await client.write({ method: "DELETE", path: `/v1/acl/token/${accessor}`, repeatable: true });
+}
+
+/** Makes `secret` the cluster's first management token. */
+export async function sendBootstrapSecret(client: Client, secret: string): Promise<void> {
+  const body = { BootstrapSecret: secret };
+  await client.write({ method: "POST", path: "/v1/acl/bootstrap", body, repeatable: true });
+}

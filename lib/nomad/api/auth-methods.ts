@@ -14,3 +14,11 @@ export async function putAuthMethod(
   const path = exists ? `/v1/acl/auth-method/${segment(method.Name)}` : "/v1/acl/auth-method";
   await client.write({ method: "POST", path, body: method, repeatable: true });
 }
+
+export function readAuthMethod(client: Client, name: string): Promise<AclAuthMethod | undefined> {
+  return client.find<AclAuthMethod>(`/v1/acl/auth-method/${segment(name)}`);
+}
+
+export async function deleteAuthMethod(client: Client, name: string): Promise<void> {
+  await client.write({ method: "DELETE", path: `/v1/acl/auth-method/${segment(name)}`, repeatable: true });
+}

@@ -1,7 +1,7 @@
 import type { Scoped } from "../../core/address.ts";
 import type { Client } from "../client.ts";
 import type { Cluster } from "../cluster.ts";
-import { type Allocation, type JobStub, jobPath } from "./jobs.ts";
+import { type Allocation, type Deployment, type Evaluation, type JobStub, jobPath } from "./jobs.ts";
 
 /** Every allocation that the token may see, without task states, which are most of such a list's size. */
 export function listAllocations(cluster: Cluster): Promise<Allocation[]> {
@@ -10,8 +10,53 @@ export function listAllocations(cluster: Cluster): Promise<Allocation[]> {
   );
 }
 
-export function listJobAllocations(client: Client, where: Scoped): Promise<Allocation[]> {
-  return client.list<Allocation>(jobPath(where, "/allocations"), { namespace: where.namespace });
+// The next four take "*" for every namespace.
+
+export function listJobsIn(client: Client, namespace: string): Promise<JobStub[]> {
+  return client.list<JobStub>("/v1/jobs", { namespace });
+}
+
+export function listEvaluationsIn(client: Client, namespace: string): Promise<Evaluation[]> {
+  return client.list<Evaluation>("/v1/evaluations", { namespace });
+}
+
+export function listDeploymentsIn(client: Client, namespace: string): Promise<Deployment[]> {
+  return client.list<Deployment>("/v1/deployments", { namespace });
+}
+
+export function listAllocationsIn(client: Client, namespace: string): Promise<Allocation[]> {
+  return client.list<Allocation>("/v1/allocations", { namespace });
+}
+
+/** The job's entry in the list of jobs, which is far smaller than the job. */
+export async function findJobStub(client: Client, { namespace, name }: Scoped): Promise<JobStub | undefined> {
+  const stubs = await client.list<JobStub>("/v1/jobs", { namespace, prefix: name, per_page: 1 });
+  return stubs.find(({ ID }) => ID === name);
+}
+
+export function listJobEvaluations(client: Client, where: Scoped): Promise<Evaluation[]> {
+  return client.list<Evaluation>(jobPath(where, "/evaluations"), { namespace: where.namespace });
+}
+
+export function listJobDeployments(client: Client, where: Scoped): Promise<Deployment[]> {
+  return client.list<Deployment>(jobPath(where, "/deployments"), { namespace: where.namespace });
+}
+
+/** With `all`, it includes those of an earlier job that had the same ID. */
+export function listJobAllocations(client: Client, where: Scoped, { all }: { all?: true } = {}): Promise<Allocation[]> {
+  return client.list<Allocation>(jobPath(where, "/allocations"), { namespace: where.namespace, all });
+}
+
+/** The last `bytes` of what a task wrote to its standard error. */
+export async function tailStderr(client: Client, allocation: Allocation, task: string, bytes: number): Promise<string> {
+  const { value } = await client.send<string>({
+    method: "GET",
+    path: `/v1/client/fs/logs/${allocation.ID}`,
+    query: { namespace: allocation.Namespace, task, type: "stderr", plain: true, origin: "end", offset: bytes },
+    text: true,
+    repeatable: true,
+  });
+  return value;
 }
 
 /** The jobs that were dispatched or launched straight from this one. */

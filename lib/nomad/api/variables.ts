@@ -24,7 +24,8 @@ export function listVariables(cluster: Cluster): Promise<VariableStub[]> {
   return cluster.once("variables", () => cluster.client.list<VariableStub>("/v1/vars", { namespace: "*" }));
 }
 
-export function listVariablesUnder(client: Client, namespace: string, prefix: string): Promise<VariableStub[]> {
+/** `namespace` may be "*". */
+export function listVariablesUnder(client: Client, namespace: string, prefix?: string): Promise<VariableStub[]> {
   return client.list<VariableStub>("/v1/vars", { namespace, prefix });
 }
 

@@ -118,8 +118,8 @@ export function listCsiVolumes(cluster: Cluster): Promise<CsiVolumeStub[]> {
   return cluster.once("csi", () => listCsiVolumesAfresh(cluster.client));
 }
 
-export function listCsiVolumesAfresh(client: Client): Promise<CsiVolumeStub[]> {
-  return client.list<CsiVolumeStub>("/v1/volumes", { type: "csi", namespace: "*" });
+export function listCsiVolumesAfresh(client: Client, namespace = "*"): Promise<CsiVolumeStub[]> {
+  return client.list<CsiVolumeStub>("/v1/volumes", { type: "csi", namespace });
 }
 
 export function readCsiVolume(client: Client, where: Scoped): Promise<CsiVolume | undefined> {
@@ -138,19 +138,22 @@ export function firstSeenPlugin(cluster: Cluster, id: string): Promise<CsiPlugin
 /** Empty before Nomad 1.10, which has no dynamic host volumes. */
 export function listHostVolumes(cluster: Cluster): Promise<HostVolumeStub[]> {
   return cluster.once("host volumes", async () => {
-    const query = { type: "host", namespace: "*" };
-    if (await cluster.version())
-      return (await cluster.has("1.10")) ? cluster.client.list<HostVolumeStub>("/v1/volumes", query) : [];
+    if (!(await cluster.supports("dynamic-host-volumes"))) return [];
+    if (await cluster.version()) return listHostVolumesIn(cluster.client, "*");
     // Where the token cannot see the version, an empty reply is how an older Nomad says so. Asking again gets the same.
     const { value } = await cluster.client.send<string>({
       method: "GET",
       path: "/v1/volumes",
-      query,
+      query: { type: "host", namespace: "*" },
       repeatable: true,
       text: true,
     });
-    return value === "" ? [] : cluster.client.list<HostVolumeStub>("/v1/volumes", query);
+    return value === "" ? [] : listHostVolumesIn(cluster.client, "*");
   });
+}
+
+export function listHostVolumesIn(client: Client, namespace: string): Promise<HostVolumeStub[]> {
+  return client.list<HostVolumeStub>("/v1/volumes", { type: "host", namespace });
 }
 
 export function readHostVolume(client: Client, namespace: string, id: string): Promise<HostVolume | undefined> {
