@@ -1,3 +1,4 @@
+import type { Code } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import type { PlanContext } from "../engine/context.ts";
 import type { Graph } from "../engine/graph.ts";
@@ -22,7 +23,7 @@ export type Check = (input: CheckInput) => Finding[] | Promise<Finding[]>;
 export function about(
   { address, file, line }: DesiredObject,
   severity: Finding["severity"],
-  code: string,
+  code: Code,
   details: Pick<Finding, "message" | "hint" | "line">,
 ): Finding {
   return { severity, code, address, file, ...details, line: details.line ?? line };

@@ -1,3 +1,4 @@
+import type { Code } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import { nfsOf } from "../kinds/csi-volume/nfs.ts";
 import type { CsiSpec } from "../kinds/csi-volume/spec.ts";
@@ -10,7 +11,7 @@ export const nfs: Check = ({ graph }) =>
     const mount = nfsOf(volume.spec.volume);
     if (!mount) return [];
     const findings: Finding[] = [];
-    const warn = (code: string, message: string, hint: string): void =>
+    const warn = (code: Code, message: string, hint: string): void =>
       void findings.push(about(volume, "warning", code, { message, hint }));
     const server = volume.spec.encrypted ? "The NFS server" : `The NFS server "${mount.server}"`;
     if (/^(localhost(\.localdomain)?\.?|127\.[\d.]+|::1|0\.0\.0\.0)$/i.test(mount.server)) {

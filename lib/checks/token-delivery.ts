@@ -1,4 +1,5 @@
 import { scopeOf } from "../core/address.ts";
+import type { Code } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Delivery, DesiredObject } from "../folder/desired.ts";
 import type { TokenSpec } from "../kinds/acl-token/spec.ts";
@@ -16,7 +17,7 @@ function checkFeed(token: DesiredObject<TokenSpec>, delivery: Delivery, { graph,
   const { into, key, line } = delivery;
   const { namespace, name: path } = scopeOf(into);
   const findings: Finding[] = [];
-  const add = (severity: Finding["severity"], code: string, message: string, hint: string): void =>
+  const add = (severity: Finding["severity"], code: Code, message: string, hint: string): void =>
     void findings.push(about(token, severity, code, { line, message, hint }));
 
   const variable = graph.objects.get(into) as DesiredObject<VariableSpec | undefined> | undefined;

@@ -1,3 +1,4 @@
+import type { Code, SystemCode } from "./codes/index.ts";
 /** Where in the user's files something is. `file` is relative to the folder's top. */
 export interface Place {
   file?: string;
@@ -17,11 +18,11 @@ export interface ErrorDetails extends Place {
 
 /** Every failure that hlx expects: a stable code, what happened, where, and what to do next. */
 export class HlxError extends Error {
-  readonly code: string;
+  readonly code: Code;
   readonly place: Place;
   readonly hint: string | undefined;
 
-  constructor(code: string, message: string, { hint, cause, ...place }: ErrorDetails = {}) {
+  constructor(code: Code, message: string, { hint, cause, ...place }: ErrorDetails = {}) {
     super(message, { cause });
     this.code = code;
     this.place = place;
@@ -34,6 +35,7 @@ export function messageOf(error: unknown): string {
 }
 
 /** The code of a failure, whether hlx's own or the system's (`ENOENT`). */
-export function codeOf(error: unknown): string | undefined {
-  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+export function codeOf(error: unknown): Code | SystemCode | undefined {
+  if (!(error instanceof Error) || !("code" in error) || typeof error.code !== "string") return undefined;
+  return error.code as Code | SystemCode;
 }

@@ -1,10 +1,11 @@
 import type { Address } from "./address.ts";
+import type { Code } from "./codes/index.ts";
 import { HlxError, type Place } from "./error.ts";
 
 /** Something a person should know about the folder. An error stops a run before its first write. */
 export interface Finding extends Place {
   severity: "error" | "warning" | "note";
-  code: string;
+  code: Code;
   message: string;
   hint?: string;
   address?: Address;

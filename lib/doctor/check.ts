@@ -1,3 +1,4 @@
+import type { Code } from "../core/codes/index.ts";
 import type { HlxError } from "../core/error.ts";
 import type { DoctorContext } from "./context.ts";
 
@@ -6,7 +7,7 @@ export interface Outcome {
   status: "ok" | "warning" | "failed" | "skipped";
   message: string;
   /** Stable, for warnings and failures. */
-  code?: string;
+  code?: Code;
   fix?: string;
 }
 
@@ -27,11 +28,11 @@ export function skipped(message: string): Outcome {
   return { status: "skipped", message };
 }
 
-export function warning(code: string, message: string, fix: string | undefined): Outcome {
+export function warning(code: Code, message: string, fix: string | undefined): Outcome {
   return { status: "warning", code, message, fix };
 }
 
-export function failed(code: string, message: string, fix: string | undefined): Outcome {
+export function failed(code: Code, message: string, fix: string | undefined): Outcome {
   return { status: "failed", code, message, fix };
 }
 

@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import type { Code } from "../core/codes/index.ts";
 import { mapLimited } from "../core/concurrency.ts";
 import { HlxError } from "../core/error.ts";
 import { count, listOf } from "../core/words.ts";
@@ -58,7 +59,7 @@ function judge(output: string, servers: Mount[][]): Outcome[] {
   if (answer("done") !== "yes")
     return [failed("ssh-exec", "the checks did not run.", "Use --node-user with a user who has a shell there.")];
   const problems: Outcome[] = [];
-  const expect = (question: string, code: string, fault: string, fix: string, untold: string, tool: string): void => {
+  const expect = (question: string, code: Code, fault: string, fix: string, untold: string, tool: string): void => {
     if (answer(question) === "no") problems.push(failed(code, fault, fix));
     if (answer(question) === "unknown")
       problems.push(warning("nfs-unchecked", `cannot tell whether ${untold}.`, `Install ${tool} there.`));

@@ -1,4 +1,5 @@
 import type { Address } from "../core/address.ts";
+import type { Code, SystemCode } from "../core/codes/index.ts";
 import type { Action, Cause } from "./plan.ts";
 
 /** What a step does. `check` waits for an unchanged object, and `retry` starts a failed one again. */
@@ -14,14 +15,14 @@ interface About {
 export type Result = About &
   (
     | { type: "done"; tookMs: number }
-    | { type: "failed"; code: string; message: string; hint?: string }
+    | { type: "failed"; code: Code | SystemCode; message: string; hint?: string }
     /** It waits for a person, such as for a canary's promotion. */
     | { type: "paused"; message: string; hint?: string }
     /**
      * It was not started, or with `written`, the run stopped while waiting for it. It has a `code` when it was held
      * for a reason of its own, and not merely because a step before it failed.
      */
-    | { type: "held"; message: string; written?: true; code?: string; hint?: string }
+    | { type: "held"; message: string; written?: true; code?: Code; hint?: string }
   );
 
 export type Event = Result | (About & ({ type: "started" } | { type: "waiting"; message: string }));

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { type Address, kindOf, matchesGlob } from "../core/address.ts";
+import type { Code } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
 import { CONFIG_FILE, type Config } from "../folder/config.ts";
@@ -109,7 +110,7 @@ function linkRules({ objects, edges, findings }: Graph, config: Config): void {
   const someUnknown = [...objects.values()].some(({ encrypted }) => encrypted?.guessed);
   for (const { glob, line, dependsOn } of config.resources) {
     const subjects = matching(glob);
-    const unmatched = (severity: Finding["severity"], code: string, what: string, text: string): void => {
+    const unmatched = (severity: Finding["severity"], code: Code, what: string, text: string): void => {
       const message = `${what} "${text}" matches no object in the folder.${didYouMean(text, objects.keys())}`;
       findings.push({ severity, code, file: CONFIG_FILE, line, message, hint: "`hlx graph` lists every address." });
     };

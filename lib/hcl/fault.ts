@@ -1,3 +1,4 @@
+import type { Code } from "../core/codes/index.ts";
 /**
  * Why an operation on values gave no result. It has no position: the evaluator adds that.
  * "invalid" is an error in HCL too; "unsupported" is valid HCL that hlx does not compute.
@@ -29,7 +30,7 @@ export interface Failure {
   message: string;
   source: string;
   offset: number;
-  code?: string;
+  code?: Code;
   hint?: string;
   cause?: Failure;
 }

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import type { Code } from "../core/codes/index.ts";
 import { HlxError } from "../core/error.ts";
 import type { Call } from "./ast.ts";
 import { asString, makeSet } from "./convert.ts";
@@ -10,7 +11,7 @@ import { decodeUtf8, normalize } from "./text.ts";
 import { ENCRYPTED, Unknown, type Value, weightOf } from "./value.ts";
 
 /** Codes of a file that is there, but that hlx may not or cannot use. */
-const REFUSALS = new Set(["outside-folder", "incomplete-checkout", "stand-in"]);
+const REFUSALS = new Set<Code>(["outside-folder", "incomplete-checkout", "stand-in"]);
 
 /** The functions that touch the disk. The others only work on a path's text. */
 const READERS = new Set(["file", "filebase64", "fileexists", "fileset"]);

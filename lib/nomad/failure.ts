@@ -1,10 +1,11 @@
+import type { Code } from "../core/codes/index.ts";
 import { codeOf, HlxError, messageOf } from "../core/error.ts";
 import type { Settings } from "./settings.ts";
 
 /** A request that did not succeed. `status` is 0 when no whole reply arrived. */
 export class NomadError extends HlxError {
   constructor(
-    code: string,
+    code: Code,
     message: string,
     readonly status: number,
     /** Nomad's own words. Empty for a 409, whose body holds the variable's current secret. */
@@ -47,7 +48,7 @@ const CUT_OFF =
 export function refusal(request: string, status: number, body: string): NomadError {
   const foreign = /^\s*</.test(body) || /^(404:? (page )?)?not found\s*$/i.test(body);
   const said = status === 409 || foreign || /^\s*\{/.test(body) ? "" : body.trim().slice(0, 8000);
-  const fail = (code: string, message: string, retry: NomadError["retry"], hint?: string): NomadError =>
+  const fail = (code: Code, message: string, retry: NomadError["retry"], hint?: string): NomadError =>
     new NomadError(code, message, status, said, retry, hint);
 
   if (status === 429) return fail("busy", `Nomad is turning requests away (429 for ${request}).`, "safe", TRY_AGAIN);
@@ -91,7 +92,7 @@ export function garbled(request: string): NomadError {
 /** Puts a network or TLS failure into words. */
 export function unreachable(request: string, cause: unknown, { address, tls }: Settings): NomadError {
   const reason = `${codeOf(cause) ?? ""} ${cause instanceof Error ? cause.name : ""} ${messageOf(cause)}`;
-  const fail = (code: string, message: string, retry: NomadError["retry"], hint: string): NomadError =>
+  const fail = (code: Code, message: string, retry: NomadError["retry"], hint: string): NomadError =>
     new NomadError(code, message, 0, "", retry, hint);
 
   if (/ALTNAME|HOSTNAME_MISMATCH/.test(reason)) {

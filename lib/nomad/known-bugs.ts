@@ -1,7 +1,8 @@
+import type { Code } from "../core/codes/index.ts";
 import { atLeast } from "../core/version.ts";
 
 export interface KnownBug {
-  code: string;
+  code: Code;
   /** Where it shows. A server's version always counts; a client's only for a bug that shows on clients. */
   agent: "server" | "client";
   /** Each range runs from its first version up to, but not including, its second. */

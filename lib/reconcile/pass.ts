@@ -1,5 +1,5 @@
 import type { Address } from "../core/address.ts";
-import { isRetryable } from "../core/codes/index.ts";
+import { type Code, isRetryable } from "../core/codes/index.ts";
 import { pause } from "../core/concurrency.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { errorsIn, type Finding, findingsOf, hasErrors } from "../core/finding.ts";
@@ -41,7 +41,7 @@ export interface Pass {
 
 /** Long enough for a `git pull` or an editor's save to finish. */
 const SETTLE_MS = 1000;
-const URGENT_WARNINGS = ["not-checked", "depends-on-ignored", "stale-folder"];
+const URGENT_WARNINGS: Code[] = ["not-checked", "depends-on-ignored", "stale-folder"];
 
 export function emptyPass(): Pass {
   return {

@@ -36,15 +36,15 @@ export type SystemCode = Capitalize<string>;
 
 const ENTRIES = new Map<string, CodeEntry>(AREAS.flatMap(({ codes }) => Object.entries(codes)));
 
-export function isRetryable(code: string): boolean {
+export function isRetryable(code: Code | SystemCode): boolean {
   return ENTRIES.get(code)?.retryable === true;
 }
 
 /** What input a message with this code may quote, if any. */
-export function quotedInput(code: string): CodeEntry["quotes"] {
+export function quotedInput(code: Code): CodeEntry["quotes"] {
   return ENTRIES.get(code)?.quotes;
 }
 
-export function isMultiline(code: string): boolean {
+export function isMultiline(code: Code): boolean {
   return ENTRIES.get(code)?.multiline === true;
 }
