@@ -1,6 +1,5 @@
 import { early } from "../core/concurrency.ts";
 import { HlxError } from "../core/error.ts";
-import { atLeast } from "../core/version.ts";
 import type { AclToken } from "./api/acl.ts";
 import { listServerVersions } from "./api/agent.ts";
 import type { Client } from "./client.ts";
@@ -53,22 +52,6 @@ export class Cluster {
     const { subject, since } = FEATURES[feature];
     const message = `${subject} need Nomad ${since} or later; this cluster runs ${await this.version()}.`;
     throw new HlxError("unsupported", message, { hint: "Upgrade Nomad, or leave the file out with .hlxignore." });
-  }
-
-  async has(wanted: string): Promise<boolean> {
-    const version = await this.version();
-    return version === undefined || atLeast(version, wanted);
-  }
-
-  async require(wanted: string, feature: string): Promise<void> {
-    if (await this.has(wanted)) return;
-    throw new HlxError(
-      "unsupported",
-      `${feature} need Nomad ${wanted} or later; this cluster runs ${await this.version()}.`,
-      {
-        hint: "Upgrade Nomad, or leave the file out with .hlxignore.",
-      },
-    );
   }
 }
 

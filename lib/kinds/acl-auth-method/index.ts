@@ -4,8 +4,9 @@ import type { ApplyContext } from "../../engine/context.ts";
 import type { Loader } from "../../folder/desired.ts";
 import type { Fields } from "../../folder/fields.ts";
 import type { AclAuthMethod } from "../../nomad/api/acl.ts";
-import { listAuthMethods, putAuthMethod } from "../../nomad/api/auth-methods.ts";
-import { type Client, segment } from "../../nomad/client.ts";
+import { deleteAuthMethod, listAuthMethods, putAuthMethod, readAuthMethod } from "../../nomad/api/auth-methods.ts";
+import type { Client } from "../../nomad/client.ts";
+import type { Feature } from "../../nomad/versions.ts";
 import { type KindDefinition, MANAGEMENT_ONLY } from "../definition.ts";
 import { listAsManager, readBlocks } from "../shared/acl.ts";
 import { checkName } from "../shared/common.ts";
@@ -61,12 +62,12 @@ const REDACTED = ["OIDCClientSecret", "PemKey"];
 /** Nomad chooses these when a client assertion leaves them out. */
 const FILLED_IN = ["Audience", "KeyAlgorithm", "KeyIDHeader"];
 /** An older Nomad drops these without a word, and every plan would then show them again. */
-const SINCE: Record<string, string> = {
-  token_name_format: "1.7",
-  oidc_disable_user_info: "1.7.3",
-  verbose_logging: "1.9.6",
-  oidc_enable_pkce: "1.10",
-  oidc_client_assertion: "1.10",
+const NEWER_KEYS: Record<string, Feature> = {
+  token_name_format: "auth-token-name-format",
+  oidc_disable_user_info: "oidc-disable-user-info",
+  verbose_logging: "auth-verbose-logging",
+  oidc_enable_pkce: "oidc-pkce",
+  oidc_client_assertion: "oidc-client-assertion",
 };
 const DEFAULT_NAME_FORMAT = "${auth_method_type}-${auth_method_name}";
 
@@ -150,11 +151,11 @@ const loader: Loader<AuthMethodSpec> = {
 const sync = plainSync<AuthMethodSpec, AclAuthMethod>({
   list: (cluster) =>
     listAsManager(cluster, async () => {
-      await cluster.require("1.5", "Auth methods and binding rules");
+      await cluster.requireSupport("auth-methods");
       return listingOf("acl_auth_method", await listAuthMethods(cluster.client), ({ Name }) => Name);
     }),
 
-  read: (client, name) => client.find<AclAuthMethod>(`/v1/acl/auth-method/${segment(name)}`),
+  read: readAuthMethod,
   wanted: (spec) => view(spec),
   found: view,
 
@@ -170,8 +171,7 @@ const sync = plainSync<AuthMethodSpec, AclAuthMethod>({
 
   async refusal(spec, _stored, { cluster, folder }) {
     const used = new Set(valueDiff(undefined, view(spec), folder.masker).flatMap(({ path }) => path.slice(0, 2)));
-    for (const [key, version] of Object.entries(SINCE))
-      if (used.has(key)) await cluster.require(version, `Auth methods with ${key}`);
+    for (const [key, feature] of Object.entries(NEWER_KEYS)) if (used.has(key)) await cluster.requireSupport(feature);
     return undefined;
   },
 
@@ -191,8 +191,7 @@ const sync = plainSync<AuthMethodSpec, AclAuthMethod>({
     const ClaimMappings = { ...(spec.Config?.ClaimMappings as object), hlx_interim: "hlx_interim" };
     return { ...spec, Config: { ...spec.Config, ClaimMappings } };
   },
-  delete: (client, { Name }) =>
-    client.write({ method: "DELETE", path: `/v1/acl/auth-method/${segment(Name)}`, repeatable: true }),
+  delete: (client, { Name }) => deleteAuthMethod(client, Name),
 });
 
 export const aclAuthMethod: KindDefinition<AuthMethodSpec> = {

@@ -5,14 +5,20 @@ import type { ApplyContext, PlanContext, RunContext } from "../../engine/context
 import type { Sync } from "../../engine/kind.ts";
 import type { DesiredObject, Loader } from "../../folder/desired.ts";
 import type { AclBindingRule } from "../../nomad/api/acl.ts";
+import {
+  type BindingRuleSpec,
+  createBindingRule,
+  deleteBindingRule,
+  listBindingRules,
+  readBindingRule,
+  updateBindingRule,
+} from "../../nomad/api/binding-rules.ts";
 import type { Client } from "../../nomad/client.ts";
 import { isOutage } from "../../nomad/failure.ts";
 import { type KindDefinition, MANAGEMENT_ONLY } from "../definition.ts";
 import { listAsManager, readBlocks } from "../shared/acl.ts";
 import { objectsOf } from "../shared/common.ts";
 import { INTERIM_DESCRIPTION, plainSync } from "../shared/plain.ts";
-
-export type BindingRuleSpec = Pick<AclBindingRule, "Description" | "AuthMethod" | "Selector" | "BindType" | "BindName">;
 
 /** A rule has no name in Nomad. It is known by its ID, or before that by what it binds. */
 interface RuleMemo {
@@ -36,10 +42,6 @@ function view({ Description, AuthMethod, Selector, BindType, BindName }: Binding
   };
 }
 
-function readRule(client: Client, id: string): Promise<AclBindingRule | undefined> {
-  return client.find<AclBindingRule>(`/v1/acl/binding-rule/${id}`);
-}
-
 function memoOf(address: Address, context: PlanContext | ApplyContext): RuleMemo | undefined {
   const entry = "current" in context ? context.current(address) : context.recorded(address);
   return entry?.memo as RuleMemo | undefined;
@@ -57,9 +59,9 @@ async function findByContent(
 ): Promise<AclBindingRule | undefined> {
   if (contents.length === 0) return undefined;
   const held = new Set(declaredRules(context).map(({ address }) => memoOf(address, context)?.id));
-  const stubs = (await client.list<AclBindingRule>("/v1/acl/binding-rules")).filter(({ ID }) => !held.has(ID));
+  const stubs = (await listBindingRules(client)).filter(({ ID }) => !held.has(ID));
   const rules = await Promise.all(
-    stubs.sort((a, b) => a.CreateIndex - b.CreateIndex).map(({ ID }) => readRule(client, ID)),
+    stubs.sort((a, b) => a.CreateIndex - b.CreateIndex).map(({ ID }) => readBindingRule(client, ID)),
   );
   return rules.find((rule) => rule && contents.includes(contentOf(rule)));
 }
@@ -72,7 +74,7 @@ async function read(
   const address = `acl_binding_rule/${name}`;
   const memo = memoOf(address, context);
   const spec = context.objects.get(address)?.spec as BindingRuleSpec | undefined;
-  const known = memo?.id ? await readRule(client, memo.id) : undefined;
+  const known = memo?.id ? await readBindingRule(client, memo.id) : undefined;
   // Once the rule with the recorded ID is gone, a look-alike is not this project's to purge.
   const contents = [
     ...(spec ? [contentOf(spec)] : []),
@@ -83,10 +85,10 @@ async function read(
 
 async function remove(client: Client, { ID }: AclBindingRule): Promise<void> {
   try {
-    await client.write({ method: "DELETE", path: `/v1/acl/binding-rule/${ID}`, repeatable: true });
+    await deleteBindingRule(client, ID);
   } catch (error) {
     // Deleting twice, after a lost reply, is an error too.
-    if (await readRule(client, ID)) throw error;
+    if (await readBindingRule(client, ID)) throw error;
   }
 }
 
@@ -127,8 +129,7 @@ const loader: Loader<BindingRuleSpec> = {
 
 const plain = plainSync<BindingRuleSpec, AclBindingRule>({
   // The list says nothing of addresses, so each rule is read.
-  list: (cluster) =>
-    listAsManager(cluster, () => cluster.require("1.5", "Auth methods and binding rules").then(() => new Map())),
+  list: (cluster) => listAsManager(cluster, () => cluster.requireSupport("auth-methods").then(() => new Map())),
   read,
   wanted: view,
   found: view,
@@ -141,18 +142,10 @@ const plain = plainSync<BindingRuleSpec, AclBindingRule>({
   delete: remove,
 
   async put(client, spec, stored, context) {
-    if (stored && canUpdate(stored, spec)) {
-      return client.write({
-        method: "POST",
-        path: `/v1/acl/binding-rule/${stored.ID}`,
-        body: { ...spec, ID: stored.ID },
-        repeatable: true,
-      });
-    }
+    if (stored && canUpdate(stored, spec)) return updateBindingRule(client, stored.ID, spec);
     const made = (): Promise<AclBindingRule | undefined> => findByContent(client, [contentOf(spec)], context);
     try {
-      if (!(await made()))
-        await client.write({ method: "POST", path: "/v1/acl/binding-rule", body: spec, repeatable: false });
+      if (!(await made())) await createBindingRule(client, spec);
     } catch (error) {
       // The write may have landed although its reply did not.
       if (!isOutage(error) || !(await made())) throw error;

@@ -5,8 +5,7 @@ import type { DesiredObject, LoadContext, Loader } from "../../folder/desired.ts
 import type { Fields } from "../../folder/fields.ts";
 import { plainName, type Source } from "../../folder/source.ts";
 import type { AclPolicy } from "../../nomad/api/acl.ts";
-import { listPolicies, readPolicy } from "../../nomad/api/acl.ts";
-import { segment } from "../../nomad/client.ts";
+import { deletePolicy, listPolicies, putPolicy, readPolicy } from "../../nomad/api/acl.ts";
 import { meaningOf, parseRules, RULE_TYPES, rulesTree } from "../../nomad/policy.ts";
 import { Rights, readRights } from "../../nomad/rights.ts";
 import { type KindDefinition, MANAGEMENT_ONLY } from "../definition.ts";
@@ -119,19 +118,12 @@ const sync = plainSync<PolicySpec, AclPolicy>({
   },
 
   async refusal({ JobACL }, _stored, { cluster }) {
-    if (JobACL && !JobACL.JobID) await cluster.require("1.10.2", "Policies for all the jobs of a namespace");
+    if (JobACL && !JobACL.JobID) await cluster.requireSupport("namespace-wide-job-acl");
     return undefined;
   },
 
-  put: (client, spec, stored) =>
-    client.write({
-      method: "POST",
-      path: `/v1/acl/policy/${segment(spec.Name)}`,
-      body: bodyOf(spec, stored),
-      repeatable: true,
-    }),
-  delete: (client, { Name }) =>
-    client.write({ method: "DELETE", path: `/v1/acl/policy/${segment(Name)}`, repeatable: true }),
+  put: (client, spec, stored) => putPolicy(client, bodyOf(spec, stored)),
+  delete: (client, { Name }) => deletePolicy(client, Name),
   explainDenial: async (address, cluster) =>
     (await readRights(cluster)).policies.includes(nameOf(address)) ? refuseOwn(address) : undefined,
 });

@@ -1,8 +1,7 @@
 import { nameOf } from "../../core/address.ts";
 import type { Loader } from "../../folder/desired.ts";
 import type { AclRole } from "../../nomad/api/acl.ts";
-import { listRoles } from "../../nomad/api/acl.ts";
-import { segment } from "../../nomad/client.ts";
+import { deleteRole, listRoles, putRole, readRoleByName } from "../../nomad/api/acl.ts";
 import { type KindDefinition, MANAGEMENT_ONLY } from "../definition.ts";
 import { listAsManager, readBlocks, refuseOwn } from "../shared/acl.ts";
 import { checkName } from "../shared/common.ts";
@@ -41,18 +40,12 @@ const loader: Loader<RoleSpec> = {
 const sync = plainSync<RoleSpec, AclRole>({
   list: (cluster) =>
     listAsManager(cluster, async () => listingOf("acl_role", await listRoles(cluster), ({ Name }) => Name)),
-  read: (client, name) => client.find<AclRole>(`/v1/acl/role/name/${segment(name)}`),
+  read: readRoleByName,
   wanted: view,
   found: view,
-  put: (client, spec, stored) =>
-    client.write({
-      method: "POST",
-      path: `/v1/acl/role${stored ? `/${stored.ID}` : ""}`,
-      body: { ...spec, ID: stored?.ID },
-      repeatable: stored !== undefined,
-    }),
+  put: (client, spec, stored) => putRole(client, spec, stored?.ID),
   interim: (spec) => ({ ...spec, Description: INTERIM_DESCRIPTION }),
-  delete: (client, { ID }) => client.write({ method: "DELETE", path: `/v1/acl/role/${ID}`, repeatable: true }),
+  delete: (client, { ID }) => deleteRole(client, ID),
 
   async explainDenial(address, cluster) {
     const { token } = await cluster.identity();

@@ -11,7 +11,7 @@ import { type HostSpec, identifyHostVolume } from "./spec.ts";
 
 const sync: Sync<HostSpec, Namesakes, HostMemo> = {
   async list(cluster) {
-    await cluster.require("1.10", "Dynamic host volumes");
+    await cluster.requireSupport("dynamic-host-volumes");
     const groups = Map.groupBy(
       (await unlessDenied(listHostVolumes(cluster))) ?? [],
       ({ Namespace, Name }) => `host_volume/${Namespace}/${Name}`,

@@ -1,14 +1,14 @@
 import type { Candidate } from "../../import/importer.ts";
 import { block, document, hcl1 } from "../../import/spec-text.ts";
+import { listNamespaces, type NamespaceSpec } from "../../nomad/api/namespaces.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
-import type { NamespaceSpec } from "./index.ts";
 
-export function listNamespaces(cluster: Cluster): Promise<NamespaceSpec[]> {
-  return cluster.once("namespaces to import", () => cluster.client.list<NamespaceSpec>("/v1/namespaces"));
+export function namespacesToImport(cluster: Cluster): Promise<NamespaceSpec[]> {
+  return cluster.once("namespaces to import", () => listNamespaces(cluster.client));
 }
 
 export async function importNamespaces(cluster: Cluster): Promise<Candidate[]> {
-  return (await listNamespaces(cluster))
+  return (await namespacesToImport(cluster))
     .filter(({ Name }) => Name !== "default")
     .map((live) => ({
       address: `namespace/${live.Name}`,

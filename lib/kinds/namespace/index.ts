@@ -6,35 +6,24 @@ import type { PlanContext } from "../../engine/context.ts";
 import type { Loader } from "../../folder/desired.ts";
 import { Fields } from "../../folder/fields.ts";
 import type { Source } from "../../folder/source.ts";
-import { isWanted, type JobStub } from "../../nomad/api/jobs.ts";
-import type { VariableStub } from "../../nomad/api/variables.ts";
-import type { CsiVolumeStub } from "../../nomad/api/volumes.ts";
-import { type Client, segment } from "../../nomad/client.ts";
+import { listJobsIn } from "../../nomad/api/job-state.ts";
+import { isWanted } from "../../nomad/api/jobs.ts";
+import {
+  deleteNamespace,
+  listNamespaces,
+  type Namespace,
+  type NamespaceAccess,
+  type NamespaceSpec,
+  putNamespace,
+  readNamespace,
+} from "../../nomad/api/namespaces.ts";
+import { listVariablesUnder } from "../../nomad/api/variables.ts";
+import { listCsiVolumesAfresh } from "../../nomad/api/volumes.ts";
+import type { Client } from "../../nomad/client.ts";
 import { unlessDenied } from "../../nomad/failure.ts";
 import type { KindDefinition, KindRights } from "../definition.ts";
 import { checkName } from "../shared/common.ts";
 import { listingOf, plainSync } from "../shared/plain.ts";
-
-interface Access {
-  Default?: string;
-  Allowed?: string[];
-  Denied?: string[];
-}
-
-export interface NamespaceSpec {
-  Name: string;
-  Description?: string;
-  Quota?: string;
-  Meta?: Record<string, string>;
-  Capabilities?: Record<string, string[] | undefined>;
-  NodePoolConfiguration?: Access;
-  VaultConfiguration?: Access;
-  ConsulConfiguration?: Access;
-  RequiredExtraClaims?: Record<string, string>;
-  OptionalExtraClaims?: Record<string, string>;
-}
-
-type Stored = NamespaceSpec & { ModifyIndex: number };
 
 function isNamespaceFile(source: Source): boolean {
   if (/\.namespace\.(hcl|json)$/.test(source.name)) return !source.isCiphertext;
@@ -46,7 +35,7 @@ function isNamespaceFile(source: Source): boolean {
 }
 
 function decode(fields: Fields): NamespaceSpec {
-  const access = (name: string, apiName: string): Access | undefined => {
+  const access = (name: string, apiName: string): NamespaceAccess | undefined => {
     const block = fields.block(fields.has(apiName) ? apiName : name);
     return (
       block && { Default: block.string("default"), Allowed: block.strings("allowed"), Denied: block.strings("denied") }
@@ -96,9 +85,9 @@ async function refuseIfInUse(
   toPurge: PlanContext["toPurge"] = new Set(),
 ): Promise<HlxError | undefined> {
   const [jobs = [], variables = [], volumes = []] = await Promise.all([
-    unlessDenied(client.list<JobStub>("/v1/jobs", { namespace })),
-    unlessDenied(client.list<VariableStub>("/v1/vars", { namespace })),
-    unlessDenied(client.list<CsiVolumeStub>("/v1/volumes", { namespace, type: "csi" })),
+    unlessDenied(listJobsIn(client, namespace)),
+    unlessDenied(listVariablesUnder(client, namespace)),
+    unlessDenied(listCsiVolumesAfresh(client, namespace)),
   ]);
   const left = [
     ...jobs.filter(isWanted).map(({ ID }) => `job/${namespace}/${ID}`),
@@ -141,28 +130,27 @@ const loader: Loader<NamespaceSpec> = {
   imply: (address) => ({ Name: nameOf(address) }),
 };
 
-const sync = plainSync<NamespaceSpec, Stored>({
-  list: async ({ client }) => listingOf("namespace", await client.list<Stored>("/v1/namespaces"), ({ Name }) => Name),
-  read: (client, name) => client.find<Stored>(`/v1/namespace/${segment(name)}`),
+const sync = plainSync<NamespaceSpec, Namespace>({
+  list: async ({ client }) => listingOf("namespace", await listNamespaces(client), ({ Name }) => Name),
+  read: readNamespace,
   wanted: (spec) => view(spec),
   found: view,
 
   // An older Nomad drops these without a word, so they would stay in every plan.
   async refusal({ Capabilities, RequiredExtraClaims, OptionalExtraClaims }, _stored, { cluster }) {
     if (Capabilities?.EnabledNetworkModes?.length || Capabilities?.DisabledNetworkModes?.length)
-      await cluster.require("1.8.4", "Namespaces that limit network modes");
+      await cluster.requireSupport("namespace-network-modes");
     if (Object.keys({ ...RequiredExtraClaims, ...OptionalExtraClaims }).length > 0)
-      await cluster.require("2.0.3", "Namespaces with extra claims");
+      await cluster.requireSupport("namespace-extra-claims");
     return undefined;
   },
 
-  put: (client, body) =>
-    client.write({ method: "POST", path: `/v1/namespace/${segment(body.Name)}`, body, repeatable: true }),
+  put: putNamespace,
 
   async delete(client, { Name }) {
     const refusal = await refuseIfInUse(client, Name);
     if (refusal) throw refusal;
-    await client.write({ method: "DELETE", path: `/v1/namespace/${segment(Name)}`, repeatable: true });
+    await deleteNamespace(client, Name);
   },
 
   async removal({ Name }, { cluster, toPurge }) {

@@ -1,15 +1,15 @@
 import { readDuration } from "../../core/duration.ts";
 import type { Candidate } from "../../import/importer.ts";
 import { block, document, hcl1 } from "../../import/spec-text.ts";
+import { listNodePools, type NodePoolSpec } from "../../nomad/api/node-pools.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { isOutage } from "../../nomad/failure.ts";
-import type { NodePoolSpec } from "./index.ts";
 
 const DEFAULT_TTL_SECONDS = 24 * 3600;
 
 export async function importNodePools(cluster: Cluster): Promise<Candidate[]> {
-  if (!(await cluster.has("1.6"))) return [];
-  const pools = await cluster.client.list<NodePoolSpec>("/v1/node/pools").catch(async (error: unknown) => {
+  if (!(await cluster.supports("node-pools"))) return [];
+  const pools = await listNodePools(cluster.client).catch(async (error: unknown) => {
     // A token that cannot see the version learns only here that this Nomad has no pools.
     if (isOutage(error) || (await cluster.version())) throw error;
     return [];

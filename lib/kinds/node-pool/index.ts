@@ -8,22 +8,20 @@ import type { Removal } from "../../engine/kind.ts";
 import type { DesiredObject, Loader } from "../../folder/desired.ts";
 import { Fields } from "../../folder/fields.ts";
 import type { Source } from "../../folder/source.ts";
-import { isWanted, type JobStub } from "../../nomad/api/jobs.ts";
-import { segment } from "../../nomad/client.ts";
+import { isWanted } from "../../nomad/api/jobs.ts";
+import {
+  deleteNodePool,
+  listJobsInPool,
+  listNodePools,
+  listNodesInPool,
+  type NodePool,
+  type NodePoolSpec,
+  putNodePool,
+  readNodePool,
+} from "../../nomad/api/node-pools.ts";
 import { isOutage, unlessDenied } from "../../nomad/failure.ts";
 import type { KindDefinition, KindRights } from "../definition.ts";
 import { listingOf, plainSync } from "../shared/plain.ts";
-
-export interface NodePoolSpec {
-  Name: string;
-  Description?: string;
-  Meta?: Record<string, string>;
-  /** Nanoseconds, or a Go duration. */
-  NodeIdentityTTL?: number | string;
-  SchedulerConfiguration?: { SchedulerAlgorithm?: string; MemoryOversubscriptionEnabled?: boolean };
-}
-
-type Stored = NodePoolSpec & { ModifyIndex: number };
 
 /** What Nomad fills in. */
 const DEFAULT_IDENTITY_TTL_MS = 24 * 3600 * 1000;
@@ -94,13 +92,12 @@ function view({ Description, Meta, NodeIdentityTTL: ttl, SchedulerConfiguration 
 
 /** Nomad deletes only an empty pool. Its nodes are set in their own configuration, which no apply can change. */
 async function removal(
-  { Name }: Stored,
+  { Name }: NodePool,
   { cluster: { client }, toPurge, planned }: PlanContext,
 ): Promise<Partial<Removal>> {
-  const path = `/v1/node/pool/${segment(Name)}`;
   const [nodes = [], jobs = []] = await Promise.all([
-    unlessDenied(client.list<unknown>(`${path}/nodes`)),
-    unlessDenied(client.list<JobStub>(`${path}/jobs`, { namespace: "*" })),
+    unlessDenied(listNodesInPool(client, Name)),
+    unlessDenied(listJobsInPool(client, Name)),
   ]);
   if (nodes.length > 0) {
     const notes = [`It stays in the cluster, because it has ${count(nodes.length, "node")}.`];
@@ -147,29 +144,27 @@ const loader: Loader<NodePoolSpec> = {
   imply: (address) => ({ Name: nameOf(address) }),
 };
 
-const sync = plainSync<NodePoolSpec, Stored>({
+const sync = plainSync<NodePoolSpec, NodePool>({
   async list(cluster) {
-    const pools = await unlessDenied(cluster.client.list<Stored>("/v1/node/pools")).catch(async (error: unknown) => {
-      if (!isOutage(error)) await cluster.require("1.6", "Node pools");
+    const pools = await unlessDenied(listNodePools(cluster.client)).catch(async (error: unknown) => {
+      if (!isOutage(error)) await cluster.requireSupport("node-pools");
       throw error;
     });
     return listingOf("node_pool", pools ?? [], ({ Name }) => Name);
   },
 
-  read: (client, name) => client.find<Stored>(`/v1/node/pool/${segment(name)}`),
+  read: readNodePool,
   wanted: view,
   found: view,
 
   // An older Nomad drops it without a word, so it would stay in every plan.
   async refusal({ NodeIdentityTTL }, _stored, { cluster }) {
-    if (NodeIdentityTTL) await cluster.require("1.11", "Node pools with node_identity_ttl");
+    if (NodeIdentityTTL) await cluster.requireSupport("node-identity-ttl");
     return undefined;
   },
 
-  put: (client, body) =>
-    client.write({ method: "POST", path: `/v1/node/pool/${segment(body.Name)}`, body, repeatable: true }),
-  delete: (client, { Name }) =>
-    client.write({ method: "DELETE", path: `/v1/node/pool/${segment(Name)}`, repeatable: true }),
+  put: putNodePool,
+  delete: (client, { Name }) => deleteNodePool(client, Name),
   removal,
 });
 

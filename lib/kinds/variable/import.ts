@@ -3,7 +3,7 @@ import { type Candidate, leftOut, placeIn, type Recovered, stillThere } from "..
 import { LEDGER_ROOT } from "../../ledger/storage.ts";
 import { listVariables, readVariable, type Variable } from "../../nomad/api/variables.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
-import { listNamespaces } from "../namespace/import.ts";
+import { namespacesToImport } from "../namespace/import.ts";
 import type { VariableSpec } from "./identify.ts";
 
 /** Some YAML reader takes each of these for other than text. */
@@ -18,7 +18,7 @@ export async function importVariables(cluster: Cluster): Promise<Candidate[]> {
       const live = stillThere(await readVariable(cluster.client, { namespace, name }));
       if (live.Lock || !live.Items) throw leftOut("In use as a lock, so its holder writes it.");
       const { seesAll } = await cluster.identity();
-      if (seesAll && !(await listNamespaces(cluster)).some(({ Name }) => Name === namespace))
+      if (seesAll && !(await namespacesToImport(cluster)).some(({ Name }) => Name === namespace))
         throw leftOut("Its namespace does not exist, and an apply would create it.");
       const files: Recovered["files"] = [{ file: `${stem}.sops.yaml`, text: textOf(live), encrypt: "items" }];
       const { items } = verifyRoundTrip(files).spec as VariableSpec;
