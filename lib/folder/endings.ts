@@ -1,4 +1,4 @@
-import { distance } from "../core/words.ts";
+import { distance } from "fastest-levenshtein";
 
 const READ_BY_HLX = ["hcl", "nomad", "job", "json", "volume", "yaml", "yml", "env", "dotenv"];
 /** Real endings that happen to be one letter from one of those. */

@@ -1,3 +1,4 @@
+import { type Node, parseTree } from "jsonc-parser";
 import { isRecord } from "../../core/data.ts";
 import { unreadable } from "../errors.ts";
 import { lineAt, quote, type Splice } from "../text.ts";
@@ -15,31 +16,21 @@ export interface JsonNode {
 /** The top object, with positions. `JSON.parse` alone would reorder numeric keys and respell numbers. */
 export function parseJson(text: string, name: string): JsonNode {
   if (!isJsonObject(text)) throw unreadable(name, "is not a valid JSON object");
-  const top: JsonNode = { start: 0, end: 0, children: [] };
-  const open: { node: JsonNode; keys?: Set<string> }[] = [{ node: top }];
-  let key: JsonNode["key"];
-  const tokens = /["{}[\]]|[^\s,:"{}[\]]+/g;
-  for (let match = tokens.exec(text); match; match = tokens.exec(text)) {
-    const [token] = match;
-    if (token === '"') tokens.lastIndex = endOfString(text, match.index);
-    const node: JsonNode = { start: match.index, end: tokens.lastIndex, key };
-    const parent = open.at(-1) ?? { node: top };
-    if (token === "}" || token === "]") {
-      parent.node.end = node.end;
-      open.pop();
-    } else if (parent.keys && !key) {
-      key = { name: JSON.parse(text.slice(node.start, node.end)), start: node.start };
-      if (parent.keys.has(key.name)) throw unreadable(name, "has the same key twice", lineAt(text, node.start));
-      parent.keys.add(key.name);
-    } else {
-      key = undefined;
-      parent.node.children?.push(node);
-      if (token !== "{" && token !== "[") continue;
-      node.children = [];
-      open.push({ node, keys: token === "{" ? new Set() : undefined });
-    }
-  }
-  return top.children?.[0] ?? top;
+  // The library also accepts comments and recovers from errors, so it sees only text that `JSON.parse` has accepted.
+  return toJsonNode(parseTree(text) as Node, text, name);
+}
+
+function toJsonNode(node: Node, text: string, name: string): JsonNode {
+  const span = { start: node.offset, end: node.offset + node.length };
+  if (node.type !== "object") return { ...span, children: node.children?.map((item) => toJsonNode(item, text, name)) };
+  const keys = new Set<string>();
+  const children = (node.children ?? []).map((property): JsonNode => {
+    const [key, value] = property.children as [Node, Node];
+    if (keys.has(key.value)) throw unreadable(name, "has the same key twice", lineAt(text, key.offset));
+    keys.add(key.value);
+    return { ...toJsonNode(value, text, name), key: { name: key.value, start: key.offset } };
+  });
+  return { ...span, children };
 }
 
 export function isJsonObject(text: string): boolean {
@@ -100,11 +91,4 @@ function read(source: string): Value {
   if (source === "true" || source === "false") return typed("bool", source === "true" ? "True" : "False");
   // To SOPS every JSON number is a float. It accepts any spelling, so the one that was written is stored.
   return typed("float", source);
-}
-
-/** By hand, since a regular expression runs out of stack on a string of some megabytes. */
-function endOfString(text: string, start: number): number {
-  let index = start + 1;
-  while (text[index] !== '"') index += text[index] === "\\" ? 2 : 1;
-  return index + 1;
 }
