@@ -59,7 +59,7 @@ function callForKnownParts(run: Evaluation, name: string, args: Value[]): Value 
 }
 
 function callBuiltin(run: Evaluation, name: string, args: Value[]): Value {
-  const builtin = BUILTINS.get(name) ?? unsupported(`the function ${name}()`);
+  const builtin = run.settings.builtins?.get(name) ?? BUILTINS.get(name) ?? unsupported(`the function ${name}()`);
   for (const argument of args) {
     const unknown = builtin.looks === "deep" || argument instanceof Unknown ? unknownIn(argument) : undefined;
     if (unknown) return unknown;

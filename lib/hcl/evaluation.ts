@@ -3,6 +3,7 @@ import { throwAll } from "../core/finding.ts";
 import type { Attribute, Call, Span } from "./ast.ts";
 import { type Failure, Fault } from "./fault.ts";
 import type { FileHost } from "./files.ts";
+import type { Builtin } from "./functions/builtin.ts";
 import { positionOf } from "./position.ts";
 import { sentences, withFullStop } from "./sentence.ts";
 import type { Tree } from "./tree.ts";
@@ -46,6 +47,8 @@ export interface Settings {
   strict: boolean;
   functions: boolean;
   files: FileHost | undefined;
+  /** Functions that add to Nomad's or replace them, for another tool's dialect. */
+  builtins?: ReadonlyMap<string, Builtin>;
   /**
    * Give the known parts of a text, list or map, where an unknown part would make all of it unknown. The result may
    * lack entries that the true value has, so it serves only to show what does not depend on the unknown part.

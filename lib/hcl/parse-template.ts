@@ -8,6 +8,8 @@ type ReadExpression = (scanner: Scanner) => Expression;
 
 const ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t", '"': '"', "\\": "\\" };
 const UNICODE_ESCAPE = /u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}/y;
+/** Up to the next sign, or through the end of the line. */
+const BARE_TEXT = /[^$%\n]*\n?/y;
 
 export function readQuoted(scanner: Scanner, readExpression: ReadExpression): Expression {
   const start = scanner.at;
@@ -71,6 +73,25 @@ export function readHeredoc(scanner: Scanner, readExpression: ReadExpression): E
   scanner.at -= text.charCodeAt(scanner.at - 2) === Char.Return ? 2 : 1;
   if (isIndented) unindent(pieces);
   return assemble(scanner, pieces, start, scanner.at);
+}
+
+/** Reads to the end of the text, which is a template with no quotes or markers around it. */
+export function readBareTemplate(scanner: Scanner, readExpression: ReadExpression): Expression {
+  const { text } = scanner;
+  const pieces: Piece[] = [];
+  while (scanner.at < text.length) {
+    if (atSequence(scanner)) readSequence(scanner, pieces, readExpression);
+    else addText(pieces, readSign(scanner) ?? readBareText(scanner));
+  }
+  return assemble(scanner, pieces, 0, text.length);
+}
+
+function readBareText(scanner: Scanner): TextPiece {
+  const { text, at: start } = scanner;
+  BARE_TEXT.lastIndex = start;
+  const value = BARE_TEXT.exec(text)?.[0] ?? "";
+  scanner.at += value.length;
+  return { kind: "text", start, end: scanner.at, value };
 }
 
 /** Reads `k, v in collection`, after the word `for`. */

@@ -1,6 +1,6 @@
 import type { Attribute, Block, Body, Expression } from "./ast.ts";
 import { readExpression } from "./parse-expression.ts";
-import { readLabel } from "./parse-template.ts";
+import { readBareTemplate, readLabel } from "./parse-template.ts";
 import { Char, Scanner } from "./scanner.ts";
 
 export { MAX_NESTING } from "./scanner.ts";
@@ -20,6 +20,11 @@ export function parseExpression(text: string): Expression {
   const expression = readExpression(scanner);
   if (scanner.peek() !== Char.End) scanner.fail("Unexpected text after the expression");
   return expression;
+}
+
+/** Parses a file for Terraform's `templatefile`. */
+export function parseTemplateFile(text: string): Expression {
+  return readBareTemplate(new Scanner(text), readExpression);
 }
 
 /** `open` is the offset of the enclosing block's brace. */

@@ -12,10 +12,12 @@ import { RUN_CODES } from "./runs.ts";
 import { SECRET_CODES } from "./secrets.ts";
 import { SSH_CODES } from "./ssh.ts";
 import { STORAGE_CODES } from "./storage.ts";
+import { TEMPLATE_CODES } from "./templates.ts";
 
 /** In the order of the manual. */
 export const AREAS = [
   FOLDER_CODES,
+  TEMPLATE_CODES,
   OBJECT_CODES,
   STORAGE_CODES,
   RUN_CODES,

@@ -1,0 +1,13 @@
+import type { Area } from "./entry.ts";
+
+export const TEMPLATE_CODES = {
+  title: "Templates",
+  codes: {
+    template: {
+      meaning: "A template does not parse, or fails while it is rendered.",
+      quotes: "any-input",
+    },
+    "template-unsupported": { meaning: "A template uses a function or a syntax that hlx does not run." },
+    "template-limit": { meaning: "Rendering is past a limit on steps, depth or size." },
+  },
+} satisfies Area;
