@@ -20,11 +20,11 @@ export async function planHealthChecks(planning: Planning): Promise<void> {
     const addresses = unchanged.get(kind.name);
     const found = addresses && (await kind.health?.findUnhealthy?.(addresses, context));
     for (const unhealthy of found ?? []) {
-      const { address, isRecovering } = unhealthy;
+      const { address, isRecovering, neverWorked } = unhealthy;
       builder.unhealthy.push(unhealthy);
-      const wasTried = entries.get(address)?.health !== undefined;
-      const isLeftAlone = unattended && (wasTried || isRecovering);
-      if (!isLeftAlone) builder.awaitHealth(address, "unsettled", { retry: true });
+      if (unattended && isRecovering) continue;
+      const wasTried = neverWorked || entries.get(address)?.health !== undefined;
+      builder.awaitHealth(address, "unsettled", { retry: !(unattended && wasTried) });
     }
   }
 

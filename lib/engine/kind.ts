@@ -113,6 +113,8 @@ export interface PlannedWrite<Memo = unknown> extends Description {
   findings?: Finding[];
   /** This very version was applied, failed, and was rolled back by Nomad. */
   reverted?: boolean;
+  /** It completes a retry that an earlier run died in, so it is no new attempt at what has failed. */
+  finishesRetry?: boolean;
   /** The object exists, and `--replace` purges it before this write. */
   recreates?: boolean;
   /** The running objects that Nomad restarts because of this write. The run waits for them too. */

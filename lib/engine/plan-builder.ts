@@ -84,7 +84,7 @@ export class PlanBuilder {
         action: result.action,
         cause: result.cause ?? base.cause,
         dependsOn: [],
-        failedBefore: sameInputs && !result.recreates && (entry.health === "failed" || result.reverted),
+        failedBefore: sameInputs && repeatsFailure(result, entry),
       };
       this.#addWrite(change, result, this.#intent(desired, context), kind.health !== null);
     }
@@ -180,6 +180,12 @@ export class PlanBuilder {
     const protect = isProtected(context.folder.config, address, context.recorded(address));
     return { file, digest, after: after?.length ? after : undefined, protect: protect || undefined };
   }
+}
+
+/** For a write of files that are as the ledger recorded them. */
+function repeatsFailure({ recreates, finishesRetry, reverted }: PlannedWrite, { health }: Entry): boolean {
+  if (recreates || finishesRetry) return false;
+  return health === "failed" || reverted === true;
 }
 
 function removalStep(planned: PlannedRemoval, removal: Removal, missingCredential?: HlxError): RemoveStep {

@@ -51,12 +51,14 @@ export interface Kept extends Keep {
   readonly file: string;
 }
 
-/** An object that matches its file and has stopped working. */
+/** An object that matches its file and does not work. */
 export interface Unhealthy {
   readonly address: Address;
   readonly reason: string;
   /** Nomad is still trying to bring it back by itself. */
   readonly isRecovering: boolean;
+  /** This version has never been seen to work, as with a failed deployment or batch job. Only a person retries it. */
+  readonly neverWorked?: boolean;
 }
 
 export interface Plan {

@@ -51,7 +51,9 @@ export async function keepReconciling({ client, ledgerId }: Session, options: Wa
     [wake, cutShort] = [new AbortController(), new AbortController()];
     const pass = await options.pass(AbortSignal.any([signal, cutShort.signal]), (planned) => {
       latest = planned;
-      underWay = new Set(planned.plan.changes.map(({ address }) => address));
+      // A retry writes its job too, and the pass must not take that for drift.
+      const writes = planned.plan.steps.filter((step) => step.type !== "health" || step.retry);
+      underWay = new Set(writes.map(({ address }) => address));
     });
     underWay = undefined;
     const now = Date.now();

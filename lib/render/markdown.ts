@@ -4,7 +4,7 @@ import { type Change, isRemoval, type Kept, type Plan, type Unhealthy } from "..
 import { labelOf } from "../ledger/storage.ts";
 import { countFindings, placeOf } from "./findings.ts";
 import { code, fenced, html, sentence } from "./markdown-text.ts";
-import { countChanges, countRest, renderDiff } from "./plan.ts";
+import { countChanges, countRest, noChangesHeadline, renderDiff } from "./plan.ts";
 import { PLAIN } from "./style.ts";
 
 /** GitHub refuses a comment over 65,536 characters. Counted in bytes, with room for a header and the last line. */
@@ -66,7 +66,9 @@ function headline(plan: Plan): string {
   const { changes, findings } = plan;
   const found = findings.length > 0 ? ` ${countFindings(findings)}.` : "";
   if (changes.length > 0) return `**${countChanges(changes)}**; ${countRest(plan)}.${found}`;
-  return hasErrors(findings) ? `**The plan failed:**${found}` : `**No changes.** ${countRest(plan)}.${found}`;
+  return hasErrors(findings)
+    ? `**The plan failed:**${found}`
+    : `**${noChangesHeadline(plan)}** ${countRest(plan)}.${found}`;
 }
 
 function clip(text: string): string {

@@ -43,19 +43,26 @@ export function renderPlan(plan: Plan, style: Style): string[] {
   if (losses.length > 0) {
     lines.push(...prose(`This deletes the data of ${listOf(losses, 20)}, for good.`, "", style).map(style.red));
   }
-  if (unsettled.length > 0) {
-    lines.push(
-      ...prose(`Not yet seen healthy, so apply will retry and wait for: ${listOf([...unsettled])}.`, "", style),
-    );
+  const toRevive = unsettled.filter((address) => unhealthy.some((each) => each.address === address));
+  const toAwait = unsettled.filter((address) => !toRevive.includes(address));
+  if (toRevive.length > 0) lines.push(...prose(`Apply will try to revive: ${listOf(toRevive)}.`, "", style));
+  if (toAwait.length > 0) {
+    const text = `Not known to be healthy, so apply will wait for, and retry if need be: ${listOf(toAwait)}.`;
+    lines.push(...prose(text, "", style));
   }
   return lines;
+}
+
+/** The headline of a plan that has no changes. One that still has a job to revive or await must not say just that. */
+export function noChangesHeadline({ unsettled }: Plan): string {
+  return unsettled.length > 0 ? `${count(unsettled.length, "object")} to check.` : "No changes.";
 }
 
 function renderSummary(plan: Plan, style: Style): string[] {
   const { changes } = plan;
   if (changes.length > 0)
     return prose(`${countChanges(changes)}; ${countRest(plan)}.`, `${style.bold("Plan:")} `, style);
-  if (!plan.destroy) return [`${style.bold("No changes.")} ${countRest(plan)}.`];
+  if (!plan.destroy) return [`${style.bold(noChangesHeadline(plan))} ${countRest(plan)}.`];
   const owned = plan.owned > 0 ? `still owns ${count(plan.owned, "object")}` : "owns nothing";
   return [`${style.bold("Nothing to destroy.")} Project ${printable(plan.project)} ${owned}.`];
 }

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { until, useCluster } from "../support/cluster.ts";
 import { folder } from "../support/folder.ts";
-import { batch, dependsOn, periodic, service, sysbatch, system, variable } from "../support/jobs.ts";
+import { batch, dependsOn, type JobOptions, periodic, service, sysbatch, system, variable } from "../support/jobs.ts";
 import { outsideCause } from "../support/outside-cause.ts";
 import { project, runningAllocations } from "../support/project.ts";
 import { startProxy } from "../support/proxy.ts";
@@ -165,6 +165,130 @@ test.concurrent.each([
   },
 );
 
+const SHORT_DEADLINES = { min_healthy_time: "2s", healthy_deadline: "7s", progress_deadline: "8s" };
+const untilDeploymentFails = (job: string) =>
+  until(async () => (await cluster.get(`/v1/job/${job}/deployment`)).Status === "failed", `${job} to fail`);
+
+/** A service of three whose second version, submitted with --detach, fails in its first allocation. */
+async function halfRolledOut(name: string, broken: (script: string) => JobOptions) {
+  const cause = outsideCause();
+  const options = broken(`sleep 0.5; ${cause.service}`);
+  const app = project(cluster, { "a.nomad.hcl": service(name, { count: 3, group: options.group }) });
+  await app.apply();
+  app.write("a.nomad.hcl", service(name, { count: 3, update: SHORT_DEADLINES, ...options }));
+  await app.submit();
+  await untilDeploymentFails(name);
+  const survivors = async () =>
+    (await allocationsOf(name)).filter(({ JobVersion, DesiredStatus }) => JobVersion === 0 && DesiredStatus === "run");
+  expect(await survivors()).toHaveLength(2);
+  return { app, cause, survivors };
+}
+
+test.concurrent.each([
+  ["may not be rescheduled", "eats-a", (script) => ({ script })],
+  [
+    "is unhealthy but alive",
+    "eats-b",
+    (script) => ({ script, task: 'restart {\nattempts = 5\ndelay = "5m"\ninterval = "1h"\n}' }),
+  ],
+])(
+  "a half-finished rollout whose broken allocation %s is not retried at the cost of the rest",
+  async (_how, name, broken) => {
+    const { app, survivors } = await halfRolledOut(name, broken);
+    expect((await app.run(["reconcile", "--check"])).code).toBe(2);
+    expect((await app.run(["reconcile"])).code).toBe(1);
+    expect(await app.run(APPLY)).toMatchObject({ code: 1, stderr: expect.stringContaining("It is not retried") });
+    expect([(await cluster.get(`/v1/job/${name}`)).Version, (await survivors()).length]).toEqual([1, 2]);
+
+    app.write("a.nomad.hcl", service(name, { count: 3, env: { MENDED: "1" } }));
+    await app.apply();
+    expect(await running(name)).toHaveLength(3);
+  },
+);
+
+test.concurrent("a half-finished rollout that may reschedule is retried, and goes on only once that works", async () => {
+  const group = 'reschedule {\nunlimited = true\ndelay = "1h"\ndelay_function = "constant"\n}';
+  const { app, cause, survivors } = await halfRolledOut("resumes", (script) => ({ script, group }));
+  expect((await app.run(APPLY)).code).toBe(1);
+  expect(await survivors()).toHaveLength(2);
+  await untilDeploymentFails("resumes");
+  cause.mend();
+  await app.apply();
+  expect([(await running("resumes")).length, await survivors()]).toEqual([3, []]);
+});
+
+test.concurrent("a batch job that fails after --detach is reported by reconcile, and run again only by apply", async () => {
+  const cause = outsideCause();
+  const app = project(cluster, { "a.nomad.hcl": batch("unseen", { script: cause.isMended }) });
+  await app.submit();
+  await until(async () => (await cluster.get("/v1/job/unseen")).Status === "dead", "it to fail");
+  cause.mend();
+  expect((await app.run(["reconcile"])).code).toBe(1);
+  expect(await allocationsOf("unseen")).toHaveLength(1);
+  const { stdout } = await app.apply();
+  expect([stdout.includes("1 revived"), stdout.includes("No changes")]).toEqual([true, false]);
+  expect(await app.run(["reconcile"])).toMatchObject({ code: 0, output: "" });
+});
+
+test.concurrent("a service that cannot be placed after --detach is not in sync", async () => {
+  const app = project(cluster, { "a.nomad.hcl": service("queued", { datacenter: "nowhere" }) });
+  await app.submit();
+  await until(async () => (await cluster.get("/v1/job/queued/summary")).Summary.main.Queued, "it to be queued");
+  expect((await app.plan()).unhealthy).toMatchObject([{ reason: expect.stringContaining("trying to place") }]);
+});
+
+test.concurrent("the purge that runs a sysbatch job again is announced, and yields to protection and --no-purge", async () => {
+  const cause = outsideCause();
+  const protect = (value: boolean) => `resource "job/*/guarded" {\nprotect = ${value}\n}\n`;
+  const app = project(cluster, {
+    "a.nomad.hcl": sysbatch("guarded", { script: cause.isMended }),
+    "hlx.hcl": protect(true),
+  });
+  expect((await app.run(APPLY)).code).toBe(1);
+  const { CreateIndex } = await cluster.get("/v1/job/guarded");
+  cause.mend();
+  expect((await app.run(APPLY)).stderr).toContain("it is protected");
+  app.write("hlx.hcl", protect(false));
+  expect((await app.run([...APPLY, "--no-purge"])).stderr).toContain("this run purges nothing");
+  expect(await cluster.get("/v1/job/guarded")).toMatchObject({ CreateIndex });
+  expect((await app.apply()).stdout).toContain("A retry purges the job");
+});
+
+test.concurrent("a task that waits to be restarted is unhealthy, and is healthy only once it has stayed up", async () => {
+  const cause = outsideCause();
+  cause.mend();
+  const task = 'restart {\nattempts = 1\ndelay = "8s"\ninterval = "1h"\nmode = "delay"\n}';
+  const job = service("loops", { script: `sleep 1; ${cause.service}`, task, update: { min_healthy_time: "5s" } });
+  const app = project(cluster, { "a.nomad.hcl": job });
+  await app.apply();
+  cause.break();
+  await untilRunning("loops", 0);
+  expect((await app.plan()).unhealthy).toMatchObject([{ reason: expect.stringContaining("waiting to restart") }]);
+  // It runs for a second in between, with the verdict "healthy" that Nomad gave it long ago.
+  expect(await app.run(APPLY)).toMatchObject({ code: 1, stderr: expect.stringContaining("keeps exiting") });
+});
+
+test.concurrent("a run that dies in the middle of a revival is finished by the next reconcile", async () => {
+  const proxy = await startProxy(cluster);
+  const cause = outsideCause();
+  cause.mend();
+  const app = project(proxy, { "a.nomad.hcl": service("midway", { script: cause.service, group: QUICK_MIGRATE }) });
+  await app.apply();
+  cause.break();
+  await untilRunning("midway", 0);
+  cause.mend();
+  const version = async () => (await cluster.get("/v1/job/midway")).Version;
+  proxy.reset();
+  const evaluations = () => proxy.requests.filter(({ path }) => path.endsWith("/evaluate")).length;
+  proxy.fault = ({ path }) =>
+    path.endsWith("/evaluate") && evaluations() === 2 ? { status: 400, body: "cut off" } : undefined;
+  expect([(await app.run(["reconcile"])).code, await version()]).toEqual([1, 1]);
+  proxy.reset();
+  await app.must(["reconcile"]);
+  expect([(await running("midway")).length, await app.changes("--full")]).toEqual([1, []]);
+  await proxy.stop();
+});
+
 test.concurrent("a waiting canary is one entry in the history, however often cron looks", async () => {
   const canary = (RELEASE: string) => service("waits", { update: { canary: 1 }, env: { RELEASE } });
   const app = project(cluster, { "a.nomad.hcl": canary("1") });
@@ -194,4 +318,29 @@ test.concurrent("status --check exits 2 for an object that is out of sync", asyn
   expect((await app.run(["status", "--check"])).code).toBe(2);
   await app.apply();
   await app.must(["status", "--check"]);
+});
+
+// It runs alone, because it has Nomad collect the dead allocations of every job.
+test("a dead job whose allocations Nomad has collected fails at once, and apply brings it back", async () => {
+  const cause = outsideCause();
+  cause.mend();
+  const app = project(cluster, {
+    "a.nomad.hcl": service("swept", { script: cause.service, group: QUICK_MIGRATE }),
+    "b.nomad.hcl": system("swept-system", { script: cause.service }),
+  });
+  await app.apply();
+  cause.break();
+  await Promise.all([untilRunning("swept", 0), untilRunning("swept-system", 0)]);
+  expect((await app.run(["reconcile"])).code).toBe(1);
+  await until(async () => {
+    await cluster.api("PUT", "/v1/system/gc");
+    return (await allocationsOf("swept")).length + (await allocationsOf("swept-system")).length === 0;
+  }, "the allocations to be collected");
+
+  const { code, output } = await app.run(["reconcile", "--timeout", "30s"]);
+  expect(output).toContain("It runs 0 of 1 allocation");
+  expect(output).toContain("It no longer runs on any node");
+  expect([code, output.includes("Still not ready")]).toEqual([1, false]);
+  cause.mend();
+  expect((await app.apply()).stdout).toContain("2 revived");
 });

@@ -4,7 +4,8 @@ import { folder } from "../support/folder.ts";
 import { commitAll } from "../support/git.ts";
 import { spawnHlx } from "../support/hlx.ts";
 import { service, variable } from "../support/jobs.ts";
-import { project } from "../support/project.ts";
+import { outsideCause } from "../support/outside-cause.ts";
+import { project, runningAllocations } from "../support/project.ts";
 import { startProxy } from "../support/proxy.ts";
 
 const cluster = useCluster({ client: true });
@@ -42,6 +43,22 @@ test("it repairs drift as it happens, even while it waits for another job, and f
   await until(async () => (await valueAt("w/v")) === "two", "the edit to be applied", 30_000);
   await stopCleanly(watcher, work.name);
   expect(watcher.output()).toContain("created job/default/w-slow");
+});
+
+test("it sees a revival through, although that writes the job, and records it", async () => {
+  const cause = outsideCause();
+  cause.mend();
+  const work = project(cluster, { "a.nomad": service("w-dies", { script: cause.service }) });
+  await work.apply();
+  cause.break();
+  await until(async () => (await runningAllocations(cluster, "w-dies")).length === 0, "it to die");
+  cause.mend();
+  const watcher = work.spawn(WATCH);
+  await watcher.waitFor(/revived job\/default\/w-dies/);
+  await stopCleanly(watcher, work.name);
+  expect(await work.plan("--full")).toMatchObject({ changes: [], unhealthy: [] });
+  const [latest] = (await work.must(["history", "--format", "json"])).json().runs;
+  expect(latest.changes).toMatchObject([{ action: "retry", result: "done" }]);
 });
 
 test("it is idle while nothing changes, backs off in an outage, and reports that once", async () => {

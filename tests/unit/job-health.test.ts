@@ -22,6 +22,10 @@ function evaluation(Status: string, failed?: Partial<PlacementMetric>): Evaluati
 }
 
 const HEALTHY = { DeploymentStatus: { Healthy: true } };
+const restarted = (State: string, msAgo: number) => {
+  const StartedAt = new Date(Date.now() - msAgo).toISOString();
+  return { ...HEALTHY, TaskStates: { app: { State, StartedAt, Restarts: 1, Failed: false, Events: [] } } };
+};
 const STOPPED = { Stop: true, JobModifyIndex: 30 };
 
 const CASES: [string, string, Partial<JobStatus>, string][] = [
@@ -74,6 +78,21 @@ const CASES: [string, string, Partial<JobStatus>, string][] = [
     },
     "failed",
   ],
+  [
+    "has only just restarted",
+    "service",
+    { allocations: [allocation("running", restarted("running", -60_000))] },
+    "waiting",
+  ],
+  ["restarted long ago", "service", { allocations: [allocation("running", restarted("running", 60_000))] }, "ready"],
+  [
+    "has a sidecar between restarts",
+    "service",
+    { allocations: [allocation("running", restarted("pending", 60_000))] },
+    "waiting",
+  ],
+  ["has nothing left, and nothing to come", "service", { evaluations: [] }, "failed"],
+  ["has nothing left, but an evaluation to come", "service", { evaluations: [evaluation("blocked")] }, "waiting"],
   ["has a paused deployment", "service", { deployments: [deployment("paused")] }, "needs-person"],
   [
     "skips a node by constraint",

@@ -1,177 +1,199 @@
 import { count } from "../../core/words.ts";
 import type { Verdict } from "../../engine/wait.ts";
 import { explainPlacement, type Placement } from "../../explain/placement.ts";
-import { type Allocation, type Deployment, isLive, type Job } from "../../nomad/api/jobs.ts";
-import { wantedOf } from "./shape.ts";
+import type { Allocation, Deployment, Evaluation, Job, TaskState } from "../../nomad/api/jobs.ts";
+import {
+  deploymentOf,
+  hasFailed,
+  isActive,
+  isBetweenRestarts,
+  isJudgedUnhealthy,
+  isOutOfRestarts,
+  isShortOfAllocations,
+  isStopping,
+  latestAllocations,
+  runsOnEveryNode,
+  STEADY_MS,
+  steadyMsOf,
+  strandedAllocations,
+  tasksOf,
+  totalCount,
+  wasCutOff,
+} from "./allocations.ts";
+import { runsOnce, wantedOf } from "./shape.ts";
 import { isBeingScheduled, type JobStatus } from "./status.ts";
 
 /** A failure may name the allocation that shows why. */
 export type JobVerdict = Verdict & { culprit?: Allocation };
 
+/** What is known of one version of a job. */
+interface Evidence {
+  job: Job;
+  status: JobStatus;
+  deployment: Deployment | undefined;
+  /** The newest of this version in each slot. */
+  allocations: Allocation[];
+  /** One that has failed and has not been replaced. */
+  failed: Allocation | undefined;
+}
+
 /** Old allocations may still be giving up their ports, memory and claims. */
 const PLACEMENT_GRACE_MS = 20_000;
-/** Where Nomad does not judge health, a task must at least outlive its start. */
-const STEADY_MS = 3000;
+/** Nomad's lists are read one after another, so for a moment they can disagree. */
+const RECHECK_MS = 1000;
 
-/** How one version of a job is doing. Each type of job has its own signal. */
+/** How one version of a job is doing. The first rule that has something to say decides. */
 export function assessHealth(job: Job, status: JobStatus): JobVerdict {
-  if (job.Periodic || job.ParameterizedJob)
-    return { state: "ready", reason: job.Periodic ? "periodic" : "parameterized" };
-  const isBatch = job.Type === "batch" || job.Type === "sysbatch";
-  const index = job.JobModifyIndex ?? 0;
-  const deployment = deploymentOf(job, status);
+  if (job.Periodic) return { state: "ready", reason: "periodic" };
+  if (job.ParameterizedJob) return { state: "ready", reason: "parameterized" };
   const allocations = latestAllocations(job, status.allocations);
-  const broken = allocations.find(hasFailed) ?? strandedAllocations(job, status)[0];
-  const culprit = broken ?? allocations.find((each) => each.DeploymentStatus?.Healthy === false);
-
-  // Nomad replaces a system job's failed allocation even after the deployment has failed. That one's fate decides.
-  const isRetrying =
-    isSystem(job) &&
-    status.job?.JobModifyIndex === index &&
-    (isBeingScheduled(status) || (!culprit && allocations.length > 0));
-  if (
-    deployment?.Status === "failed" &&
-    !isRetrying &&
-    (culprit || status.job?.JobModifyIndex !== index || !areAll("running", job, allocations))
-  ) {
-    const reverted = /rolling back to job version (\d+)/.exec(deployment.StatusDescription)?.[1];
-    const reason = reverted
-      ? `The deployment failed, and Nomad reverted the job to version ${reverted}.`
-      : `The deployment failed: ${deployment.StatusDescription}.`;
-    const hint = reverted ? undefined : "If the cause lay outside the job's file, mend it and apply again.";
-    return { state: "failed", reason, hint, culprit: culprit ?? allocations[0] };
-  }
-  if (!status.job || status.job.Stop) {
-    const wasCollected = !status.job && status.allocations.length === 0;
-    if (isBatch && (job.Stop || wasCollected || (!broken && areAll("complete", job, allocations))))
-      return { state: "ready", reason: "finished" };
-    const reason = `The job has been stopped${isBatch ? " before it finished" : ""}.`;
-    return { state: "failed", reason, hint: "Apply again to start it.", blameless: !isBatch };
-  }
-  if (status.job.JobModifyIndex > index && deployment?.Status !== "successful") {
-    return {
-      state: "failed",
-      reason: "Something else changed the job before it became healthy.",
-      hint: "Run `hlx plan` to see what.",
-      confirmMs: 500,
-      blameless: !isBatch,
-    };
-  }
-  if (isBeingScheduled(status)) return { state: "waiting", reason: "being scheduled" };
-
-  if (broken) {
-    const how = wasCutOff(broken) ? "was cut off by max_run_duration" : "failed";
-    const reason = `Allocation ${broken.ID.slice(0, 8)} ${how} on node ${broken.NodeName}.`;
-    const willRevert = deployment?.Status === "running" && deployment.TaskGroups?.[broken.TaskGroup]?.AutoRevert;
-    const willRetry = isBatch && broken.FollowupEvalID;
-    // The retry of a batch allocation is decided a moment after it fails.
-    if (failedInSetup(broken) || !(willRevert || willRetry))
-      return { state: "failed", reason, culprit: broken, confirmMs: isBatch ? 1000 : 0 };
-    return {
-      state: "waiting",
-      reason: `${reason} Waiting for Nomad to ${willRevert ? "revert the job" : "retry it"}.`,
-    };
-  }
-  const stuck = unplaced(job, status, allocations);
-  if (stuck)
-    return {
-      state: "failed",
-      reason: stuck.reason,
-      hint: stuck.hint,
-      confirmMs: PLACEMENT_GRACE_MS,
-      blameless: !isBatch,
-      contended: stuck.exhausted,
-    };
-  if (deployment && deployment.Status !== "successful" && deployment.Status !== "failed")
-    return assessDeployment(job, deployment);
-  return isBatch ? assessBatch(allocations) : assessAllocations(job, allocations);
-}
-
-/** The newest deployment of this version of the job. */
-export function deploymentOf(job: Job, { deployments }: JobStatus): Deployment | undefined {
-  const own = deployments.filter(
-    (each) => each.JobVersion === job.Version && each.CreateIndex >= (job.JobModifyIndex ?? 0),
-  );
-  return own.sort((a, b) => b.CreateIndex - a.CreateIndex)[0];
-}
-
-export function hasFailed(allocation: Allocation): boolean {
-  return allocation.ClientStatus === "failed" || wasCutOff(allocation);
-}
-
-/** From Nomad 2.0. Such an allocation is "complete", although its work is not. */
-function wasCutOff({ ClientStatus, ClientDescription }: Allocation): boolean {
-  return ClientStatus === "complete" && ClientDescription === "allocation exceeded max_run_duration";
-}
-
-/** Whether a service runs fewer allocations than it asks for. */
-export function isShortOfAllocations(job: Job, status: JobStatus): boolean {
-  if (job.Type !== "service") return false;
-  const wanted = (job.TaskGroups ?? []).reduce((sum, group) => sum + wantedOf(group), 0);
-  return status.allocations.filter((each) => isLive(each) && each.DesiredStatus === "run").length < wanted;
-}
-
-function failedInSetup({ TaskStates }: Allocation): boolean {
-  return Object.values(TaskStates ?? {}).some(({ Events }) => Events?.some(({ Type }) => Type === "Setup Failure"));
-}
-
-function isSystem({ Type }: Job): boolean {
-  return Type === "system" || Type === "sysbatch";
-}
-
-/** The newest allocation of this version in each slot. A purged job of the same name can leave older ones. */
-export function latestAllocations(job: Job, all: Allocation[]): Allocation[] {
-  const own = all.filter((each) => each.CreateIndex >= (job.CreateIndex ?? 0));
-  own.sort((a, b) => a.CreateIndex - b.CreateIndex);
-  const slotOf = (each: Allocation): string => (isSystem(job) ? each.Name + each.NodeID : each.Name);
-  const latest = new Map(own.filter((each) => each.JobVersion === job.Version).map((each) => [slotOf(each), each]));
-  return [...latest.values()].filter(
-    ({ DesiredStatus, ClientStatus }) => DesiredStatus === "run" || ClientStatus === "failed",
+  const failed = allocations.find(hasFailed) ?? strandedAllocations(job, status)[0];
+  const evidence = { job, status, deployment: deploymentOf(job, status), allocations, failed };
+  return (
+    ifDeploymentFailed(evidence) ??
+    ifStopped(evidence) ??
+    ifSuperseded(evidence) ??
+    ifBeingScheduled(evidence) ??
+    ifAllocationFailed(evidence) ??
+    ifUnplaced(evidence) ??
+    ifRollingOut(evidence) ??
+    ifAbandoned(evidence) ??
+    (runsOnce(job) ? assessBatch(allocations) : assessAllocations(job, allocations))
   );
 }
 
-/**
- * A service's failed allocations of earlier versions that still hold their slots. Where a group may not reschedule,
- * Nomad replaces them only for a version that changes their tasks, and calls the deployment a success all the same.
- */
-export function strandedAllocations(job: Job, status: JobStatus): Allocation[] {
-  if (job.Type !== "service" || deploymentOf(job, status)?.Status === "running") return [];
-  const own = status.allocations.filter((each) => each.CreateIndex >= (job.CreateIndex ?? 0));
-  const latest = new Map(own.toSorted((a, b) => a.CreateIndex - b.CreateIndex).map((each) => [each.Name, each]));
-  const isStranded = (each: Allocation): boolean =>
-    each.JobVersion !== job.Version &&
-    each.ClientStatus === "failed" &&
-    each.DesiredStatus === "run" &&
-    !each.NextAllocation;
-  return isShortOfAllocations(job, status) ? [...latest.values()].filter(isStranded) : [];
+function ifDeploymentFailed({ job, status, deployment, allocations, failed }: Evidence): JobVerdict | undefined {
+  if (deployment?.Status !== "failed") return undefined;
+  const culprit = failed ?? allocations.find(isJudgedUnhealthy);
+  if (status.job?.JobModifyIndex === (job.JobModifyIndex ?? 0)) {
+    if (!culprit && areAll("running", job, allocations)) return undefined;
+    // Nomad replaces a system job's failed allocation even after the deployment has failed. That one's fate decides.
+    const isReplacing = isBeingScheduled(status) || (!culprit && allocations.length > 0);
+    if (runsOnEveryNode(job) && isReplacing) return undefined;
+  }
+
+  const failure = { state: "failed", culprit: culprit ?? allocations[0] } as const;
+  const reverted = /rolling back to job version (\d+)/.exec(deployment.StatusDescription)?.[1];
+  if (reverted)
+    return { ...failure, reason: `The deployment failed, and Nomad reverted the job to version ${reverted}.` };
+  return {
+    ...failure,
+    reason: `The deployment failed: ${deployment.StatusDescription}.`,
+    hint: "If the cause lay outside the job's file, mend it and apply again.",
+  };
+}
+
+function ifStopped({ job, status, allocations, failed }: Evidence): JobVerdict | undefined {
+  if (status.job && !status.job.Stop) return undefined;
+  const hint = "Apply again to start it.";
+  if (!runsOnce(job)) return { state: "failed", reason: "The job has been stopped.", hint, blameless: true };
+
+  const wasCollected = !status.job && status.allocations.length === 0;
+  const hasCompleted = !failed && areAll("complete", job, allocations);
+  if (job.Stop || wasCollected || hasCompleted) return { state: "ready", reason: "finished" };
+  return { state: "failed", reason: "The job has been stopped before it finished.", hint };
+}
+
+function ifSuperseded({ job, status, deployment }: Evidence): JobVerdict | undefined {
+  const hasNewerVersion = (status.job?.JobModifyIndex ?? 0) > (job.JobModifyIndex ?? 0);
+  if (!hasNewerVersion || deployment?.Status === "successful") return undefined;
+  return {
+    state: "failed",
+    reason: "Something else changed the job before it became healthy.",
+    hint: "Run `hlx plan` to see what.",
+    confirmMs: 500,
+    blameless: !runsOnce(job),
+  };
+}
+
+function ifBeingScheduled({ status }: Evidence): JobVerdict | undefined {
+  return isBeingScheduled(status) ? { state: "waiting", reason: "being scheduled" } : undefined;
+}
+
+function ifAllocationFailed({ job, deployment, failed }: Evidence): JobVerdict | undefined {
+  if (!failed) return undefined;
+  const how = wasCutOff(failed) ? "was cut off by max_run_duration" : "failed";
+  const reason = `Allocation ${failed.ID.slice(0, 8)} ${how} on node ${failed.NodeName}.`;
+  // The retry of a batch allocation is decided a moment after it fails.
+  const failure = { state: "failed", reason, culprit: failed, confirmMs: runsOnce(job) ? RECHECK_MS : 0 } as const;
+  if (failedInSetup(failed)) return failure;
+
+  const willRevert = deployment?.Status === "running" && deployment.TaskGroups?.[failed.TaskGroup]?.AutoRevert;
+  if (willRevert) return { state: "waiting", reason: `${reason} Waiting for Nomad to revert the job.` };
+  const willRetry = runsOnce(job) && failed.FollowupEvalID;
+  if (willRetry) return { state: "waiting", reason: `${reason} Waiting for Nomad to retry it.` };
+  return failure;
+}
+
+function failedInSetup(allocation: Allocation): boolean {
+  return tasksOf(allocation).some(({ Events }) => Events?.some(({ Type }) => Type === "Setup Failure"));
 }
 
 /** Whether every allocation that the job wants is there, with this status. */
 function areAll(status: string, job: Job, allocations: Allocation[]): boolean {
-  const wanted = isSystem(job)
-    ? Math.max(1, allocations.length)
-    : (job.TaskGroups ?? []).reduce((sum, group) => sum + wantedOf(group), 0);
+  const wanted = runsOnEveryNode(job) ? Math.max(1, allocations.length) : totalCount(job);
   return allocations.filter(({ ClientStatus }) => ClientStatus === status).length >= wanted;
 }
 
-function unplaced(job: Job, { evaluations }: JobStatus, allocations: Allocation[]): Placement | undefined {
+function ifUnplaced(evidence: Evidence): JobVerdict | undefined {
+  const placement = failedPlacement(evidence);
+  if (!placement) return undefined;
+  const { reason, hint, exhausted: contended } = placement;
+  return {
+    state: "failed",
+    reason,
+    hint,
+    contended,
+    confirmMs: PLACEMENT_GRACE_MS,
+    blameless: !runsOnce(evidence.job),
+  };
+}
+
+function failedPlacement({ job, status, allocations }: Evidence): Placement | undefined {
+  const decision = lastDecision(job, status);
+  if (!decision) return undefined;
+  for (const group of job.TaskGroups ?? []) {
+    const metric = decision.FailedTGAllocs?.[group.Name];
+    if (!metric) continue;
+    const placement = explainPlacement(group.Name, metric);
+    const placed = allocations.filter(({ TaskGroup }) => TaskGroup === group.Name).length;
+    // A system job is meant to skip the nodes that its constraints rule out.
+    const isShort = runsOnEveryNode(job) ? placement.exhausted || allocations.length === 0 : placed < wantedOf(group);
+    if (isShort) return placement;
+  }
+  // With no node to try, the scheduler reports nothing.
+  const idleGroup = job.TaskGroups?.find((group) => wantedOf(group) > 0);
+  if (!runsOnEveryNode(job) || allocations.length > 0 || !idleGroup) return undefined;
+  return explainPlacement(idleGroup.Name, { NodesEvaluated: 0, NodesExhausted: 0 });
+}
+
+/** The scheduler's latest word on this version. Undefined once Nomad has collected it, with its allocations. */
+function lastDecision(job: Job, { evaluations }: JobStatus): Evaluation | undefined {
   const decided = evaluations.filter(
     (each) => each.ModifyIndex >= (job.JobModifyIndex ?? 0) && (each.Status === "complete" || each.FailedTGAllocs),
   );
-  const [latest] = decided.sort((a, b) => b.ModifyIndex - a.ModifyIndex);
-  for (const group of job.TaskGroups ?? []) {
-    const metric = latest?.FailedTGAllocs?.[group.Name];
-    const placed = allocations.filter(({ TaskGroup }) => TaskGroup === group.Name).length;
-    const placement = metric && explainPlacement(group.Name, metric);
-    // A system job is meant to skip the nodes that its constraints rule out.
-    if (placement && (isSystem(job) ? placement.exhausted || allocations.length === 0 : placed < wantedOf(group)))
-      return placement;
-  }
-  const idleGroup = job.TaskGroups?.find((group) => wantedOf(group) > 0);
-  // With no node to try, the scheduler reports nothing. A sysbatch job's allocations go with their evaluation.
-  const shouldHaveSome = job.Type === "system" || (job.Type === "sysbatch" && latest !== undefined);
-  if (!shouldHaveSome || allocations.length > 0 || !idleGroup) return undefined;
-  return explainPlacement(idleGroup.Name, { NodesEvaluated: 0, NodesExhausted: 0 });
+  return decided.sort((a, b) => b.ModifyIndex - a.ModifyIndex)[0];
+}
+
+function ifRollingOut({ job, deployment }: Evidence): JobVerdict | undefined {
+  if (!deployment || deployment.Status === "successful" || deployment.Status === "failed") return undefined;
+  return assessDeployment(job, deployment);
+}
+
+/** Allocations are missing, and nothing in Nomad is going to bring them back, so a wait would never end. */
+function ifAbandoned({ job, status, allocations }: Evidence): JobVerdict | undefined {
+  const runsNowhere = job.Type === "system" && allocations.length === 0 && totalCount(job) > 0;
+  if (!runsNowhere && !isShortOfAllocations(job, status)) return undefined;
+  const hasEvaluationToCome = status.evaluations.some(({ Status }) => Status === "pending" || Status === "blocked");
+  const isUnderWay = hasEvaluationToCome || status.allocations.some(isStopping);
+  if (isUnderWay) return runsNowhere ? { state: "waiting", reason: "being scheduled" } : undefined;
+
+  const active = status.allocations.filter(isActive).length;
+  const reason = runsNowhere
+    ? "It no longer runs on any node."
+    : `It runs ${active} of ${count(totalCount(job), "allocation")}, and Nomad will not replace the rest.`;
+  const hint = "Nomad no longer has the allocations that ended. Run `hlx apply` to start them again.";
+  return { state: "failed", reason, hint, confirmMs: RECHECK_MS };
 }
 
 function assessDeployment({ ID, Namespace }: Job, deployment: Deployment): Verdict {
@@ -207,26 +229,39 @@ function assessBatch(allocations: Allocation[]): Verdict {
     : { state: "waiting", reason: `${done} of ${allocations.length} finished` };
 }
 
-/** For what no deployment covers: `max_parallel = 0`, older system jobs, and deployments already collected. */
+/** For what no deployment is watching: `max_parallel = 0`, older system jobs, and the time after a deployment. */
 function assessAllocations(job: Job, allocations: Allocation[]): JobVerdict {
-  const culprit = allocations.find((each) => each.DeploymentStatus?.Healthy === false);
-  if (culprit)
+  const named = ({ ID, NodeName }: Allocation): string => `Allocation ${ID.slice(0, 8)} on node ${NodeName}`;
+  const unhealthy = allocations.find(isJudgedUnhealthy);
+  if (unhealthy) return { state: "failed", reason: `${named(unhealthy)} is unhealthy.`, culprit: unhealthy };
+  const looping = allocations.find((each) => tasksOf(each).some(isOutOfRestarts));
+  if (looping) {
     return {
       state: "failed",
-      reason: `Allocation ${culprit.ID.slice(0, 8)} on node ${culprit.NodeName} is unhealthy.`,
-      culprit,
+      reason: `${named(looping)} has a task that keeps exiting, and that now waits out its restart interval.`,
+      hint: "If the cause is mended, `nomad alloc stop` has the allocation replaced at once.",
+      culprit: looping,
     };
-  const isJudged = (each: Allocation): boolean => each.DeploymentStatus?.Healthy === true;
+  }
+
+  const isJudgedHealthy = (each: Allocation): boolean => each.DeploymentStatus?.Healthy === true;
+  const steady = allocations.filter((each) => each.ClientStatus === "running" && !isRestarting(job, each));
   // The client judges a service's allocations even without a deployment.
-  const up = allocations.filter((each) => each.ClientStatus === "running" && (isJudged(each) || isSystem(job)));
-  const wanted = isSystem(job)
-    ? allocations.length
-    : (job.TaskGroups ?? []).reduce((sum, group) => sum + wantedOf(group), 0);
+  const up = runsOnEveryNode(job) ? steady : steady.filter(isJudgedHealthy);
+  const wanted = runsOnEveryNode(job) ? allocations.length : totalCount(job);
   if (up.length < wanted) return { state: "waiting", reason: `${up.length} of ${wanted} healthy` };
-  const confirmMs = up.every(isJudged) ? 0 : STEADY_MS;
   return {
     state: "ready",
     reason: wanted === 0 ? "count is 0" : `${count(up.length, "allocation")} running`,
-    confirmMs,
+    confirmMs: up.every(isJudgedHealthy) ? 0 : STEADY_MS,
   };
+}
+
+/** Nomad judges an allocation once, and never takes that back. A task that has restarted since must prove itself again. */
+function isRestarting(job: Job, allocation: Allocation): boolean {
+  const isOnlyJustBack = ({ State, Restarts, StartedAt }: TaskState): boolean => {
+    const upForMs = Date.now() - Date.parse(StartedAt ?? "");
+    return State === "running" && Restarts > 0 && upForMs < steadyMsOf(job, allocation.TaskGroup);
+  };
+  return tasksOf(allocation).some((task) => isBetweenRestarts(task) || isOnlyJustBack(task));
 }

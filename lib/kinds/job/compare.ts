@@ -8,7 +8,7 @@ import type { Comparison, Live, Owned, Subject, UnknownDiff } from "../../engine
 import type { DesiredObject } from "../../folder/desired.ts";
 import type { Entry } from "../../ledger/entry.ts";
 import { listJobDeployments } from "../../nomad/api/job-state.ts";
-import { type Job, type JobPlan, readJob, readVersions } from "../../nomad/api/jobs.ts";
+import { evaluateJob, type Job, type JobPlan, readJob, readVersions } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { listProvesAbsence } from "../shared/common.ts";
 import { changesIn, type FieldChange, summaryOf } from "./diff.ts";
@@ -20,6 +20,7 @@ import { isNoise } from "./noise.ts";
 import { type ParsedJob, parseJob } from "./parse.ts";
 import { preview } from "./preview.ts";
 import { register } from "./register.ts";
+import { isInterimVersion } from "./retry.ts";
 import type { JobSecrets } from "./secrets/job-secrets.ts";
 import { areSecretsRecorded, withMasking } from "./secrets/masked-comparison.ts";
 import { fingerprint, keepScaledCounts } from "./shape.ts";
@@ -121,6 +122,7 @@ async function compareWithLive(
   );
   // Nobody has touched the job since it was recorded as applied, so it is the file's edit that is still to ship.
   const neverShipped = sameInputs && !entry.memo?.verified && live?.JobModifyIndex === entry.index;
+  const finishesRetry = live !== undefined && isInterimVersion(live);
   return {
     action: live ? "update" : "create",
     cause: neverShipped ? "file" : undefined,
@@ -131,7 +133,9 @@ async function compareWithLive(
     findings: [...findings, ...unplaceable],
     refusal: live && refuseNewType(live, job),
     reverted: live && sameInputs && (await wasReverted(cluster, address, entry.index)),
+    finishesRetry,
     async write() {
+      if (finishesRetry) await evaluateJob(cluster.client, scopeOf(address), true);
       const { written, stored } = await register(cluster, desired, parsed, live);
       return {
         index: written.JobModifyIndex ?? 0,

@@ -39,7 +39,7 @@ export async function removeJob({ address }: Owned, context: PlanContext): Promi
       // They go before their parent does, so that a run which dies here still has the entry that leads to them.
       if (dispatchesSchedules(current)) await endDispatchedSchedules(where, client);
       // Purging a job while one of its evaluations is pending can crash a Nomad server.
-      await wait(async () => settled(await readJobStatus(cluster, address)));
+      await wait(async () => assessStop(await readJobStatus(cluster, address)));
       await stopJob(client, where, { purge: true });
     },
   };
@@ -63,14 +63,13 @@ async function endDispatchedSchedules({ namespace, name }: Scoped, client: Clien
   }
 }
 
-function settled(liveFingerprint: JobStatus): Verdict {
-  const running = liveFingerprint.allocations.filter(isLive).length;
-  if (liveFingerprint.job && !liveFingerprint.job.Stop)
-    return { state: "failed", reason: "Something started the job again while it was being stopped." };
+function assessStop(status: JobStatus): Verdict {
+  const isStartedAgain = status.job && !status.job.Stop;
+  if (isStartedAgain) return { state: "failed", reason: "Something started the job again while it was being stopped." };
+  const running = status.allocations.filter(isLive).length;
   if (running > 0) return { state: "waiting", reason: `stopping ${count(running, "allocation")}` };
-  return isBeingScheduled(liveFingerprint)
-    ? { state: "waiting", reason: "stopping" }
-    : { state: "ready", reason: "stopped" };
+  if (isBeingScheduled(status)) return { state: "waiting", reason: "stopping" };
+  return { state: "ready", reason: "stopped" };
 }
 
 /** Without its plugin, a volume's claims never clear and it cannot be deleted. */

@@ -10,6 +10,13 @@ export function listAllocations(cluster: Cluster): Promise<Allocation[]> {
   );
 }
 
+/** Those of every job that the token may see, until Nomad collects them. */
+export function listFailedDeployments(cluster: Cluster): Promise<Deployment[]> {
+  return cluster.once("failed deployments", () =>
+    cluster.client.list<Deployment>("/v1/deployments", { namespace: "*", filter: 'Status == "failed"' }),
+  );
+}
+
 // The next four take "*" for every namespace.
 
 export function listJobsIn(client: Client, namespace: string): Promise<JobStub[]> {

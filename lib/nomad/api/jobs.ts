@@ -28,8 +28,8 @@ export interface Group {
   Name: string;
   Count?: number | null;
   Scaling?: { Enabled?: boolean | null; Min?: number | null; Max?: number | null } | null;
-  ReschedulePolicy?: { Attempts?: number | null; Unlimited?: boolean | null } | null;
-  Update?: { MinHealthyTime?: number | null } | null;
+  ReschedulePolicy?: { Attempts?: number | null; Unlimited?: boolean | null; Delay?: number | null } | null;
+  Update?: { MinHealthyTime?: number | null; Canary?: number | null } | null;
   Tasks?:
     | {
         Name: string;
@@ -50,8 +50,10 @@ export interface JobStub {
   Periodic: boolean;
   CreateIndex: number;
   JobModifyIndex: number;
-  /** By group. All but `Queued` count allocations that have ended, over the job's whole life. */
-  JobSummary?: { Summary: Record<string, Record<"Queued" | "Complete" | "Failed" | "Lost", number>> | null } | null;
+  /** By group. All but `Queued` and `Starting` count allocations that have ended, over the job's whole life. */
+  JobSummary?: {
+    Summary: Record<string, Record<"Queued" | "Starting" | "Complete" | "Failed" | "Lost", number>> | null;
+  } | null;
 }
 
 export interface Deployment {
@@ -81,6 +83,15 @@ export interface TaskEvent {
   DisplayMessage: string;
 }
 
+export interface TaskState {
+  State: string;
+  Failed: boolean;
+  Restarts: number;
+  /** Of its latest start, by its node's clock. */
+  StartedAt?: string | null;
+  Events: TaskEvent[] | null;
+}
+
 export interface Allocation {
   ID: string;
   Name: string;
@@ -99,7 +110,7 @@ export interface Allocation {
   NextAllocation?: string;
   CreateIndex: number;
   DeploymentStatus?: { Healthy?: boolean | null } | null;
-  TaskStates?: Record<string, { State: string; Failed: boolean; Restarts: number; Events: TaskEvent[] | null }> | null;
+  TaskStates?: Record<string, TaskState> | null;
 }
 
 /** Why the scheduler could not place a group. */
