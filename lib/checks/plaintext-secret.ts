@@ -5,8 +5,10 @@ import { looksSecret } from "../secrets/mask.ts";
 import { about, type Check } from "./check.ts";
 
 /** It is about the repository rather than the cluster, so only `validate` reports it. */
-export const plaintextSecret: Check = ({ graph, context }) =>
-  objectsOf<VariableSpec>("variable", context ? [] : graph.objects.values()).flatMap((variable) => {
+export const plaintextSecret: Check = ({ graph, context }) => {
+  const isValidate = context === undefined;
+  if (!isValidate) return [];
+  return objectsOf<VariableSpec>("variable", graph.objects.values()).flatMap((variable) => {
     const keys = variable.spec.encrypted ? [] : (variable.spec.keys ?? []).filter(looksSecret);
     if (keys.length === 0) return [];
     return about(variable, "warning", "plaintext-secret", {
@@ -14,3 +16,4 @@ export const plaintextSecret: Check = ({ graph, context }) =>
       hint: `Encrypt it: hlx secret encrypt ${variable.file}`,
     });
   });
+};

@@ -4,7 +4,7 @@ import { objectsOf } from "../kinds/shared/common.ts";
 import { listPlugins } from "../nomad/api/volumes.ts";
 import { about, type Check } from "./check.ts";
 
-/** A volume's plugin that nothing runs. Without a cluster to ask, only a likely slip is reported. */
+/** A volume's plugin that nothing runs. Without a cluster to ask, only a likely typo is reported. */
 export const pluginMissing: Check = async ({ jobs, graph, context }) => {
   const declared = jobs.flatMap(({ spec }) => spec.outline.tasks.flatMap(({ plugin }) => plugin?.id ?? []));
   const unmet = objectsOf<CsiSpec>("csi_volume", graph.objects.values()).filter(
@@ -15,7 +15,8 @@ export const pluginMissing: Check = async ({ jobs, graph, context }) => {
   return unmet.flatMap((volume) => {
     const id = volume.spec.volume.PluginID;
     const suggestion = didYouMean(id, [...declared, ...(live ?? [])]);
-    if (live ? live.includes(id) : !suggestion) return [];
+    if (live?.includes(id)) return [];
+    if (!live && !suggestion) return [];
     return about(volume, "warning", "plugin-missing", {
       line: volume.dependencies.find(({ key }) => key === `plugin/${id}`)?.line,
       message: `No job in the folder${live ? " or the cluster" : ""} runs CSI plugin "${id}".${suggestion}`,

@@ -16,7 +16,8 @@ export const referenceMisspelt: Check = async ({ graph, context }) => {
         nameOf(key),
         namesakes.map(({ address }) => nameOf(address)),
       );
-      if (!suggestion || (context && (await isSettledByPlan(key, context)))) continue;
+      if (!suggestion) continue;
+      if (context && (await isSettledByPlan(key, context))) continue;
       const message = `${object.address} refers to ${key}, which the folder does not declare.${suggestion}`;
       findings.push(about(object, "warning", "missing-reference", { line, message }));
     }
@@ -25,7 +26,7 @@ export const referenceMisspelt: Check = async ({ graph, context }) => {
 };
 
 /**
- * A name that the cluster has is no slip, and a missing policy or role is an error of the plan's own. But a missing
+ * A name that the cluster has is no typo, and a missing policy or role is an error of the plan's own. But a missing
  * namespace or node pool is simply created, so the hint is all that stands in the way of a typo.
  */
 async function isSettledByPlan(address: Address, { kind: kindAt, cluster, folder }: PlanContext): Promise<boolean> {

@@ -10,19 +10,25 @@ import { about, type Check, type CheckInput } from "./check.ts";
 /** Where a token is delivered to, and who gets it there. */
 export const tokenDelivery: Check = (input) =>
   objectsOf<TokenSpec>("acl_token", input.graph.objects.values()).flatMap((token) =>
-    (token.deliveries ?? []).flatMap((delivery) => checkFeed(token, delivery, input)),
+    (token.deliveries ?? []).flatMap((delivery) => checkDelivery(token, delivery, input)),
   );
 
-function checkFeed(token: DesiredObject<TokenSpec>, delivery: Delivery, { graph, jobs }: CheckInput): Finding[] {
+/** The file or the other token that sets the delivered key too. */
+function otherSetterOf(delivery: Delivery, { objects }: CheckInput["graph"]): string | undefined {
+  const variable = objects.get(delivery.into) as DesiredObject<VariableSpec | undefined> | undefined;
+  if (variable?.spec?.keys?.includes(delivery.key)) return variable.file;
+  const first = variable?.received?.find(({ key }) => key === delivery.key);
+  return first === delivery ? undefined : first?.from;
+}
+
+function checkDelivery(token: DesiredObject<TokenSpec>, delivery: Delivery, { graph, jobs }: CheckInput): Finding[] {
   const { into, key, line } = delivery;
   const { namespace, name: path } = scopeOf(into);
   const findings: Finding[] = [];
   const add = (severity: Finding["severity"], code: Code, message: string, hint: string): void =>
     void findings.push(about(token, severity, code, { line, message, hint }));
 
-  const variable = graph.objects.get(into) as DesiredObject<VariableSpec | undefined> | undefined;
-  const first = variable?.received?.find((each) => each.key === key);
-  const rival = variable?.spec?.keys?.includes(key) ? variable.file : first !== delivery && first?.from;
+  const rival = otherSetterOf(delivery, graph);
   if (rival)
     add(
       "error",
@@ -53,9 +59,9 @@ function checkFeed(token: DesiredObject<TokenSpec>, delivery: Delivery, { graph,
       "Deliver it to nomad/jobs/JOB instead.",
     );
   }
-  const deaf = readers.find(({ read }) => read.changeMode === "noop" && read.env);
-  if (deaf && token.spec.rotateAfter > 0) {
-    const message = `Task "${deaf.read.task.name}" of ${deaf.job.address} takes this token from its environment with change_mode = "noop", so it will keep the old one after a rotation.`;
+  const staleReader = readers.find(({ read }) => read.changeMode === "noop" && read.env);
+  if (staleReader && token.spec.rotateAfter > 0) {
+    const message = `Task "${staleReader.read.task.name}" of ${staleReader.job.address} takes this token from its environment with change_mode = "noop", so it will keep the old one after a rotation.`;
     add(
       "warning",
       "token-not-reloaded",

@@ -13,16 +13,13 @@ export const variableMissing: Check = async ({ jobs, graph, context, folder }) =
       .filter(({ read, address }) => read.how === "value" && !graph.objects.has(address))
       .filter(({ address }, at, all) => all.findIndex((each) => each.address === address) === at),
   );
-  // A variable file that did not load has its own error, and may well be the one.
-  if (
-    unmet.length === 0 ||
-    folder.findings.some(({ severity, file }) => severity === "error" && file && formatOf(file))
-  )
-    return [];
+  if (unmet.length === 0) return [];
+  // A variable file that did not load has its own error, and may be the one that declares what is missing.
+  if (folder.findings.some(({ severity, file }) => severity === "error" && file && formatOf(file))) return [];
   const variables = [...graph.objects.values()].filter(({ address }) => kindOf(address) === "variable");
-  // An unopened file may be the one.
+  // So may a file that is still encrypted.
   if (variables.some(({ encrypted }) => encrypted?.guessed)) return [];
-  // A narrow token's list may leave the variable out, so with such a token only a likely slip is reported.
+  // A narrow token's list may leave the variable out, so with such a token only a likely typo is reported.
   const isListPartial = context?.seesAll === false;
   const live = new Set(
     context &&

@@ -9,7 +9,7 @@ import { csiAddress, listCsiVolumes, listHostVolumes } from "../nomad/api/volume
 import { unlessDenied } from "../nomad/failure.ts";
 import { about, type Check } from "./check.ts";
 
-/** A claim that nothing meets. Without a cluster to ask, only a likely slip is reported. */
+/** A claim that nothing meets. Without a cluster to ask, only a likely typo is reported. */
 export const volumeMissing: Check = async ({ jobs, graph, context }) => {
   const unmet = jobs.flatMap((job) =>
     job.spec.outline.claims.flatMap((claim) =>
@@ -18,12 +18,9 @@ export const volumeMissing: Check = async ({ jobs, graph, context }) => {
         .filter(({ address }) => !graph.objects.has(address)),
     ),
   );
-  if (
-    unmet.length === 0 ||
-    context?.options.serverOnly ||
-    [...graph.objects.keys()].some((address) => kindOf(address) === UNKNOWN_KIND)
-  )
-    return [];
+  if (unmet.length === 0 || context?.options.serverOnly) return [];
+  // A file that is still encrypted may declare any volume.
+  if ([...graph.objects.keys()].some((address) => kindOf(address) === UNKNOWN_KIND)) return [];
   const live = new Map<string, Address[] | undefined>();
   for (const type of new Set(unmet.map(({ claim }) => claim.type))) {
     const namespaces = unmet.map(({ job }) => job.spec.outline.namespace);

@@ -1,22 +1,28 @@
 import { listOf } from "../core/words.ts";
+import type { JobSpec } from "../kinds/job/identify.ts";
 import { about, type Check } from "./check.ts";
 
 const ONE_WRITER = ["single-node-writer", "multi-node-single-writer", "single-node-single-writer"];
 
+type Claim = JobSpec["outline"]["claims"][number];
+
+function takesOnlyWriteClaim({ type, accessMode = "", readOnly, perAlloc, group }: Claim): boolean {
+  if (readOnly || perAlloc || !(group.count > 0)) return false;
+  // Any number of tasks on its node may share a host volume that is single-node-writer.
+  return type === "csi" ? ONE_WRITER.includes(accessMode) : accessMode === "single-node-single-writer";
+}
+
+function whySeveralWriters(jobType: string, { group }: Claim, otherGroups: string[]): string | undefined {
+  if (jobType.startsWith("sys")) return "a system job runs on every node";
+  if (group.count > 1) return `the group's count is ${group.count}`;
+  if (otherGroups.length > 0) return `it is also written by ${listOf(otherGroups)}`;
+  return undefined;
+}
+
 /** Only one allocation gets a single-writer claim. The others are never placed. */
 export const volumeSingleWriter: Check = ({ jobs }) => {
   const writers = jobs.flatMap((job) =>
-    job.spec.outline.claims
-      // Any number of tasks on its node may share a host volume that is single-node-writer.
-      .filter(
-        ({ type, accessMode = "", readOnly, perAlloc }) =>
-          !readOnly &&
-          !perAlloc &&
-          ONE_WRITER.includes(accessMode) &&
-          (type === "csi" || accessMode === "single-node-single-writer"),
-      )
-      .filter(({ group }) => group.count > 0)
-      .map((claim) => ({ job, claim })),
+    job.spec.outline.claims.filter(takesOnlyWriteClaim).map((claim) => ({ job, claim })),
   );
   const byVolume = Map.groupBy(
     writers,
@@ -27,11 +33,7 @@ export const volumeSingleWriter: Check = ({ jobs }) => {
       const others = all
         .filter((each) => each.claim !== claim)
         .map((each) => `group "${each.claim.group.name}" of ${each.job.address}`);
-      const why = /^sys/.test(job.spec.outline.type)
-        ? "a system job runs on every node"
-        : claim.group.count > 1
-          ? `the group's count is ${claim.group.count}`
-          : others.length > 0 && `it is also written by ${listOf(others)}`;
+      const why = whySeveralWriters(job.spec.outline.type, claim, others);
       if (!why) return [];
       return about(job, "warning", "volume-single-writer", {
         line: claim.line,

@@ -22,13 +22,24 @@ export function scopeOf(address: Address): Scoped {
 
 /** In a glob over addresses, `*` is any text (slashes too) and `?` any one character. */
 export function matchesGlob(glob: string, text: string): boolean {
-  let [g, t, star, resume] = [0, 0, -1, 0];
-  while (t < text.length) {
-    if (glob[g] === "*") [star, resume] = [g++, t];
-    else if (glob[g] === "?" || glob[g] === text[t]) [g, t] = [g + 1, t + 1];
-    else if (star >= 0) [g, t] = [star + 1, ++resume];
-    else return false;
+  // A regular expression could backtrack exponentially. This only ever goes back to the latest star.
+  let inGlob = 0;
+  let inText = 0;
+  let lastStar = -1;
+  let endOfStarMatch = 0;
+  while (inText < text.length) {
+    if (glob[inGlob] === "*") {
+      lastStar = inGlob++;
+      endOfStarMatch = inText;
+    } else if (glob[inGlob] === "?" || glob[inGlob] === text[inText]) {
+      inGlob++;
+      inText++;
+    } else if (lastStar >= 0) {
+      // Let the star take one more character, and try the rest again.
+      inGlob = lastStar + 1;
+      inText = ++endOfStarMatch;
+    } else return false;
   }
-  while (glob[g] === "*") g++;
-  return g === glob.length;
+  while (glob[inGlob] === "*") inGlob++;
+  return inGlob === glob.length;
 }

@@ -1,5 +1,6 @@
 /** Lets at most `free` tasks run at once, in the order they arrive. */
 export class Slots {
+  /** A queue, keyed by order of arrival from `#first` on. Shifting a long array would cost its whole length. */
   readonly #waiting = new Map<number, () => void>();
   #first = 0;
 
@@ -37,7 +38,10 @@ export class Slots {
   }
 }
 
-/** Maps in parallel and in order. After a failure it starts nothing new, and throws once the rest have ended. */
+/**
+ * Maps `width` items at a time, and keeps their order. After a failure it starts nothing new, and throws only once
+ * the calls under way have ended, so that nothing is still writing when the caller handles the error.
+ */
 export async function mapLimited<T, R>(items: T[], width: number, map: (item: T) => Promise<R>): Promise<R[]> {
   const results = new Array<R>(items.length);
   const failures: unknown[] = [];

@@ -14,9 +14,11 @@ export function parseDuration(text: string): number | undefined {
 export function formatDuration(ms: number): string {
   if (ms < 9950) return `${Number((Math.max(ms, 0) / 1000).toFixed(1))}s`;
   const seconds = Math.round(ms / 1000);
+  // Under two days, hours say more: `36h`, not `1d12h`.
+  const days = seconds >= 2 * 86_400 ? Math.floor(seconds / 86_400) : 0;
   const parts: [number, string][] = [
-    [seconds >= 172_800 ? Math.floor(seconds / 86_400) : 0, "d"],
-    [Math.floor(seconds / 3600) % (seconds >= 172_800 ? 24 : 48), "h"],
+    [days, "d"],
+    [Math.floor(seconds / 3600) - days * 24, "h"],
     [Math.floor(seconds / 60) % 60, "m"],
     [seconds % 60, "s"],
   ];

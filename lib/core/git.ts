@@ -43,11 +43,12 @@ export function normalRemote(url: string): string {
 
 function commitOf(head: string, gitDir: string): string | undefined {
   const ref = /^ref: (.+)/.exec(head)?.[1];
-  const packed = (): string | undefined =>
-    read(join(gitDir, "packed-refs"))
-      .split("\n")
-      .find((line) => line.endsWith(` ${ref}`));
-  return /^[0-9a-f]{40,64}/.exec(ref ? read(join(gitDir, ref)) || packed() || "" : head)?.[0];
+  const idIn = (text: string): string | undefined => /^[0-9a-f]{40,64}/.exec(text)?.[0];
+  if (!ref) return idIn(head);
+  const looseRef = read(join(gitDir, ref));
+  if (looseRef) return idIn(looseRef);
+  const packedRefs = read(join(gitDir, "packed-refs")).split("\n");
+  return idIn(packedRefs.find((line) => line.endsWith(` ${ref}`)) ?? "");
 }
 
 function read(path: string): string {

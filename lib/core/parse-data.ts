@@ -37,23 +37,31 @@ export function parseJson(text: string, reviver?: Parameters<typeof JSON.parse>[
 /** Bun's JSON errors have no position. The fault is where the tokens stop fitting the grammar. */
 function faultyJsonLine(text: string): number {
   const token = /\s*(?:([{}[\],:])|("(?:[^"\\\n]|\\["\\/bfnrtu])*")|-?\d[\d.eE+-]*|true|false|null)/y;
-  const open: string[] = [];
-  let allowed = '{["v';
+  // A token's type is one character: the punctuation itself, `"` for a string, and `v` for any other scalar.
+  const anyValue = '{["v';
+  const closers: string[] = [];
+  let allowed = anyValue;
   let end = 0;
   for (let match = token.exec(text); match; match = token.exec(text)) {
-    const type = match[1] ?? (match[2] === undefined ? "v" : '"');
+    const [, punctuation, string] = match;
+    const type = punctuation ?? (string === undefined ? "v" : '"');
     if (!allowed.includes(type)) break;
+    if (type === "{") closers.push("}");
+    if (type === "[") closers.push("]");
+    if (type === "}" || type === "]") closers.pop();
+
     const isKey = type === '"' && !allowed.includes("v");
-    if (type === "{" || type === "[") open.push(type === "{" ? "}" : "]");
-    else if (type === "}" || type === "]") open.pop();
+    const closer = closers.at(-1);
     if (isKey) allowed = ":";
     else if (type === "{") allowed = '"}';
-    else if (type === "[") allowed = '{["v]';
-    else if (type === ":" || type === ",") allowed = type === "," && open.at(-1) === "}" ? '"' : '{["v';
-    else allowed = open.length > 0 ? `,${open.at(-1)}` : "";
+    else if (type === "[") allowed = `${anyValue}]`;
+    else if (type === "," && closer === "}") allowed = '"';
+    else if (type === "," || type === ":") allowed = anyValue;
+    else allowed = closer ? `,${closer}` : "";
     end = token.lastIndex;
   }
-  return text.slice(0, end + Math.max(0, text.slice(end).search(/\S/))).split("\n").length;
+  const faultAt = end + Math.max(0, text.slice(end).search(/\S/));
+  return text.slice(0, faultAt).split("\n").length;
 }
 
 /** With `spelling`, every scalar stays the text it was written as: `007`, `no`, `1.10`. */

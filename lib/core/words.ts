@@ -13,7 +13,8 @@ export function listOf(names: string[], most = 5): string {
 /** The candidate that `word` is most likely a misspelling of. */
 export function nearest(word: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
-  let least = Math.min(3, Math.floor(word.length / 4) + 1) + 1;
+  const mostEdits = Math.min(3, Math.floor(word.length / 4) + 1);
+  let least = mostEdits + 1;
   for (const candidate of candidates) {
     if (Math.abs(candidate.length - word.length) >= least) continue;
     const edits = distance(word.toLowerCase(), candidate.toLowerCase());

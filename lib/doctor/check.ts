@@ -40,6 +40,7 @@ export function failureOf({ code, message, hint }: HlxError): Outcome {
   return failed(code, message, hint);
 }
 
+/** The problems, or a line that says `fine` if there are none. */
 export function orElse(problems: Outcome[], fine: string): Outcome[] {
   return problems.length > 0 ? problems : [ok(fine)];
 }

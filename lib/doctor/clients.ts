@@ -1,6 +1,6 @@
 import { count, listOf } from "../core/words.ts";
 import { listNodes, type NodeStub } from "../nomad/api/nodes.ts";
-import { type Check, orElse, warning } from "./check.ts";
+import { type Check, type Outcome, orElse, warning } from "./check.ts";
 import { type DoctorContext, Unavailable } from "./context.ts";
 import { token } from "./token.ts";
 
@@ -28,16 +28,15 @@ export const clients: Check = {
     if (nodes.length === 0)
       return warning("no-clients", "The cluster has none, so no job can run.", "Start a Nomad client.");
     const down = nodes.filter(({ Status }) => Status !== "ready");
-    const closed = nodes.filter((node) => node.Status === "ready" && node.SchedulingEligibility !== "eligible");
-    const reopen = "After a drain, run `nomad node eligibility -enable NODE_ID`.";
-    return orElse(
-      [
-        ...(down.length > 0
-          ? [warning("client-down", `Not ready: ${namesOf(down)}.`, "Check the Nomad agent there.")]
-          : []),
-        ...(closed.length > 0 ? [warning("client-ineligible", `Taking no new work: ${namesOf(closed)}.`, reopen)] : []),
-      ],
-      `${count(nodes.length, "client")} ready.`,
-    );
+    const ineligible = nodes.filter((node) => node.Status === "ready" && node.SchedulingEligibility !== "eligible");
+    const problems: Outcome[] = [];
+    if (down.length > 0) {
+      problems.push(warning("client-down", `Not ready: ${namesOf(down)}.`, "Check the Nomad agent there."));
+    }
+    if (ineligible.length > 0) {
+      const fix = "After a drain, run `nomad node eligibility -enable NODE_ID`.";
+      problems.push(warning("client-ineligible", `Taking no new work: ${namesOf(ineligible)}.`, fix));
+    }
+    return orElse(problems, `${count(nodes.length, "client")} ready.`);
   },
 };

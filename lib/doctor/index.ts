@@ -66,7 +66,8 @@ async function outcomesOf(check: Check, context: DoctorContext): Promise<Outcome
   } catch (error) {
     if (error instanceof Unavailable) return [skipped(error.message)];
     if (!(error instanceof HlxError) || error.code === "cancelled") throw error;
-    // The Rights check says what the folder needs. The others only look around.
-    return [check.after === token && isDenied(error) ? skipped("the token may not read this.") : failureOf(error)];
+    // A missing right is for the Rights check to report. The other checks that use the token are skipped.
+    if (check.after === token && isDenied(error)) return [skipped("the token may not read this.")];
+    return [failureOf(error)];
   }
 }

@@ -39,7 +39,7 @@ export const nfs: Check = {
     const shell = await openNodeShell(context);
     const found = await mapLimited(nodes, AT_ONCE, async (node) => {
       const outcomes = await shell(node, script).then(
-        (output) => judge(output, servers),
+        (output) => outcomesOf(output, servers),
         (error: unknown) => (error instanceof HlxError ? [failureOf(error)] : Promise.reject(error)),
       );
       return outcomes.map((outcome) => ({ node, outcome }));
@@ -54,15 +54,16 @@ export const nfs: Check = {
   },
 };
 
-function judge(output: string, servers: Mount[][]): Outcome[] {
+/** Reads what the script printed on one client. `servers` has the mounts of each NFS server, in the script's order. */
+function outcomesOf(output: string, servers: Mount[][]): Outcome[] {
   const answer = readAnswers(output);
   if (answer("done") !== "yes")
     return [failed("ssh-exec", "the checks did not run.", "Use --node-user with a user who has a shell there.")];
   const problems: Outcome[] = [];
-  const expect = (question: string, code: Code, fault: string, fix: string, untold: string, tool: string): void => {
+  const expect = (question: string, code: Code, fault: string, fix: string, claim: string, tool: string): void => {
     if (answer(question) === "no") problems.push(failed(code, fault, fix));
     if (answer(question) === "unknown")
-      problems.push(warning("nfs-unchecked", `cannot tell whether ${untold}.`, `Install ${tool} there.`));
+      problems.push(warning("nfs-unchecked", `cannot tell whether ${claim}.`, `Install ${tool} there.`));
   };
   const addresses = (mounts: Mount[]): string =>
     listOf(

@@ -20,8 +20,9 @@ export async function openNodeShell(context: DoctorContext): Promise<NodeShell> 
   const user = nodeUser === undefined ? undefined : parseDestination(`${nodeUser}@node`, "--node-user").user;
 
   function destinationOf({ Name, Address }: NodeStub): Destination {
-    const host =
-      /^\w[\w.-]*$/.test(Name) && router.isAlias(Name) ? Name : Address.includes(":") ? `[${Address}]` : Address;
+    const hasSshAlias = /^\w[\w.-]*$/.test(Name) && router.isAlias(Name);
+    const ip = Address.includes(":") ? `[${Address}]` : Address;
+    const host = hasSshAlias ? Name : ip;
     return { ...parseDestination(host, `the address of ${Name}`), user };
   }
 

@@ -17,10 +17,10 @@ export const rights: Check = {
     const [held, objects] = [await readRights(cluster), await context.objects()];
     const ledger = await context.ledger().catch(() => undefined);
     const owned = ledger?.addresses() ?? [];
-    // The rights that newer versions add only sharpen a plan.
+    // The rights that newer versions add only give a plan more detail, so their absence is no problem.
     const [plan, apply] = (["plan", "apply"] as const).map((command) => {
       const needed = neededRights(objects, owned, { command, ledger: context.ledgerId, version: OLDEST_NOMAD });
-      return { ...needed, lacking: describe(needed.grants.filter((grant) => !holds(held, grant))) };
+      return { ...needed, lacking: describe(needed.grants.filter((grant) => !isGranted(held, grant))) };
     });
 
     const problems: Outcome[] = [];
@@ -36,11 +36,11 @@ export const rights: Check = {
   },
 };
 
-function holds(rights: Rights, { type, label, path, capability }: Grant): boolean {
+function isGranted(rights: Rights, { type, label, path, capability }: Grant): boolean {
   if (path !== undefined) return rights.variable({ namespace: label, name: path }, capability);
-  return (
-    rights.allows(type, label, capability) || (capability === "parse-job" && rights.allows(type, label, "submit-job"))
-  );
+  if (rights.allows(type, label, capability)) return true;
+  // Nomad lets whoever may submit a job parse one too.
+  return capability === "parse-job" && rights.allows(type, label, "submit-job");
 }
 
 function describe(grants: Grant[]): string {

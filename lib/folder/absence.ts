@@ -2,7 +2,7 @@ import { join, posix } from "node:path";
 import { type Address, scopeOf } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
-import { hasMisspeltEnding, isSetAside, isSlip } from "./endings.ts";
+import { hasMisspeltEnding, isSetAside, isTypo } from "./endings.ts";
 import type { Folder } from "./folder.ts";
 import { OTHER_ENDING } from "./select.ts";
 import { exists, type FileTree, targetType } from "./tree/file-tree.ts";
@@ -116,7 +116,7 @@ function misnamedCopy(folder: Folder, address: Address, file: string): string | 
     .filter(([path, reason]) => reason === OTHER_ENDING || folder.unrecognised.has(path))
     .map(([path]) => path);
   return unread
-    .filter((path) => !folder.isUsed(path) && isSlipOfName(path, file))
+    .filter((path) => !folder.isUsed(path) && isTypoOfName(path, file))
     .find((path) => {
       try {
         return folder.readAs(path, file).some((object) => object.address === address || object.encrypted?.guessed);
@@ -127,7 +127,7 @@ function misnamedCopy(folder: Folder, address: Address, file: string): string | 
     });
 }
 
-function isSlipOfName(path: string, old: string): boolean {
+function isTypoOfName(path: string, old: string): boolean {
   if (isSetAside(path)) return false;
   const [now, was] = [posix.parse(path), posix.parse(old)];
   const isSameFolder = now.dir === was.dir;
@@ -135,6 +135,6 @@ function isSlipOfName(path: string, old: string): boolean {
   if (hasMisspeltEnding(path)) return isSameFolder || isSameStem;
   // Any word after the whole of the old name, such as `.paused`, switches the file off on purpose.
   if (path.startsWith(old) && /^[._-]\w/.test(path.slice(old.length))) return false;
-  if (isSameFolder) return isSameStem || isSlip(now.base, was.base);
-  return now.base === was.base && isSlip(now.dir, was.dir);
+  if (isSameFolder) return isSameStem || isTypo(now.base, was.base);
+  return now.base === was.base && isTypo(now.dir, was.dir);
 }

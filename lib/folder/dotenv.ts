@@ -30,10 +30,8 @@ export function parseDotenv(text: string): Record<string, string> {
       throw fail("This value opens a quote and does not end with it.", "Close the quote.");
     if (bare !== undefined && /[ \t]#/.test(match.slice(match.indexOf("="))))
       throw fail("The # on this line may start a comment or be part of the value.", "Put the value in quotes.");
-    items.set(
-      key,
-      double?.replace(/\\([\s\S])/g, (all, sign: string) => ESCAPES[sign] ?? all) ?? single ?? bare?.trimEnd() ?? "",
-    );
+    const unescaped = double?.replace(/\\([\s\S])/g, (all, sign: string) => ESCAPES[sign] ?? all);
+    items.set(key, unescaped ?? single ?? bare?.trimEnd() ?? "");
     at = ENTRY.lastIndex;
   }
   return Object.fromEntries(items);

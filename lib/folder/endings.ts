@@ -16,15 +16,15 @@ export function isSetAside(path: string): boolean {
   return SET_ASIDE.test(path);
 }
 
-/** Whether a file's ending is a slip of the fingers away from one that hlx reads. */
+/** Whether a file's ending is one typo away from one that hlx reads. */
 export function hasMisspeltEnding(path: string): boolean {
   const ending = /\.([^./]*)$/.exec(path)?.[1]?.toLowerCase();
   if (ending === undefined || READ_BY_HLX.includes(ending) || LOOKALIKES.test(ending)) return false;
-  return READ_BY_HLX.some((known) => isSlip(ending, known));
+  return READ_BY_HLX.some((known) => isTypo(ending, known));
 }
 
 /** Whether two texts differ by one character, or only in the order of two. */
-export function isSlip(written: string, meant: string): boolean {
+export function isTypo(written: string, meant: string): boolean {
   const edits = distance(written, meant);
   if (edits === 2) return [...written].sort().join("") === [...meant].sort().join("");
   return edits === 1;

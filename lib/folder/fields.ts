@@ -41,6 +41,7 @@ export class Fields {
     return this.tree.lines[this.#key(name)] ?? this.#trees(name)[0]?.line ?? this.tree.line;
   }
 
+  /** Notes a fault at the line of the key `name`. It returns undefined, so that it can stand in for a bad value. */
   fault(message: string, name = "", hint?: string): undefined {
     this.faults.push(new HlxError("invalid", message, { line: this.lineOf(name), hint }));
   }
@@ -57,8 +58,12 @@ export class Fields {
   }
 
   required(name: string): string {
-    const encrypted = this.has(name) && this.tree.attributes[this.#key(name)] === undefined;
-    return this.string(name) || (encrypted ? "" : (this.fault(`${name} is required.`, name) ?? ""));
+    const value = this.string(name);
+    if (value) return value;
+    // A key that is there without a value depends on a file that is still encrypted.
+    const isEncrypted = this.has(name) && this.tree.attributes[this.#key(name)] === undefined;
+    if (!isEncrypted) this.fault(`${name} is required.`, name);
+    return "";
   }
 
   oneOf<T extends string>(name: string, allowed: readonly T[]): T | undefined {
@@ -71,9 +76,8 @@ export class Fields {
   boolean(name: string): boolean | undefined {
     const value = this.raw(name);
     if (value === undefined || typeof value === "boolean") return value;
-    return value === "true" || value === "false"
-      ? value === "true"
-      : this.fault(`${name} must be true or false.`, name);
+    if (value === "true" || value === "false") return value === "true";
+    return this.fault(`${name} must be true or false.`, name);
   }
 
   /** Milliseconds. */
@@ -113,9 +117,8 @@ export class Fields {
   blocks(name: string): Fields[] {
     const value = this.raw(name);
     const inline = isRecord(value) ? [{ ...treeOf(value, [], name), line: this.lineOf(name) }] : [];
-    if (value !== undefined && inline.length === 0 && !(Array.isArray(value) && value.length === 0)) {
-      this.fault(`${name} must be a block.`, name);
-    }
+    const isEmptyList = Array.isArray(value) && value.length === 0;
+    if (value !== undefined && !isRecord(value) && !isEmptyList) this.fault(`${name} must be a block.`, name);
     const children = [...this.#trees(name), ...inline].map((tree) => new Fields(tree, this.faults));
     this.#children.push(...children);
     return children;

@@ -9,6 +9,7 @@ import { walk } from "./walk.ts";
 
 /** The filesystem as one file's functions see it. It notes every answer, for that file's digest. */
 export class Includes implements FileHost {
+  /** Each question and its answer, in order. These go into the digest. */
   readonly answers: (string | Uint8Array)[] = [];
   readonly encrypted = new Set<Source>();
   /** The secret files that were read in the clear: decrypted ones, and those marked as sensitive. */
@@ -38,7 +39,8 @@ export class Includes implements FileHost {
   exists(path: string): boolean {
     const found = this.#locate(path);
     this.answers.push("exists", path, String(found !== undefined));
-    if (found === undefined || targetType(this.sources.boundary.tree, found) === "file") return found !== undefined;
+    if (found === undefined) return false;
+    if (targetType(this.sources.boundary.tree, found) === "file") return true;
     throw new HlxError("evaluation", `"${path}" is not a regular file.`);
   }
 

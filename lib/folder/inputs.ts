@@ -33,6 +33,7 @@ export interface JobInputs {
   ownFile: string;
 }
 
+/** One source of inputs: a flag, the environment, a file, or the `vars` of hlx.hcl. */
 interface Layer {
   origin: string;
   source?: Source;
@@ -43,8 +44,11 @@ interface Layer {
 
 /** Every source of job inputs. The flags beat the environment, then the job's own file, then the chosen env, then the top of hlx.hcl. */
 export class Inputs {
+  /** The flags and the environment, which rank above a job's own files. Each list has its highest rank first. */
   readonly #above: Layer[];
+  /** The chosen `env` block of hlx.hcl. */
   readonly #env: Layer[];
+  /** All of hlx.hcl: `#env`, then its top level. */
   readonly #config: Layer[];
   /** For each of the jobs' own files, the inputs that it sets although the chosen env sets them too. */
   readonly #overrides = new Map<string, Set<string>>();
@@ -61,7 +65,7 @@ export class Inputs {
     const inputFiles = files.filter((file) => INPUTS_FILE.test(plainName(file)));
     this.#files = Map.groupBy(inputFiles, (file) => stemOf(file).toLowerCase());
     const fromEnv = Object.entries(env).flatMap(([key, text]) =>
-      key.startsWith("NOMAD_VAR_") ? `${key.slice(10)}=${text}` : [],
+      key.startsWith("NOMAD_VAR_") ? `${key.slice("NOMAD_VAR_".length)}=${text}` : [],
     );
     const fromFiles = (flags.varFiles ?? [])
       .map((path) => this.#fileLayer(varFilePath(config.boundary.tree, path)))

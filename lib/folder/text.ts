@@ -13,6 +13,7 @@ export function decodeText(bytes: Uint8Array): string {
 function decodeUnicode(bytes: Uint8Array): string {
   const [first, second] = bytes;
   try {
+    // Either a byte order mark, or an ASCII character with its zero byte.
     if ((first === 0xff && second === 0xfe) || (first && second === 0)) return decodeUtf16("utf-16le", bytes);
     if ((first === 0xfe && second === 0xff) || (first === 0 && second)) return decodeUtf16("utf-16be", bytes);
     return UTF8.decode(bytes);

@@ -23,7 +23,7 @@ export async function readExisting(session: Session): Promise<Existing> {
   const { client, ledgerId, config } = session;
   const folder = loadFolder(session);
   const [ledger, otherProjects] = await Promise.all([
-    // Such a token is told that its import may be partial.
+    // A token that may not read the ledger can still import. The result warns that it may be partial.
     Ledger.open(client, ledgerId).catch((error: unknown) =>
       codeOf(error) === "permission-denied" ? undefined : Promise.reject(error),
     ),

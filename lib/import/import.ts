@@ -56,7 +56,7 @@ export async function withFolder<T>(dir: string, work: () => Promise<T>): Promis
     try {
       for (const path of made) rmdirSync(path);
     } catch {
-      // It holds the import.
+      // The folder is not empty, because the import wrote files into it.
     }
   }
 }

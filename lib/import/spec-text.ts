@@ -16,8 +16,10 @@ function quoteHcl1(text: string): string {
 }
 
 function writer(quoted: (text: string) => string): SpecWriter {
-  const literal = (value: NonNullable<Attribute>): string =>
-    Array.isArray(value) ? `[${value.map(quoted).join(", ")}]` : typeof value === "string" ? quoted(value) : `${value}`;
+  const literal = (value: NonNullable<Attribute>): string => {
+    if (Array.isArray(value)) return `[${value.map(quoted).join(", ")}]`;
+    return typeof value === "string" ? quoted(value) : `${value}`;
+  };
   const aligned = (entries: [string, NonNullable<Attribute>][]): string[] => {
     const pairs = entries.map(([key, value]) => [/^[a-z_][\w-]*$/i.test(key) ? key : quoted(key), value] as const);
     const width = pairs.reduce((most, [key]) => Math.max(most, key.length), 0);

@@ -11,6 +11,7 @@ export interface Placeholder {
 /** Enough to show that a file is a template. */
 const MAX_PLACEHOLDERS = 100;
 
+/** A cheap test that spares most jobs the search. */
 const MAY_HOLD_ANY = /\[\[|\{%|\{\{(?!-? ?(?:[.$]|(?:end|else|if|with|range|env|key)\b))|\$\{(?!var\.|local\.|[A-Z])/;
 
 /** A field or a function call, which tells it from Bash's `[[ -f x ]]` and TOML's `[[table]]`. */
@@ -98,7 +99,8 @@ function searchTemplateData(search: Search, span: Span, template: Block | undefi
     ? findAttribute(template.body, "left_delimiter") !== undefined
     : search.text.includes("left_delimiter");
   if (!hasOwnDelimiters) addMatches(search, span, GO_ACTION, "Jinja", JINJA_IN_TEMPLATE);
-  if (!hasOwnDelimiters || (!search.ownsBrackets && template)) addMatches(search, span, LEVANT, "Levant");
+  const mayOwnBrackets = hasOwnDelimiters && (search.ownsBrackets || !template);
+  if (!mayOwnBrackets) addMatches(search, span, LEVANT, "Levant");
 }
 
 function addMatches(search: Search, span: Span, pattern: RegExp, tool: Placeholder["tool"], only?: RegExp): void {

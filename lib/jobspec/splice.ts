@@ -35,15 +35,7 @@ function rewrite(text: string, call: Call, results: FileResult[]): Edit[] {
     return [{ start, end, text: `(${result}${lineBreaks(text, start, end)})` }];
   }
   const table = writeTable(results, 0);
-  const keys = call.name === "fileset" ? "[hlx[0]][hlx[1]]" : "[hlx[0]]";
-  const gaps = call.spread
-    ? [
-        ...args.map(
-          (_, at) => `${at === 0 ? "([for hlx in [concat([" : "], ["}${at === args.length - 1 ? "for hlx in " : ""}`,
-        ),
-        ` : hlx])] : ${table}${keys}][0])`,
-      ]
-    : [...args.map((_, at) => (at === 0 ? `(${table}[` : "][")), "])"];
+  const gaps = call.spread ? aroundSpreadArguments(call, table) : aroundArguments(call, table);
 
   // Only the text around the arguments is replaced, since they may hold calls of their own.
   return gaps.map((gap, at) => {
@@ -53,6 +45,24 @@ function rewrite(text: string, call: Call, results: FileResult[]): Edit[] {
     // A line break is white space only inside the parenthesis, and must come straight after a heredoc's marker.
     return { start: from, end: to, text: at === 0 ? gap + breaks : breaks + gap };
   });
+}
+
+/** The text to put before each argument and after the last, which turns `f(a, b)` into `(TABLE[a][b])`. */
+function aroundArguments({ args }: Call, table: string): string[] {
+  return [...args.map((_, at) => (at === 0 ? `(${table}[` : "][")), "])"];
+}
+
+/**
+ * The same for `f(a, b...)`, whose arguments must first be joined into one list:
+ * `([for hlx in [concat([a], [for hlx in b : hlx])] : TABLE[hlx[0]][hlx[1]]][0])`.
+ */
+function aroundSpreadArguments({ name, args }: Call, table: string): string[] {
+  const keys = name === "fileset" ? "[hlx[0]][hlx[1]]" : "[hlx[0]]";
+  const before = args.map((_, at) => {
+    const opening = at === 0 ? "([for hlx in [concat([" : "], [";
+    return at === args.length - 1 ? `${opening}for hlx in ` : opening;
+  });
+  return [...before, ` : hlx])] : ${table}${keys}][0])`];
 }
 
 function writeTable(results: FileResult[], position: number): string {

@@ -58,6 +58,7 @@ export class Client {
   readonly #direct: boolean;
   /** Absent without a token, when a denial is no surprise. */
   readonly #denials: Denials | undefined;
+  /** Something that may be Nomad has answered at this address. */
   #reached = false;
   /** Runs before each attempt at a write, and stops it by throwing. */
   writeGate: (() => Promise<void>) | undefined;
@@ -106,7 +107,7 @@ export class Client {
 
   send<T>(request: Request, gate?: Gate): Promise<Reply<T>> {
     const deliver = (): Promise<Reply<T>> => this.#sendUntilAnswered<T>(request, gate);
-    return this.#denials ? this.#denials.attempt(request.path, sortOf(request), deliver) : deliver();
+    return this.#denials ? this.#denials.attempt(request.path, categoryOf(request), deliver) : deliver();
   }
 
   async #sendUntilAnswered<T>(request: Request, gate?: Gate): Promise<Reply<T>> {
@@ -155,6 +156,7 @@ export class Client {
   #mayRetry(request: Request, error: NomadError, attempt: number): boolean {
     // An address that has never answered is most likely wrong, and saying so at once helps more.
     if (!this.#reached && (error.code === "unreachable" || attempt >= 2)) return false;
+    // A 500 may be a refusal or a passing fault. A read costs nothing to try twice more.
     if (error.retry === "no") return request.method === "GET" && error.status === 500 && attempt < 2;
     return error.retry === "safe" || request.repeatable;
   }
@@ -183,8 +185,9 @@ export class Client {
       const took = Math.round(performance.now() - started);
       this.options.trace?.(`${name}${queryString(request.query ?? {})} ${response?.status ?? "failed"} ${took}ms`);
     }
-    // A web page in Nomad's place is a wrong address too.
-    if (!response.ok || !body.trimStart().startsWith("<")) this.#reached = true;
+    // A web page in Nomad's place means a wrong address, just as no answer does.
+    const isWebPage = response.ok && body.trimStart().startsWith("<");
+    if (!isWebPage) this.#reached = true;
     if (!response.ok) throw refusal(name, response.status, body);
     const { headers } = response;
     if (request.text || (body === "" && request.method !== "GET")) return { value: body as T, headers };
@@ -203,8 +206,8 @@ export function isAbsent(error: unknown): boolean {
   return error instanceof NomadError && error.status === 404 && ABSENT.test(error.said);
 }
 
-/** Requests of one sort need much the same rights, such as any `GET /v1/var/…` in one namespace. */
-function sortOf({ method, path, query }: Request): string {
+/** Requests of one category need much the same rights, such as any `GET /v1/var/…` in one namespace. */
+function categoryOf({ method, path, query }: Request): string {
   return `${method} ${path.split("/", 3).join("/")} ${query?.namespace ?? ""}`;
 }
 

@@ -16,7 +16,7 @@ const PAUSES_FOR_A_TYPO = 4;
 export class Denials {
   /** Some request has been answered that only a known token could have made. */
   #hasWorked = false;
-  /** The sorts of request that were denied again once the server knew the token. */
+  /** The categories of request that were denied again once the server knew the token. */
   readonly #confirmed = new Set<string>();
   #inquiry: Promise<boolean> | undefined;
   /** When the last inquiry ended without the server knowing the token. */
@@ -29,24 +29,24 @@ export class Denials {
   ) {}
 
   /** Makes a request, and makes it once more if it was denied by a server that knows the token now. */
-  async attempt<T>(path: string, sort: string, request: () => Promise<T>): Promise<T> {
+  async attempt<T>(path: string, category: string, request: () => Promise<T>): Promise<T> {
     try {
       const reply = await request();
       if (path === SELF_PATH) this.#hasWorked = true;
       return reply;
     } catch (error) {
       const isSuspect = path === SELF_PATH ? isUnknownToken(error) && !this.isWorkload : isDenied(error);
-      if (!isSuspect || this.#confirmed.has(sort) || !(await this.#isTokenKnown())) throw error;
+      if (!isSuspect || this.#confirmed.has(category) || !(await this.#isTokenKnown())) throw error;
     }
     try {
       return await request();
     } catch (error) {
-      if (isDenied(error)) this.#confirmed.add(sort);
+      if (isDenied(error)) this.#confirmed.add(category);
       throw error;
     }
   }
 
-  /** Requests that are denied together share one inquiry, and its bad news holds for a while. */
+  /** Requests that are denied together share one inquiry. If it ends with the token unknown, that stands for 10 s. */
   #isTokenKnown(): Promise<boolean> {
     if (this.isWorkload) return Promise.resolve(true);
     if (Date.now() - this.#gaveUpAt < 10_000) return Promise.resolve(false);

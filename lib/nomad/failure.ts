@@ -46,8 +46,11 @@ const CUT_OFF =
   /leadership lost|leadership transfer|failed to get conn|rpc error: (EOF|stream closed|session shutdown)|raft is already shutdown|timed out enqueuing|(read|write|dial) tcp .*(reset|refused|timeout|broken pipe)/i;
 
 export function refusal(request: string, status: number, body: string): NomadError {
+  // A web page, or a bare "not found", comes from a proxy or some other server.
   const foreign = /^\s*</.test(body) || /^(404:? (page )?)?not found\s*$/i.test(body);
-  const said = status === 409 || foreign || /^\s*\{/.test(body) ? "" : body.trim().slice(0, 8000);
+  // Nomad's errors are plain text. JSON, and any body of a 409, may hold a variable's items.
+  const mayQuote = status !== 409 && !foreign && !/^\s*\{/.test(body);
+  const said = mayQuote ? body.trim().slice(0, 8000) : "";
   const fail = (code: Code, message: string, retry: NomadError["retry"], hint?: string): NomadError =>
     new NomadError(code, message, status, said, retry, hint);
 

@@ -17,7 +17,7 @@ export class Rights {
   allows(type: string, label: string, capability: string): boolean {
     if (this.rules === "all") return true;
     const rules = this.rules.filter((rule) => rule.type === type);
-    return grants(rules, (rule) => gap(rule.label, label), capability);
+    return grants(rules, (rule) => looseness(rule.label, label), capability);
   }
 
   variable({ namespace, name }: Scoped, capability: string): boolean {
@@ -25,19 +25,21 @@ export class Rights {
     const paths = this.rules.flatMap(({ type, label, paths }) =>
       paths.flatMap((path) => (type === "namespace" ? { ...path, label: `${label}\0${path.label}` } : [])),
     );
-    return grants(paths, (rule) => gap(rule.label, `${namespace}\0${name}`), capability);
+    return grants(paths, (rule) => looseness(rule.label, `${namespace}\0${name}`), capability);
   }
 }
 
 /** How loosely a glob matches: Nomad uses only the closest match. */
-function gap(glob: string, text: string): number {
+function looseness(glob: string, text: string): number {
   if (glob === text) return -1;
   return matchesGlob(glob, text) ? text.length - glob.replaceAll("*", "").length : Number.POSITIVE_INFINITY;
 }
 
-function grants(rules: Rule[], gapOf: (rule: Rule) => number, capability: string): boolean {
-  const least = Math.min(...rules.map(gapOf));
-  const granted = rules.filter((rule) => least < Number.POSITIVE_INFINITY && gapOf(rule) === least).flatMap(grantsOf);
+/** Whether the rules that match most closely grant the capability. */
+function grants(rules: Rule[], loosenessOf: (rule: Rule) => number, capability: string): boolean {
+  const closest = Math.min(...rules.map(loosenessOf));
+  if (closest === Number.POSITIVE_INFINITY) return false;
+  const granted = rules.filter((rule) => loosenessOf(rule) === closest).flatMap(grantsOf);
   return granted.includes(capability) && !granted.includes("deny");
 }
 

@@ -9,7 +9,7 @@ export interface WriteTracker {
 
 const current = new AsyncLocalStorage<WriteTracker>();
 
-/** Runs `work`, and notes in `trail` the writes that it causes. */
+/** Runs `work`, and notes in `tracker` the writes that it causes. */
 export function trackingWrites<T>(tracker: WriteTracker, work: () => Promise<T>): Promise<T> {
   return current.run(tracker, work);
 }

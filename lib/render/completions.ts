@@ -81,7 +81,8 @@ function fish(commands: CommandOutline[]): string {
     return [
       ...next.map(({ name, summary }) => `${at} -f -a ${name} -d ${shellQuoted(summary)}`),
       ...flags.map(({ name, summary, takesValue, choices }) => {
-        const value = choices.length > 0 ? ` -x -a ${shellQuoted(choices.join(" "))}` : takesValue ? " -r" : "";
+        let value = takesValue ? " -r" : "";
+        if (choices.length > 0) value = ` -x -a ${shellQuoted(choices.join(" "))}`;
         return `${within} -l ${name.slice(2)}${value} -d ${shellQuoted(summary)}`;
       }),
     ];

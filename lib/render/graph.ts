@@ -24,12 +24,12 @@ export function renderGraph(edges: Edges, format: (typeof GRAPH_FORMATS)[number]
       ...arrows.map(([from, to]) => `  ${ids.get(from)} --> ${ids.get(to)}`),
     ];
   }
+  // An object's stage is one after the latest stage of those that it depends on.
   const stages = new Map<Address, number>();
-  for (const address of order)
-    stages.set(
-      address,
-      (edges.get(address) ?? []).reduce((most, before) => Math.max(most, stages.get(before) ?? 0), 0) + 1,
-    );
+  for (const address of order) {
+    const latest = (edges.get(address) ?? []).reduce((most, before) => Math.max(most, stages.get(before) ?? 0), 0);
+    stages.set(address, latest + 1);
+  }
   return [...Map.groupBy(order, (address) => stages.get(address) ?? 1)]
     .sort(([a], [b]) => a - b)
     .flatMap(([stage, addresses]) => [

@@ -12,14 +12,18 @@ const MAX_BYTES = 62_000;
 const MAX_DIFF_LINES = 200;
 const MAX_LINE = 300;
 
-/** What a reviewer must not miss comes first. */
-function gravity({ action, destroysData, refusal, restarts }: Change): number {
-  return [destroysData, isRemoval({ action }), refusal, restarts?.length, action !== "adopt", true].findIndex(Boolean);
+/** The lowest rank comes first, so that a reviewer sees what matters most even if the comment is cut. */
+function rankOf({ action, destroysData, refusal, restarts = [] }: Change): number {
+  if (destroysData) return 0;
+  if (isRemoval({ action })) return 1;
+  if (refusal) return 2;
+  if (restarts.length > 0) return 3;
+  return action === "adopt" ? 5 : 4;
 }
 
 /** The plan as a pull request's comment. */
 export function planMarkdown(plan: Plan): string {
-  const changes = plan.changes.toSorted((a, b) => gravity(a) - gravity(b));
+  const changes = plan.changes.toSorted((a, b) => rankOf(a) - rankOf(b));
   const lines = [`### hlx plan for ${code(labelOf(plan))}`, "", headline(plan), ""];
   const cut: string[] = [];
   let size = 0;
@@ -75,13 +79,16 @@ function clip(text: string): string {
   return text.length > MAX_LINE ? `${text.slice(0, MAX_LINE).toWellFormed()}… (cut)` : text;
 }
 
-function row({ action, address, cause, destroysData, refusal, restarts = [] }: Change): string {
+function effectOf({ destroysData, refusal, restarts = [] }: Change): string {
+  if (destroysData) return "**Deletes its data.**";
+  if (refusal) return `**Cannot be done.** ${sentence(clip(refusal.message))}`;
+  return sentence(clip(restarts.join(" ")));
+}
+
+function row(change: Change): string {
+  const { action, address, cause } = change;
   const icon = { create: "🟢", update: "🟡", rotate: "🟡", adopt: "🔵", forget: "🔵", purge: "🔴" }[action];
-  const effect = destroysData
-    ? "**Deletes its data.**"
-    : refusal
-      ? `**Cannot be done.** ${sentence(clip(refusal.message))}`
-      : sentence(clip(restarts.join(" ")));
+  const effect = effectOf(change);
   return `| ${icon}&nbsp;${action} | ${code(clip(address))} | ${cause === "drift" ? "**drift**" : cause} | ${effect} |`;
 }
 

@@ -118,9 +118,10 @@ export function renderDiff(diff: DiffEntry[], style: Style): string[] {
   let open: string[] = [];
   for (const entry of diff) {
     const blocks = entry.path.slice(0, -1);
-    const shared = blocks.findIndex((name, depth) => open[depth] !== name);
-    for (let depth = shared; shared >= 0 && depth < blocks.length; depth++)
-      lines.push("  ".repeat(depth) + printable(blocks[depth] ?? ""));
+    const firstNew = blocks.findIndex((name, depth) => open[depth] !== name);
+    for (const [depth, name] of blocks.entries()) {
+      if (firstNew >= 0 && depth >= firstNew) lines.push("  ".repeat(depth) + printable(name));
+    }
     open = blocks;
     lines.push(...renderEntry(entry, style).map((line) => "  ".repeat(blocks.length) + line));
   }
@@ -133,8 +134,10 @@ function renderEntry({ path, op, old, new: now, lines, sensitive }: DiffEntry, s
   if (sensitive)
     return [`${name} ${style.dim(`(sensitive, ${{ add: "added", change: "changed", remove: "removed" }[op]})`)}`];
   if (lines) {
-    const paintLine = (line: string): string =>
-      (line.startsWith("+") ? style.green : line.startsWith("-") ? style.red : style.dim)(line);
+    const paintLine = (line: string): string => {
+      if (line.startsWith("+")) return style.green(line);
+      return line.startsWith("-") ? style.red(line) : style.dim(line);
+    };
     return [name, ...lines.map((line) => `    ${paintLine(printable(line))}`)];
   }
   const values = [old, now].flatMap((value) => (value === undefined ? [] : printable(JSON.stringify(value))));

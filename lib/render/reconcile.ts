@@ -51,6 +51,11 @@ export function findingEvent(finding: Finding): string {
   return event("finding", findingJson(finding));
 }
 
+function whatHappened(pass: Pass): string {
+  if (hasFailed(pass)) return "failed for";
+  return foundDifferences(pass) ? "found drift in" : "changed";
+}
+
 /** Text for a chat webhook. It leaves out logs and diffs, and cannot mention anyone. */
 export function passSummary(project: string, pass: Pass): string {
   const errors = errorsIn(pass.findings);
@@ -63,7 +68,7 @@ export function passSummary(project: string, pass: Pass): string {
   ];
   const shown = lines.slice(0, SLACK_LINES).map((line) => `• ${line.slice(0, 300).toWellFormed()}`);
   const more = lines.length > shown.length ? [`…and ${lines.length - shown.length} more`] : [];
-  const head = `hlx reconcile ${hasFailed(pass) ? "failed for" : foundDifferences(pass) ? "found drift in" : "changed"} ${project}:`;
+  const head = `hlx reconcile ${whatHappened(pass)} ${project}:`;
   return [head, ...shown, ...more]
     .join("\n")
     .replaceAll("&", "&amp;")

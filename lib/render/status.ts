@@ -9,9 +9,11 @@ export function describeSuspension({ glob, who, until, reason }: Suspension): st
 }
 
 export function renderStatus({ objects, suspensions, lock }: Status, style: Style): string[] {
-  const sync = ({ sync: word, suspended }: ObjectStatus): string =>
-    (word === "synced" ? style.green : word === "error" ? style.red : style.yellow)(word) +
-    (suspended ? ", suspended" : "");
+  const sync = ({ sync: word, suspended }: ObjectStatus): string => {
+    const note = suspended ? ", suspended" : "";
+    if (word === "synced") return style.green(word) + note;
+    return (word === "error" ? style.red(word) : style.yellow(word)) + note;
+  };
   const health = ({ health: state }: ObjectStatus): string => {
     if (!state) return "";
     return {

@@ -3,11 +3,16 @@ import { formatDuration } from "../core/duration.ts";
 import type { ManagedToken } from "../project/tokens.ts";
 import { printable, type Style, table } from "./style.ts";
 
+function describeExpiry({ created, expires }: Pick<ManagedToken, "created" | "expires">, now: number): string {
+  if (!expires) return created ? "never" : "-";
+  const left = Date.parse(expires) - now;
+  return left > 0 ? `in ${formatDuration(left)}` : `${formatDuration(-left)} ago`;
+}
+
 export function renderTokens(tokens: ManagedToken[], style: Style): string[] {
   if (tokens.length === 0) return ["This project manages no tokens."];
   const now = Date.now();
   const rows = tokens.flatMap(({ name, state, created, expires, retiring, deliveries }) => {
-    const left = expires ? Date.parse(expires) - now : undefined;
     const [first = "-", ...rest] = deliveries.map(({ variable, key, current }) => {
       const { namespace, name: path } = scopeOf(variable);
       return `${path}${namespace === "default" ? "" : `@${namespace}`}: ${printable(key)}${current ? "" : style.yellow(" (pending)")}`;
@@ -17,13 +22,7 @@ export function renderTokens(tokens: ManagedToken[], style: Style): string[] {
         printable(name),
         (state === "live" ? style.green : style.yellow)(state) + (retiring > 0 ? `, ${retiring} retiring` : ""),
         created ? formatDuration(now - Date.parse(created)) : "-",
-        left === undefined
-          ? created
-            ? "never"
-            : "-"
-          : left > 0
-            ? `in ${formatDuration(left)}`
-            : `${formatDuration(-left)} ago`,
+        describeExpiry({ created, expires }, now),
         first,
       ],
       ...rest.map((delivery) => ["", "", "", "", delivery]),

@@ -1,8 +1,6 @@
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 
-// The scripts install their tools into the same cache.
-
 /**
  * Puts the file that `make` builds in a scratch folder at `target`. It arrives by one rename, so processes that
  * install at the same time need no lock, and none of them ever runs half a file.

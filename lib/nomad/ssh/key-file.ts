@@ -55,7 +55,8 @@ function keyOf(text: string, path: string, name: string, ask: AskPassphrase | un
   }
   const isOpenSsh = text.includes("BEGIN OPENSSH PRIVATE KEY");
   const publicKey = isOpenSsh ? publicHalf(text) : parse(readSmallFile(`${path}.pub`));
-  if (isOpenSsh ? !publicKey : !text.includes("Proc-Type: 4,ENCRYPTED")) return undefined;
+  const isEncryptedKey = isOpenSsh ? publicKey !== undefined : text.includes("Proc-Type: 4,ENCRYPTED");
+  if (!isEncryptedKey) return undefined;
 
   async function unlock(): Promise<ParsedKey | string> {
     if (!ask) return `There is no terminal to ask for the passphrase of ${name}; load it into ssh-agent.`;

@@ -36,13 +36,14 @@ export function knownKeys({ knownAs, knownHostsFiles }: Host): KnownKey[] {
         const marker = words[0]?.startsWith("@") ? words.shift() : undefined;
         const [hosts, type, key] = words;
         if (!hosts || !type || !key || hosts.startsWith("#")) return [];
-        if (marker !== "@revoked" && !names(hosts, knownAs)) return [];
+        if (marker !== "@revoked" && !namesHost(hosts, knownAs)) return [];
         return { marker, type, key: Buffer.from(key, "base64"), place: `${file}:${index + 1}` };
       }),
   );
 }
 
-function names(hosts: string, name: string): boolean {
+/** `hosts` is the first field of a line: a list of patterns, or one hashed name. */
+function namesHost(hosts: string, name: string): boolean {
   const [, salt, hash] = /^\|1\|([^|]+)\|(.+)$/.exec(hosts) ?? [];
   if (!salt) return matchesPatterns(hosts.split(","), name);
   return createHmac("sha1", Buffer.from(salt, "base64")).update(name).digest("base64") === hash;

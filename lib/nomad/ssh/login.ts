@@ -141,6 +141,7 @@ export function reasonOf(cause: unknown): string {
   return REASONS[codeOf(cause) ?? ""] ?? (isProhibited(cause) ? "forwarding is not allowed" : said.toLowerCase());
 }
 
+/** Reason 1 for a refused channel is SSH_OPEN_ADMINISTRATIVELY_PROHIBITED (RFC 4254). */
 export function isProhibited(cause: unknown): boolean {
   return cause instanceof Error && "reason" in cause && cause.reason === 1;
 }
@@ -153,12 +154,12 @@ function unreachable(name: string, cause: unknown): HlxError {
 }
 
 function refused(name: string, offered: Identity[], problems: string[], methods: string[] | undefined): HlxError {
-  const tried =
-    methods && !methods.includes("publickey")
-      ? `It asks for ${methods.join(" or ")}, and hlx logs in only with keys.`
-      : offered.length > 0
-        ? `hlx offered ${listOf(offered.map((each) => each.name))}.`
-        : "hlx found no key to offer.";
+  let tried = "hlx found no key to offer.";
+  if (methods && !methods.includes("publickey")) {
+    tried = `It asks for ${methods.join(" or ")}, and hlx logs in only with keys.`;
+  } else if (offered.length > 0) {
+    tried = `hlx offered ${listOf(offered.map((each) => each.name))}.`;
+  }
   return sshFailure(
     "ssh-auth",
     [`Cannot log in to ${name}.`, tried, ...problems].join(" "),

@@ -85,11 +85,11 @@ export class SshTunnel implements Tunnel {
       if (this.#isClosed) chain.closeAll();
       return chain;
     } catch (error) {
-      const isPassing = error instanceof NomadError && error.retry !== "no";
-      if (isPassing) forget();
+      const isTransient = error instanceof NomadError && error.retry !== "no";
+      if (isTransient) forget();
       else setTimeout(forget, REFUSAL_STANDS_MS).unref();
       // A host that has never answered is most likely the wrong one, and saying so at once helps more.
-      throw isPassing && !this.#current ? sshFailure(error.code, error.message, error.hint ?? "") : error;
+      throw isTransient && !this.#current ? sshFailure(error.code, error.message, error.hint ?? "") : error;
     }
   }
 
@@ -116,7 +116,10 @@ export class SshTunnel implements Tunnel {
     }
   }
 
-  /** Never "safe": every request that fails about now is given this answer, and another may have been sent. */
+  /**
+   * Why a connection could not be carried. The error never says that a retry is safe: every request that fails at
+   * about this time gets the same error, and one of those may have reached Nomad.
+   */
   #explain(error: unknown, chain: Chain | undefined): HlxError {
     if (error instanceof NomadError && error.retry === "safe")
       return sshFailure(error.code, error.message, error.hint ?? "", "unsure");

@@ -20,9 +20,11 @@ export interface ConfigQuery {
   home: string;
 }
 
+/** The keywords that matter to hlx. Skipping a block is worth a note only if it has one of them. */
 const USED =
   /^(hostname|user|port|identit(yfile|yagent|iesonly)|proxy(jump|command)|(user|global)knownhostsfile|hostkeyalias|include)$/;
 const NEVER_RUN: Record<string, string> = { localcommand: "LocalCommand", knownhostscommand: "KnownHostsCommand" };
+const PROXY_KEYWORDS = ["proxyjump", "proxycommand"];
 const MAX_INCLUDE_DEPTH = 16;
 
 /** Reads the files in order. This only ever reads: no line of them can start a program. */
@@ -53,9 +55,9 @@ function read(file: string, base: string, depth: number, query: ConfigQuery, set
     else if (Object.hasOwn(NEVER_RUN, keyword)) {
       if (words[0] !== "none") settings.notes.push(`hlx never runs the ${NEVER_RUN[keyword]} at ${place}.`);
     } else {
-      // Whichever of the two comes first shuts the other out.
-      const rival = keyword === "proxyjump" ? "proxycommand" : keyword === "proxycommand" ? "proxyjump" : keyword;
-      if (!settings.first.has(keyword) && !settings.first.has(rival)) settings.first.set(keyword, { words, place });
+      // ProxyJump and ProxyCommand count as one keyword: whichever comes first shuts the other out.
+      const sameSetting = PROXY_KEYWORDS.includes(keyword) ? PROXY_KEYWORDS : [keyword];
+      if (!sameSetting.some((each) => settings.first.has(each))) settings.first.set(keyword, { words, place });
     }
   }
 }
@@ -73,9 +75,13 @@ function matches(words: string[], place: string, query: ConfigQuery, { first }: 
     const criterion = word.replace(/^!/, "").toLowerCase();
     const argument = /^(all|final|canonical)$/.test(criterion) ? "" : (rest.shift() ?? "");
     const subject = subjects.get(criterion);
-    if (subject === undefined && criterion !== "all") unknown ??= criterion;
-    else if ((subject === undefined || matchesPatterns(argument.split(","), subject)) === word.startsWith("!"))
-      return false;
+    if (subject === undefined && criterion !== "all") {
+      unknown ??= criterion;
+      continue;
+    }
+    const isMatch = subject === undefined || matchesPatterns(argument.split(","), subject);
+    const isNegated = word.startsWith("!");
+    if (isMatch === isNegated) return false;
   }
   if (!unknown) return true;
   return `hlx never ${unknown === "exec" ? "runs" : "evaluates"} \`Match ${unknown}\`, so it skipped the block at ${place}.`;
