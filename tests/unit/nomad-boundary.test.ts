@@ -22,8 +22,13 @@ test("only lib/nomad/ spells or builds the path of an endpoint", () => {
   expect(outsideNomad(/\/v1\/|(?<![.\w])(jobPath|csiVolumePath|segment)\(/)).toEqual([]);
 });
 
+test("only lib/nomad/ sends requests of its own making", () => {
+  expect(outsideNomad(/\bclient\.(get|find|list|send|write)[<(]/)).toEqual([]);
+});
+
 test("only lib/nomad/ compares versions of Nomad", () => {
-  expect(outsideNomad(/\batLeast\(|\bsemver\./, ["lib/core/version.ts"])).toEqual([]);
+  // Sprig's functions compare whatever versions a template gives them.
+  expect(outsideNomad(/\batLeast\(|\bsemver\./, ["lib/core/version.ts", "lib/template/sprig/"])).toEqual([]);
   // SOPS and YAML have versions of their own.
   expect(outsideNomad(/"[12]\.\d+(\.\d+)?"/, ["lib/secrets/"])).toEqual([]);
 });
