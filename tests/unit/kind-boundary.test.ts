@@ -6,8 +6,8 @@ import { ROOT } from "../support/docs.ts";
 
 const names = KINDS.map(({ name }) => name).join("|");
 const IMPORT_OF_A_KIND = /["/]kinds\//;
-/** A kind's name as a string or at the start of an address. `fields.string("namespace")` reads a setting instead. */
-const NAME_OF_A_KIND = new RegExp(`(?<!fields\\.\\w+\\(|\\| )["\`](${names})["/]`);
+/** A kind's name that starts an address, is compared with something, or is the first argument of a function. */
+const NAME_OF_A_KIND = new RegExp(`["\`](${names})/|([!=]== |case |(?<!fields\\.\\w+)\\()"(${names})"`);
 const COMMENT = /^\s*(\/\/|\/?\*)/;
 
 function placesOf(pattern: RegExp, folders: string) {

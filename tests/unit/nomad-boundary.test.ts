@@ -23,7 +23,7 @@ test("only lib/nomad/ spells or builds the path of an endpoint", () => {
 });
 
 test("only lib/nomad/ sends requests of its own making", () => {
-  expect(outsideNomad(/\bclient\.(get|find|list|send|write)[<(]/)).toEqual([]);
+  expect(outsideNomad(/\bclient\.(get|find|list|ask|send|write)[<(]/)).toEqual([]);
 });
 
 test("only lib/nomad/ compares versions of Nomad", () => {
