@@ -34,6 +34,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
   "Take over by hand:": {
     suspend: () => import("./suspend.ts"),
     resume: () => import("./resume.ts"),
+    unpin: () => import("./unpin.ts"),
     forget: () => import("./forget.ts"),
     unlock: () => import("./unlock.ts"),
     "repair-ledger": () => import("./repair-ledger.ts"),

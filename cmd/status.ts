@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { errorsIn, hasErrors } from "../lib/core/finding.ts";
 import { isWell, projectStatus } from "../lib/project/status.ts";
 import { reportJson } from "../lib/render/json.ts";
+import { pinJson } from "../lib/render/pins.ts";
 import { renderStatus } from "../lib/render/status.ts";
 import * as shared from "./shared/flags.ts";
 import { EXIT, stderr, stdout } from "./shared/output.ts";
@@ -27,7 +28,8 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
   const { objects, suspensions, lock = null, findings } = status;
   if (hasErrors(findings)) process.exitCode = EXIT.failed;
   else if (flags.check && !objects.every(isWell)) process.exitCode = EXIT.pending;
-  if (flags.format === "json") return stdout.lines([reportJson(status, { objects, suspensions, lock })]);
+  if (flags.format === "json")
+    return stdout.lines([reportJson(status, { objects, suspensions, pins: status.pins.map(pinJson), lock })]);
   stderr.findings(errorsIn(findings));
   stdout.lines(renderStatus(status, stdout.style));
 }

@@ -5,6 +5,7 @@ import { errorsIn, hasErrors } from "../lib/core/finding.ts";
 import { listOf } from "../lib/core/words.ts";
 import { withRotation } from "../lib/kinds/acl-token/rotation.ts";
 import { NEWEST_NOMAD } from "../lib/nomad/versions.ts";
+import { withPinsIfReadable } from "../lib/project/pins.ts";
 import { loadFolder } from "../lib/project/session.ts";
 import { smallestPolicy } from "../lib/project/smallest-policy.ts";
 import { listManagedTokens, managedSecret, tokenToRotate } from "../lib/project/tokens.ts";
@@ -115,7 +116,9 @@ function policy(
   flags: shared.SharedFlags & { nomadVersion?: string },
 ): Promise<void> {
   return shared.inSession(dir, flags, async (session) => {
-    const { graph, findings } = await validateFolder(loadFolder(session));
+    const { graph, findings } = await validateFolder(
+      loadFolder(flags.nomadVersion ? session : await withPinsIfReadable(session)),
+    );
     if (hasErrors(findings)) {
       stderr.findings(errorsIn(findings));
       throw new HlxError("has-errors", "The folder has errors, so the policy could lack rights that it needs.");

@@ -48,6 +48,8 @@ export function failedPlan(dir: string | undefined, flags: SharedFlags, error: u
     unchanged: [],
     unchecked: [],
     unsettled: [],
+    leftAlone: [],
+    pins: [],
     owned: 0,
   };
 }

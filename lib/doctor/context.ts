@@ -10,6 +10,7 @@ import { Client } from "../nomad/client.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { connect } from "../nomad/connect.ts";
 import { isDenied } from "../nomad/failure.ts";
+import { pinsIn } from "../project/pins.ts";
 import { ledgerIdOf, loadFolder, type SessionFlags } from "../project/session.ts";
 
 export interface DoctorFlags extends SessionFlags {
@@ -47,6 +48,14 @@ export class DoctorContext {
     return this.#folder;
   }
 
+  /** A job may have an input from its pin alone. A folder that loads whole without them asks the cluster nothing. */
+  async folderWithPins(): Promise<Folder> {
+    const { folder, flags, env } = this;
+    if (!folder.findings.some(({ code }) => code === "missing-input")) return folder;
+    const ledger = await this.ledger().catch(() => undefined);
+    return ledger ? loadFolder({ config: folder.config, flags, env, pins: pinsIn(ledger) }) : folder;
+  }
+
   get ledgerId(): LedgerId {
     if (!this.config) throw new Unavailable("hlx.hcl does not load.");
     return ledgerIdOf(this.config);
@@ -54,7 +63,7 @@ export class DoctorContext {
 
   /** All that loads, opened where a key is at hand. */
   async objects(): Promise<DesiredObject[]> {
-    const { folder } = this;
+    const folder = await this.folderWithPins();
     const files = [...folder.declared].map(([file, all]) =>
       all.some(({ encrypted }) => encrypted) ? folder.open(file).catch(() => all) : all,
     );

@@ -8,7 +8,7 @@ export const folder: Check = {
   title: "Folder",
   async run(context) {
     if (context.configError) return firstOf(findingsOf(context.configError));
-    const { graph, findings } = await validateFolder(context.folder);
+    const { graph, findings } = await validateFolder(await context.folderWithPins());
     const errors = errorsIn(findings);
     if (errors.length > 0) return firstOf(errors);
     const warnings = findings.filter(({ severity }) => severity === "warning").length;

@@ -60,9 +60,13 @@ export async function resolveEncrypted(folder: Folder, entries: [Address, Entry]
   return resolved;
 }
 
-function asRecorded(object: DesiredObject, address: Address, { after = [] }: Entry): DesiredObject {
+function asRecorded(object: DesiredObject, address: Address, entry: Entry): DesiredObject {
+  const { after = [], keylessDigest } = entry;
+  // Without the key, an unchanged file is all that can be told of one that is encrypted whole.
+  const digests = keylessDigest === object.digest ? { digest: entry.digest, keylessDigest } : {};
   const encrypted = object.encrypted && { ...object.encrypted, guessed: false };
   // What a guessed address needs is a guess too.
   const own = address === object.address ? object.dependencies : [];
-  return { ...object, address, encrypted, dependencies: [...own, ...after.map((key) => ({ key, soft: true }))] };
+  const dependencies = [...own, ...after.map((key) => ({ key, soft: true }))];
+  return { ...object, ...digests, address, encrypted, dependencies };
 }

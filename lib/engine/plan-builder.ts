@@ -2,6 +2,7 @@ import type { Address } from "../core/address.ts";
 import { canonical } from "../core/digest.ts";
 import { HlxError } from "../core/error.ts";
 import { type Finding, findingOf, findingsOf } from "../core/finding.ts";
+import { commandLineOf } from "../folder/command-line.ts";
 import type { DesiredObject } from "../folder/desired.ts";
 import type { Entry } from "../ledger/entry.ts";
 import { isOutage } from "../nomad/failure.ts";
@@ -9,7 +10,8 @@ import type { Compared } from "./compare.ts";
 import type { PlanContext } from "./context.ts";
 import type { Graph } from "./graph.ts";
 import type { Kind, NoChange, PlannedWrite, Removal } from "./kind.ts";
-import type { Change, Description, Unhealthy } from "./plan.ts";
+import { commandLineAfter, lackedOverrides } from "./pins.ts";
+import type { Change, Description, LeftAlone, Unhealthy } from "./plan.ts";
 import { isProtected } from "./protection.ts";
 import { entryOf, type HealthStep, type Intent, type RemoveStep, type Step } from "./step.ts";
 
@@ -30,6 +32,7 @@ export class PlanBuilder {
   readonly unchanged = new Map<Address, string>();
   readonly unchecked: Address[] = [];
   readonly unhealthy: Unhealthy[] = [];
+  readonly leftAlone: LeftAlone[] = [];
   /** The purges of objects that are created again. Each has a second step, under the same address, in `steps`. */
   readonly replacedRemovals: RemoveStep[] = [];
 
@@ -57,6 +60,11 @@ export class PlanBuilder {
       this.findings.push(...(result.findings ?? []).map((finding) => ({ file, address, ...finding })));
     }
     const entry = context.recorded(address);
+    const reasonToLeave = result.action && context.options.unattended ? lackedOverrides(desired, entry) : undefined;
+    if (reasonToLeave) {
+      this.leftAlone.push({ address, ...reasonToLeave });
+      return;
+    }
     const sameInputs = entry?.digest === desired.digest;
     const base = {
       address,
@@ -175,10 +183,18 @@ export class PlanBuilder {
     if (!isSameEntry(before, entry)) this.refresh.set(address, entry);
   }
 
-  #intent({ address, file, digest }: DesiredObject, context: PlanContext): Intent {
+  #intent(desired: DesiredObject, context: PlanContext): Intent {
+    const { address, file, digest, keylessDigest } = desired;
+    const entry = context.recorded(address);
     const after = this.graph.edges.get(address);
-    const protect = isProtected(context.folder.config, address, context.recorded(address));
-    return { file, digest, after: after?.length ? after : undefined, protect: protect || undefined };
+    return {
+      file,
+      digest,
+      keylessDigest,
+      after: after?.length ? after : undefined,
+      protect: isProtected(context.folder.config, address, entry) || undefined,
+      ...commandLineAfter(desired, entry),
+    };
   }
 }
 
@@ -215,5 +231,10 @@ function isSameEntry(a: Entry, b: Entry): boolean {
   const samePlain = a.file === b.file && a.digest === b.digest && a.index === b.index && a.protect === b.protect;
   const sameEdges = String(a.after) === String(b.after) && String(a.successors) === String(b.successors);
   const sameMemo = a.memo === b.memo || canonical(a.memo) === canonical(b.memo);
-  return samePlain && sameEdges && sameMemo;
+  return samePlain && sameEdges && sameMemo && a.keylessDigest === b.keylessDigest && hasSameCommandLine(a, b);
+}
+
+function hasSameCommandLine(a: Entry, b: Entry): boolean {
+  const takesNone = ({ pins, overrides, filesDigest }: Entry): boolean => !pins && !overrides && !filesDigest;
+  return (takesNone(a) && takesNone(b)) || canonical(commandLineOf(a)) === canonical(commandLineOf(b));
 }

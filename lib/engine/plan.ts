@@ -1,7 +1,8 @@
 import type { Address } from "../core/address.ts";
 import type { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
-import type { Keep } from "./purge/decide.ts";
+import type { Pin } from "./pins.ts";
+import type { Explanation, Keep } from "./purge/decide.ts";
 
 export type Action = "create" | "update" | "adopt" | "rotate" | "purge" | "forget";
 export type Cause = "file" | "drift" | "expiry";
@@ -61,6 +62,11 @@ export interface Unhealthy {
   readonly neverWorked?: boolean;
 }
 
+/** An object that differs from its file, and that a run with nobody watching must not write. */
+export interface LeftAlone extends Explanation {
+  readonly address: Address;
+}
+
 export interface Plan {
   readonly project: string;
   readonly env?: string;
@@ -74,6 +80,9 @@ export interface Plan {
   /** Objects that the token may not see. Their files are unchanged; whether they drifted is unknown. */
   readonly unchecked: readonly Address[];
   readonly unchanged: readonly Address[];
+  readonly leftAlone: readonly LeftAlone[];
+  /** The pins of the jobs in scope, as they will be once the plan is applied. */
+  readonly pins: readonly Pin[];
   /** How many objects the ledger holds. */
   readonly owned: number;
   /** It was made as if the folder were empty. */

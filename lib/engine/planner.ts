@@ -16,6 +16,7 @@ import { type Resolved, resolveEncrypted } from "./encrypted.ts";
 import { buildGraph, type Graph } from "./graph.ts";
 import { ignoredDependencies, planHealthChecks } from "./health.ts";
 import type { Kind, Listing, Live } from "./kind.ts";
+import { pinsOf } from "./pins.ts";
 import type { PlanOptions } from "./plan.ts";
 import { PlanBuilder } from "./plan-builder.ts";
 import type { Planning } from "./planning.ts";
@@ -100,6 +101,8 @@ export async function makePlan(input: PlanInput): Promise<ReadyPlan> {
     // What a destroy's targets leave out was never meant to go.
     kept: kept.filter(({ reason }) => !(options.destroy && reason === "not-targeted")),
     unhealthy: builder.unhealthy,
+    leftAlone: builder.leftAlone,
+    pins: pinsOf(objects, entries),
     refresh: builder.refresh,
     unchanged: [...builder.unchanged.keys()],
     liveFingerprint: builder.unchanged,

@@ -52,9 +52,9 @@ function entryBeforeWrite({ write, watched }: WriteStep, intent: Intent, before:
   // Until the write is known to have happened, the object may depend on either set of objects.
   const after = [...new Set([...(before?.after ?? []), ...(intent.after ?? [])])];
   // The digest and index still describe the last write, so a failure of that one must not be forgotten.
-  const { digest = "", index = 0, health = "pending" } = before ?? {};
+  const { digest = "", keylessDigest, filesDigest, index = 0, health = "pending" } = before ?? {};
   const memo = write.memoBeforeWrite ?? before?.memo;
-  return { ...intent, digest, index, memo, after, health: watched ? health : undefined };
+  return { ...intent, digest, keylessDigest, filesDigest, index, memo, after, health: watched ? health : undefined };
 }
 
 function entryBeforeCheck({ retry }: HealthStep, before: Entry, detach: boolean): Entry | undefined {

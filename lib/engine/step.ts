@@ -7,7 +7,7 @@ import { type Change, isRemoval, type Plan } from "./plan.ts";
 import type { Explanation } from "./purge/decide.ts";
 
 /** An entry without what only a write can tell. */
-export type Intent = Pick<Entry, "file" | "digest" | "after" | "protect">;
+export type Intent = Omit<Entry, "index" | "memo" | "health" | "successors">;
 
 interface Ordered {
   readonly address: Address;

@@ -1,6 +1,7 @@
 import type { Address } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Secret } from "../secrets/secret.ts";
+import type { CommandLineInputs, Pins, ProjectPins } from "./command-line.ts";
 import type { Config } from "./config.ts";
 import type { Includes } from "./includes.ts";
 import type { Inputs } from "./inputs.ts";
@@ -36,15 +37,21 @@ export interface StillEncrypted {
   guessed?: boolean;
   /** Even the set of files it reads depends on encrypted data, so its digest proves nothing. */
   incomplete?: boolean;
+  /** Which pins and overrides it takes cannot be told until it is opened. */
+  hidesInputs?: boolean;
 }
 
 /** One object that the folder declares. */
-export interface DesiredObject<Spec = unknown> {
+export interface DesiredObject<Spec = unknown> extends CommandLineInputs {
   address: Address;
   file: string;
   line?: number;
   /** Of every input, as stored. It needs no key. */
   digest: string;
+  /** For a file that is encrypted whole and takes inputs or other files: its digest for a run that cannot open it. */
+  keylessDigest?: string;
+  /** It declares inputs or reads other files, so its own file does not settle what it is. */
+  readsBeyondFile?: boolean;
   /** While encrypted, whatever is visible without the key; undefined if that is nothing. */
   spec: Spec;
   dependencies: Dependency[];
@@ -67,6 +74,9 @@ export interface LoadContext {
   /** For objects that name none. */
   namespace: string;
   inputs: Inputs;
+  /** The pins of the object that is being read. */
+  pins: Pins;
+  projectPins: ProjectPins;
   includes(source: Source): Includes;
 }
 

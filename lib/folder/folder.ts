@@ -1,4 +1,5 @@
 import { sep } from "node:path";
+import { kindOf } from "../core/address.ts";
 import { digestOf } from "../core/digest.ts";
 import type { Environment } from "../core/environment.ts";
 import type { Finding } from "../core/finding.ts";
@@ -6,7 +7,7 @@ import { Masker } from "../secrets/mask.ts";
 import type { Config } from "./config.ts";
 import { Decryptor } from "./decryptor.ts";
 import type { DesiredObject } from "./desired.ts";
-import { identifyFile } from "./identify.ts";
+import { identifyFile, UNKNOWN_KIND } from "./identify.ts";
 import type { InputFlags } from "./inputs.ts";
 import { type LoadedFiles, NO_KNOWN_KIND } from "./load.ts";
 import { Source } from "./source.ts";
@@ -133,5 +134,8 @@ function withKeylessDigest(object: DesiredObject, beforeDecrypting: DesiredObjec
     beforeDecrypting.find(({ address }) => address === object.address) ??
     beforeDecrypting.find(({ encrypted }) => encrypted?.guessed);
   if (!earlier || earlier.encrypted?.incomplete) return object;
-  return { ...object, digest: earlier.digest };
+  // The digest of a file that is encrypted whole covers none of what the file reads, so an edit there would never ship.
+  const wasWhollyEncrypted = kindOf(earlier.address) === UNKNOWN_KIND;
+  if (wasWhollyEncrypted && object.readsBeyondFile) return { ...object, keylessDigest: earlier.digest };
+  return { ...object, digest: earlier.digest, filesDigest: earlier.filesDigest };
 }

@@ -1,5 +1,6 @@
 import { digestOf } from "../core/digest.ts";
 import type { DesiredObject, LoadableKind, LoadContext } from "./desired.ts";
+import { identifyWithPins } from "./pinned.ts";
 import type { Source } from "./source.ts";
 
 /** The kind of an encrypted file that could declare anything. */
@@ -10,6 +11,16 @@ export const UNKNOWN_KIND = "encrypted";
  * The first kind to recognise the file has it, unless that kind shares its files with others.
  */
 export function identifyFile(
+  source: Source,
+  kinds: readonly LoadableKind[],
+  context: LoadContext,
+): DesiredObject[] | undefined {
+  return identifyWithPins(source.file, context.projectPins, (pins) =>
+    offerToKinds(source, kinds, pins === context.pins ? context : { ...context, pins }),
+  );
+}
+
+function offerToKinds(
   source: Source,
   kinds: readonly LoadableKind[],
   context: LoadContext,
@@ -42,6 +53,6 @@ function unknownObject(source: Source, { namespace }: LoadContext): DesiredObjec
     digest: digestOf(source.stored, namespace),
     spec: undefined,
     dependencies: [],
-    encrypted: { sources: [source], guessed: true },
+    encrypted: { sources: [source], guessed: true, hidesInputs: true },
   };
 }

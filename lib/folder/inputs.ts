@@ -6,6 +6,7 @@ import type { Finding } from "../core/finding.ts";
 import { parseYaml } from "../core/parse-data.ts";
 import { didYouMean } from "../core/words.ts";
 import { describeInput, type Input, inputValue, readInputsFile } from "../jobspec/inputs.ts";
+import { inputOf, NO_PINS, type Pins } from "./command-line.ts";
 import { CONFIG_FILE, type Config, type InputLevel } from "./config.ts";
 import { parseDotenv } from "./dotenv.ts";
 import { plainName, type Source } from "./source.ts";
@@ -20,6 +21,8 @@ export interface InputFlags {
   /** `NAME=VALUE` */
   vars?: string[];
   varFiles?: string[];
+  /** Keep the inputs of `vars` and `varFiles` in the cluster. */
+  pin?: boolean;
 }
 
 /** The inputs of one job. It notes what the job was given, for its digest. */
@@ -31,6 +34,12 @@ export interface JobInputs {
   files: Map<string, Source>;
   /** The name of its own inputs file, whether or not that exists. */
   ownFile: string;
+  /** The inputs that came from the flags or the environment, and whether the run asks to pin each. */
+  overrides: Map<string, { input: Input; isToPin: boolean }>;
+  /** A `--var-file` that is still encrypted may override any input. */
+  hidesOverrides: boolean;
+  /** What `answers` would be with no flags, no environment and no pins. */
+  answersFromFiles(): (string | Uint8Array)[];
 }
 
 /** One source of inputs: a flag, the environment, a file, or the `vars` of hlx.hcl. */
@@ -42,7 +51,7 @@ interface Layer {
   asked: Set<string>;
 }
 
-/** Every source of job inputs. The flags beat the environment, then the job's own file, then the chosen env, then the top of hlx.hcl. */
+/** Every source of job inputs. The flags beat the environment, then the job's pins, then its own file, then the chosen env, then the top of hlx.hcl. */
 export class Inputs {
   /** The flags and the environment, which rank above a job's own files. Each list has its highest rank first. */
   readonly #above: Layer[];
@@ -54,6 +63,8 @@ export class Inputs {
   readonly #overrides = new Map<string, Set<string>>();
   readonly #own = new Map<string, Layer>();
   readonly #files: Map<string, string[]>;
+  /** Those of `#above` whose inputs this run pins. */
+  readonly #toPin: Layer[];
 
   constructor(
     private readonly sources: SourceCache,
@@ -70,42 +81,46 @@ export class Inputs {
     const fromFiles = (flags.varFiles ?? [])
       .map((path) => this.#fileLayer(varFilePath(config.boundary.tree, path)))
       .reverse();
-    this.#above = [textLayer("--var", flags.vars ?? []), ...fromFiles, textLayer("NOMAD_VAR_*", fromEnv)];
+    const fromFlags = [textLayer("--var", flags.vars ?? []), ...fromFiles];
+    this.#above = [...fromFlags, textLayer("NOMAD_VAR_*", fromEnv)];
+    this.#toPin = flags.pin ? fromFlags : [];
     this.#env = config.envInputs ? this.#levelLayers(config.envInputs) : [];
     this.#config = [...this.#env, ...this.#levelLayers(config.inputs)];
   }
 
-  for(job: Source): JobInputs {
+  for(job: Source, pins: Pins = NO_PINS): JobInputs {
     const stem = stemOf(job.file);
     const files = this.#files.get(stem.toLowerCase()) ?? [];
-    const own = files.map((file) => this.#ownLayer(file));
     // A job often has a plain file and an encrypted one. The plain one may hold stand-ins for the secrets.
     const isPlain = ({ source }: Layer): number => Number(!source?.encryption);
-    const layers = [...this.#above, ...own.sort((a, b) => isPlain(a) - isPlain(b)), ...this.#config];
-    const answers: JobInputs["answers"] = [];
-    const encrypted = new Set<Source>();
-    const givenBy = new Map<string, Source>();
-    const get = (name: string): Input | undefined => {
-      for (const layer of layers) layer.asked.add(name);
-      this.#noteOverride(name, own);
-      let unknown: Input | undefined;
-      for (const layer of layers) {
-        const { source, origin } = layer;
-        if (source?.encryption) answers.push(source.stored);
-        if (source?.isCiphertext) {
-          // It may not set this name, so the layers below still count towards the digest.
-          encrypted.add(source);
-          unknown = { origin, secret: true, encrypted: true };
-          continue;
+    const own = files.map((file) => this.#ownLayer(file)).sort((a, b) => isPlain(a) - isPlain(b));
+    const fromFiles = [...own, ...this.#config];
+    const layers = [...this.#above, pinLayer(pins), ...fromFiles];
+    const asked: string[] = [];
+
+    const inputs: JobInputs = {
+      answers: [],
+      encrypted: new Set(),
+      files: new Map(),
+      ownFile: files[0] ?? `${stem}.vars.hcl`,
+      overrides: new Map(),
+      hidesOverrides: this.#above.some(({ source }) => source?.isCiphertext),
+      answersFromFiles: () => asked.flatMap((name) => lookUp(name, fromFiles).answers),
+      get: (name) => {
+        asked.push(name);
+        for (const layer of layers) layer.asked.add(name);
+        this.#noteOverride(name, own);
+        const { input, layer, answers, unopened } = lookUp(name, layers);
+        inputs.answers.push(...answers);
+        for (const source of unopened) inputs.encrypted.add(source);
+        if (layer?.source) inputs.files.set(name, layer.source);
+        if (input && layer && this.#above.includes(layer)) {
+          inputs.overrides.set(name, { input, isToPin: this.#toPin.includes(layer) });
         }
-        const input = valuesOf(layer).get(name);
-        if (input && !input.secret) answers.push(name, describeInput(input));
-        if (input && source) givenBy.set(name, source);
-        if (input) return unknown ?? input;
-      }
-      return unknown;
+        return input;
+      },
     };
-    return { get, answers, encrypted, files: givenBy, ownFile: files[0] ?? `${stem}.vars.hcl` };
+    return inputs;
   }
 
   /** Inputs that no job declares. */
@@ -188,6 +203,40 @@ export class Inputs {
     if (!layer.source?.isCiphertext) valuesOf(layer);
     return layer;
   }
+}
+
+interface Lookup {
+  input?: Input;
+  /** The highest layer that is known to set the input. */
+  layer?: Layer;
+  /** What the job's digest must cover. */
+  answers: (string | Uint8Array)[];
+  /** The encrypted files that rank above `layer`. */
+  unopened: Source[];
+}
+
+function lookUp(name: string, layers: Layer[]): Lookup {
+  const found: Lookup = { answers: [], unopened: [] };
+  for (const layer of layers) {
+    const { source, origin } = layer;
+    if (source?.encryption) found.answers.push(source.stored);
+    if (source?.isCiphertext) {
+      // It may not set this name, so the layers below still count towards the digest.
+      found.unopened.push(source);
+      found.input = { origin, secret: true, encrypted: true };
+      continue;
+    }
+    const input = valuesOf(layer).get(name);
+    if (!input) continue;
+    if (!input.secret) found.answers.push(name, describeInput(input));
+    return { ...found, layer, input: found.input ?? input };
+  }
+  return found;
+}
+
+function pinLayer(pins: Pins): Layer {
+  const values = new Map(Object.entries(pins).map(([name, stored]) => [name, inputOf(stored)]));
+  return { origin: "a pin", values, asked: new Set() };
 }
 
 /** SOPS and inline vault values leave a file's names readable. A file that is encrypted whole shows none. */

@@ -2,6 +2,7 @@ import { sep } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { codeOf } from "../core/error.ts";
 import { type Finding, findingsOf } from "../core/finding.ts";
+import { NO_PINS, NO_PROJECT_PINS, type ProjectPins } from "./command-line.ts";
 import { type Config, defaultNamespaceOf } from "./config.ts";
 import type { DesiredObject, LoadableKind, LoadContext } from "./desired.ts";
 import { identifyFile } from "./identify.ts";
@@ -37,6 +38,7 @@ export function loadFiles(
   kinds: readonly LoadableKind[],
   flags: InputFlags,
   env: Environment,
+  projectPins: ProjectPins = NO_PROJECT_PINS,
 ): LoadedFiles {
   const selection = selectFiles(config, kinds);
   const sources = new SourceCache(config.dir, config.boundary, config.sensitive);
@@ -44,6 +46,8 @@ export function loadFiles(
   const context: LoadContext = {
     config,
     inputs,
+    pins: NO_PINS,
+    projectPins,
     namespace: defaultNamespaceOf(config, env) ?? "default",
     includes: (source) => new Includes(sources, source),
   };

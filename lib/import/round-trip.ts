@@ -3,6 +3,7 @@ import type { Address } from "../core/address.ts";
 import { codeOf } from "../core/error.ts";
 import { Faults } from "../core/finding.ts";
 import { Boundary } from "../folder/boundary.ts";
+import { NO_PINS, NO_PROJECT_PINS } from "../folder/command-line.ts";
 import type { Config } from "../folder/config.ts";
 import type { DesiredObject, LoadContext } from "../folder/desired.ts";
 import { identifyFile } from "../folder/identify.ts";
@@ -32,7 +33,14 @@ export function verifyRoundTrip(
   }
   const names = files.map(({ file }) => file);
   const inputs = new Inputs(sources, names, config, {}, {});
-  const context: LoadContext = { config, namespace, inputs, includes: (source) => new Includes(sources, source) };
+  const context: LoadContext = {
+    config,
+    namespace,
+    inputs,
+    pins: NO_PINS,
+    projectPins: NO_PROJECT_PINS,
+    includes: (source) => new Includes(sources, source),
+  };
   let objects: DesiredObject[];
   try {
     objects = identifyFile(sources.read(join(dir, files[0].file)), KINDS.toReversed(), context) ?? [];

@@ -1,10 +1,13 @@
 import type { Address } from "../core/address.ts";
+import type { CommandLineInputs } from "../folder/command-line.ts";
 
 /** What the ledger holds for one owned object. It never holds a secret, or a digest of one alone. */
-export interface Entry<Memo = unknown> {
+export interface Entry<Memo = unknown> extends CommandLineInputs {
   file: string;
   /** Of the object's inputs when last applied. Empty while the object is only claimed. */
   digest: string;
+  /** What a run without the key computes, where that is not `digest`. */
+  keylessDigest?: string;
   /** Its modify index after applying. 0 when unknown, which forces a real comparison. */
   index: number;
   /** What it depended on. Purging runs against these edges. */

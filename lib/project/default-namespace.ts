@@ -52,7 +52,8 @@ function isNamespaced(address: Address): boolean {
 
 function isFileUnchanged(folder: Folder, ledger: Ledger, address: Address): boolean {
   const entry = ledger.get(address);
-  return folder.declared.get(entry?.file ?? "")?.some(({ digest }) => digest === entry?.digest) ?? false;
+  const recorded = entry?.keylessDigest ?? entry?.digest;
+  return folder.declared.get(entry?.file ?? "")?.some(({ digest }) => digest === recorded) ?? false;
 }
 
 /** The owned objects that the folder neither declares nor delivers into. */

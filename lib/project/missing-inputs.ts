@@ -14,7 +14,7 @@ export function mergeMissingInputs(findings: Finding[]): Finding[] {
     return {
       ...finding,
       message: `${same.length} jobs need a value for their input "${input}": ${listOf(files)}.`,
-      hint: `Set it in vars or var_files in hlx.hcl, with --var ${input}=…, or with NOMAD_VAR_${input}.`,
+      hint: `Set it in vars or var_files in hlx.hcl, with --var ${input}=… (and --pin, to keep it), or with NOMAD_VAR_${input}.`,
     };
   });
 }

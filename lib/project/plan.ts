@@ -12,6 +12,7 @@ import { listVariables } from "../nomad/api/variables.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { readRegion } from "../nomad/fingerprint.ts";
 import { presentable } from "./findings.ts";
+import { pinsIn } from "./pins.ts";
 import { checkProvenance } from "./provenance.ts";
 import { findNewerApply } from "./revision.ts";
 import { loadFolder, type Session } from "./session.ts";
@@ -27,16 +28,16 @@ export interface Planned {
 
 export async function planProject(session: Session, options: PlanOptions): Promise<Planned> {
   const cluster = new Cluster(session.client);
-  // Nomad works on these while the folder is being read.
+  // Nomad works on all of these at once.
   const identity = cluster.identity();
   const opening = early(Ledger.open(session.client, session.ledgerId));
   void listJobs(cluster);
   void listVariables(cluster);
-  await new Promise((resolve) => setImmediate(resolve));
-  const folder = loadFolder(session);
   await identity;
   const ledger = await opening;
-  const doubts = await checkProvenance(session, folder, ledger, options);
+  const pinned = { ...session, pins: pinsIn(ledger) };
+  const folder = loadFolder(pinned);
+  const doubts = await checkProvenance(pinned, folder, ledger, options);
 
   const plan = await makePlan({
     folder,

@@ -1,5 +1,6 @@
 import type { Environment } from "../core/environment.ts";
 import type { Finding } from "../core/finding.ts";
+import type { ProjectPins } from "../folder/command-line.ts";
 import { type Config, type ConfigFlags, readConfig } from "../folder/config.ts";
 import { Folder } from "../folder/folder.ts";
 import type { InputFlags } from "../folder/inputs.ts";
@@ -21,6 +22,8 @@ export interface Session {
   env: Environment;
   /** About the way to the cluster. */
   warnings?: Finding[];
+  /** Missing until the ledger has been read. */
+  pins?: ProjectPins;
 }
 
 export async function withSession<T>(
@@ -45,6 +48,6 @@ export function ledgerIdOf({ project, env, ledgerNamespace }: Config): LedgerId 
   return { project, env, namespace: ledgerNamespace };
 }
 
-export function loadFolder({ config, flags, env }: Pick<Session, "config" | "flags" | "env">): Folder {
-  return new Folder(loadFiles(config, KINDS.toReversed(), flags, env), flags, env);
+export function loadFolder({ config, flags, env, pins }: Pick<Session, "config" | "flags" | "env" | "pins">): Folder {
+  return new Folder(loadFiles(config, KINDS.toReversed(), flags, env, pins), flags, env);
 }

@@ -1,6 +1,7 @@
 import type { Address } from "../core/address.ts";
 import { mapLimited } from "../core/concurrency.ts";
 import type { Finding } from "../core/finding.ts";
+import type { Pin } from "../engine/pins.ts";
 import type { Change, PlanOptions, Unhealthy } from "../engine/plan.ts";
 import type { KeepReason } from "../engine/purge/decide.ts";
 import type { Verdict } from "../engine/wait.ts";
@@ -28,6 +29,7 @@ export interface Status {
   env?: string;
   objects: ObjectStatus[];
   suspensions: Suspension[];
+  pins: readonly Pin[];
   /** Who holds the lock, if anyone does. */
   lock?: string;
   findings: Finding[];
@@ -78,6 +80,7 @@ export async function projectStatus(session: Session, options: PlanOptions): Pro
     env: plan.env,
     objects,
     suspensions,
+    pins: plan.pins,
     lock: isHeld ? describeHolder(lock.items) : undefined,
     findings: plan.findings,
   };

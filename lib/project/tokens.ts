@@ -14,6 +14,7 @@ import { Ledger } from "../ledger/ledger.ts";
 import { listTokens, readToken } from "../nomad/api/acl.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { Secret } from "../secrets/secret.ts";
+import { withPinsIfReadable } from "./pins.ts";
 import { loadFolder, type Session } from "./session.ts";
 
 export interface ManagedToken {
@@ -48,7 +49,7 @@ function ownedTokens(ledger: Ledger): Address[] {
 export async function tokenToRotate(session: Session, name: string): Promise<DesiredObject<TokenSpec>> {
   // A plan would pass over a token that it cannot see, and the rotation would seem to have succeeded.
   await asManager(session);
-  const folder = loadFolder(session);
+  const folder = loadFolder(await withPinsIfReadable(session));
   const tokens = tokensIn(folder);
   const token = tokens.find(({ spec }) => spec.name === name);
   if (token) return token;

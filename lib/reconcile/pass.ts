@@ -7,10 +7,11 @@ import type { Result } from "../engine/events.ts";
 import { type Change, heldPurges, isRemoval, type Kept, type Unhealthy } from "../engine/plan.ts";
 import { readSuspensions, suspensionOf } from "../ledger/suspensions.ts";
 import { type ApplyRequest, applyProject } from "../project/apply.ts";
+import { pinsIn } from "../project/pins.ts";
 import { type Planned, planProject } from "../project/plan.ts";
 import { loadFolder, type Session } from "../project/session.ts";
 import { healthAfter } from "./health.ts";
-import { forUnattendedRun, withheldResults } from "./withhold.ts";
+import { forUnattendedRun, leftAloneResult, withheldResults } from "./withhold.ts";
 
 export interface PassRequest extends Omit<ApplyRequest, "narrow" | "review" | "approve" | "emit"> {
   check: boolean;
@@ -93,6 +94,7 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
   if (request.check) {
     const planned = await planProject(session, options);
     note(planned);
+    for (const result of planned.plan.leftAlone.map(leftAloneResult)) request.onResult(result);
     pass.pending = planned.plan.changes;
     pass.pendingPurges = heldPurges(planned.plan);
     pass.unhealthy = planned.plan.unhealthy;
@@ -134,10 +136,10 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
 }
 
 /** A file that is missing only for the moment, in the middle of a checkout or a save, must not become a purge. */
-async function makeSureOfRemovals(session: Session, { plan, folder }: Planned): Promise<void> {
+async function makeSureOfRemovals(session: Session, { plan, folder, ledger }: Planned): Promise<void> {
   if (!plan.changes.some(isRemoval)) return;
   await pause(SETTLE_MS);
-  if (loadFolder(session).digest() === folder.digest()) return;
+  if (loadFolder({ ...session, pins: pinsIn(ledger) }).digest() === folder.digest()) return;
   throw new HlxError("folder-changing", "The folder changed while it was being read, so nothing was applied.", {
     hint: "The next run will pick it up.",
   });

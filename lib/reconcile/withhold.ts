@@ -1,6 +1,6 @@
 import type { Result } from "../engine/events.ts";
 import { withoutChanges } from "../engine/narrow.ts";
-import { type Change, heldPurges, type Kept } from "../engine/plan.ts";
+import { type Change, heldPurges, type Kept, type LeftAlone } from "../engine/plan.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 
 /** The part of a plan that is safe to carry out with nobody watching. */
@@ -17,7 +17,12 @@ export function withheldResults(plan: ReadyPlan, narrowed: ReadyPlan): Result[] 
   return [
     ...left.map((change) => reasonToWithhold(change, plan) ?? heldBack(change)),
     ...heldPurges(plan).map(heldPurge),
+    ...plan.leftAlone.map(leftAloneResult),
   ];
+}
+
+export function leftAloneResult({ address, message, hint }: LeftAlone): Result {
+  return { type: "paused", address, verb: "update", cause: "file", message, hint };
 }
 
 function reasonToWithhold(change: Change, { newerApply }: ReadyPlan): Result | undefined {

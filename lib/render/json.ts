@@ -1,6 +1,7 @@
 import type { Finding } from "../core/finding.ts";
 import type { Plan } from "../engine/plan.ts";
 import { changeJson } from "../engine/plan.ts";
+import { pinJson } from "./pins.ts";
 
 /** Raised only by a change that would break a script. New fields may appear at any time. */
 export const JSON_FORMAT = 1;
@@ -25,5 +26,6 @@ export function planJson(plan: Plan): string {
     unchecked,
     unsettled,
     unhealthy: plan.unhealthy.map(({ address, reason }) => ({ address, reason })),
+    pins: plan.pins.map(pinJson),
   });
 }

@@ -4,6 +4,7 @@ import { type Change, isRemoval, type Kept, type Plan, type Unhealthy } from "..
 import { labelOf } from "../ledger/storage.ts";
 import { countFindings, placeOf } from "./findings.ts";
 import { code, fenced, html, sentence } from "./markdown-text.ts";
+import { describePin } from "./pins.ts";
 import { countChanges, countRest, noChangesHeadline, renderDiff } from "./plan.ts";
 import { PLAIN } from "./style.ts";
 
@@ -49,6 +50,12 @@ export function planMarkdown(plan: Plan): string {
     [...changes.map(row), ...plan.kept.map(keptRow), ...plan.unhealthy.map(unhealthyRow)].map((line) => [line]),
     MAX_BYTES * 0.5,
     "row",
+  );
+  add(
+    ["#### Pins", ""],
+    plan.pins.map((pin) => [`- ${sentence(clip(describePin(pin)))}`]),
+    MAX_BYTES * 0.55,
+    "pin",
   );
   add(
     ["#### Findings", ""],

@@ -1,5 +1,6 @@
 import { count, listOf } from "../core/words.ts";
 import type { Action, Change, DiffEntry, Kept, Plan, Unhealthy } from "../engine/plan.ts";
+import { renderPins } from "./pins.ts";
 import { printable, prose, type Style } from "./style.ts";
 
 export const SIGNS: Record<Action, string> = {
@@ -39,6 +40,7 @@ export function renderPlan(plan: Plan, style: Style): string[] {
     ...kept.flatMap((each) => [...renderKept(each, style), ""]),
     ...unhealthy.flatMap((each) => [...renderUnhealthy(each, style), ""]),
     ...renderSummary(plan, style),
+    ...renderPins(plan.pins, style),
   ];
   if (losses.length > 0) {
     lines.push(...prose(`This deletes the data of ${listOf(losses, 20)}, for good.`, "", style).map(style.red));

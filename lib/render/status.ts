@@ -1,6 +1,7 @@
 import { formatDuration } from "../core/duration.ts";
 import type { Suspension } from "../ledger/suspensions.ts";
 import type { ObjectStatus, Status } from "../project/status.ts";
+import { describePin } from "./pins.ts";
 import { printable, prose, type Style, table } from "./style.ts";
 
 export function describeSuspension({ glob, who, until, reason }: Suspension): string {
@@ -8,7 +9,7 @@ export function describeSuspension({ glob, who, until, reason }: Suspension): st
   return `${glob === "*" ? "The whole project" : glob} is suspended ${end}, by ${who}${reason ? `: ${reason}` : "."}`;
 }
 
-export function renderStatus({ objects, suspensions, lock }: Status, style: Style): string[] {
+export function renderStatus({ objects, suspensions, pins, lock }: Status, style: Style): string[] {
   const sync = ({ sync: word, suspended }: ObjectStatus): string => {
     const note = suspended ? ", suspended" : "";
     if (word === "synced") return style.green(word) + note;
@@ -33,7 +34,11 @@ export function renderStatus({ objects, suspensions, lock }: Status, style: Styl
       ? whole
       : [line, ...prose(reason, "  ", style).map(style.dim)];
   });
-  const remarks = [...suspensions.map(describeSuspension), ...(lock ? [`The lock is held by ${lock}.`] : [])];
+  const remarks = [
+    ...suspensions.map(describeSuspension),
+    ...pins.map(describePin),
+    ...(lock ? [`The lock is held by ${lock}.`] : []),
+  ];
   return [
     ...(rows.length > 0 ? [head, ...explained] : ["The folder declares nothing, and the project owns nothing."]),
     ...(remarks.length > 0 ? ["", ...remarks.flatMap((remark) => prose(remark, "", style))] : []),

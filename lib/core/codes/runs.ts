@@ -9,6 +9,8 @@ export const RUN_CODES = {
     interrupted: { meaning: "A signal or a newer change stopped the run." },
     "target-unmatched": { meaning: "A target matches no object." },
     "not-owned": { meaning: "The project owns nothing that matches the address given." },
+    "not-pinnable": { meaning: "`--pin` was given an input that is secret, or too long." },
+    "not-pinned": { meaning: "`hlx unpin` names an input that has no pin." },
     "not-replaceable": { meaning: "`--replace` names an object that may not be purged." },
     conflict: {
       meaning: "Something else changed the object after the plan was made, or has its name already.",

@@ -9,6 +9,7 @@ import { prepareJob } from "../../jobspec/prepare.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
 import { type Marks, mergeMarks, NO_MARKS } from "../../secrets/marks.ts";
 import { Secret } from "../../secrets/secret.ts";
+import { commandLineInputsOf } from "./command-line.ts";
 import { readJsonJob } from "./json.ts";
 import { type JobOutline, needsOf, outlineOf, providedBy } from "./outline.ts";
 import { type JobFile, type Provenance, provenanceOf, secretNamesIn, withSecrecy } from "./secrets/provenance.ts";
@@ -104,7 +105,7 @@ function readHclJob(source: Source, context: LoadContext): DesiredObject<JobSpec
     });
 
   const text = source.text();
-  const inputs = context.inputs.for(source);
+  const inputs = context.inputs.for(source, context.pins);
   const includes = context.includes(source);
   const prepared = prepareJob(text, body, withSecrecy(inputs, context.config.sensitive), includes);
   throwAll(
@@ -113,7 +114,7 @@ function readHclJob(source: Source, context: LoadContext): DesiredObject<JobSpec
         new HlxError("missing-input", `Job "${block.labels[0]}" needs a value for its input "${name}".`, {
           line,
           input: name,
-          hint: `Set it in ${inputs.ownFile}, in vars in hlx.hcl, with --var ${name}=…, or with NOMAD_VAR_${name}.`,
+          hint: `Set it in ${inputs.ownFile}, in vars in hlx.hcl, with --var ${name}=… (and --pin, to keep it), or with NOMAD_VAR_${name}.`,
         }),
     ),
   );
@@ -151,21 +152,25 @@ function readHclJob(source: Source, context: LoadContext): DesiredObject<JobSpec
       hint: "Replace it with an input: declare a variable block and use var.NAME.",
     }),
   );
+  const stillEncrypted = {
+    sources,
+    guessed: unknown !== undefined,
+    incomplete: prepared.incomplete,
+    hidesInputs: inputs.hidesOverrides,
+  };
+  const digestWith = (answers: (string | Uint8Array)[]): string =>
+    digestOf(source.stored, ...answers, ...includes.answers, ...(sources.length > 0 ? [context.namespace] : []));
   return [
     {
       ...placed(source, outline, block.line),
-      digest: digestOf(
-        source.stored,
-        ...inputs.answers,
-        ...includes.answers,
-        ...(sources.length > 0 ? [context.namespace] : []),
-      ),
+      ...commandLineInputsOf(inputs, context, digestWith),
+      digest: digestWith(inputs.answers),
+      readsBeyondFile: includes.answers.length > 0 || body.blocks.some(({ type }) => /^variables?$/.test(type)),
       spec,
       findings,
       secrets: provenance?.trace && new Secret([...provenance.trace.values, ...provenance.trace.derived]),
       secretNames: provenance && new Secret(secretNamesIn(outline, provenance)),
-      encrypted:
-        sources.length > 0 ? { sources, guessed: unknown !== undefined, incomplete: prepared.incomplete } : undefined,
+      encrypted: sources.length > 0 ? stillEncrypted : undefined,
     },
   ];
 }

@@ -40,7 +40,7 @@ export function provenanceOf({ source, hcl }: JobFile, context: LoadContext, mar
     used.inputs.push(...globs);
     return globs.length > 0;
   };
-  const inputs = context.inputs.for(source);
+  const inputs = context.inputs.for(source, context.pins);
   const input = (name: string): Input | undefined => {
     const given = inputs.get(name);
     const file = inputs.files.get(name);
@@ -62,10 +62,14 @@ export function provenanceOf({ source, hcl }: JobFile, context: LoadContext, mar
 export function withSecrecy(inputs: JobInputs, marks: Marks): (name: string) => Input | undefined {
   return (name) => {
     const input = inputs.get(name);
-    if (!input) return undefined;
-    const isMarked = marksOfInput(marks, name).length > 0 || inputs.files.get(name)?.isSecret === true;
-    return isMarked || hasSecretName(name, input) ? { ...input, secret: true } : input;
+    return input && isSecretInput(name, input, inputs, marks) ? { ...input, secret: true } : input;
   };
+}
+
+export function isSecretInput(name: string, input: Input, inputs: JobInputs, marks: Marks): boolean {
+  if (input.secret || marksOfInput(marks, name).length > 0 || hasSecretName(name, input)) return true;
+  const file = inputs.files.get(name);
+  return file !== undefined && (file.isSecret || marksOfFile(marks, file.file).length > 0);
 }
 
 /** The names in a job's outline that come from a secret. hlx's own findings would print them. */
