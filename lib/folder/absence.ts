@@ -2,7 +2,7 @@ import { join, posix } from "node:path";
 import { type Address, scopeOf } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
-import { hasMisspeltEnding, isSetAside, isTypo } from "./endings.ts";
+import { hasMisspeltEnding, isLeftover, isSetAside, isTypo } from "./endings.ts";
 import type { Folder } from "./folder.ts";
 import { OTHER_ENDING } from "./select.ts";
 import { exists, type FileTree, targetType } from "./tree/file-tree.ts";
@@ -131,6 +131,7 @@ function isTypoOfName(path: string, old: string): boolean {
   if (isSetAside(path)) return false;
   const [now, was] = [posix.parse(path), posix.parse(old)];
   const isSameFolder = now.dir === was.dir;
+  if (isLeftover(now.base)) return isSameFolder && now.base.includes(was.base);
   const isSameStem = now.base.split(".")[0] === was.base.split(".")[0];
   if (hasMisspeltEnding(path)) return isSameFolder || isSameStem;
   // Any word after the whole of the old name, such as `.paused`, switches the file off on purpose.
