@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { matchesGlob } from "../lib/core/address.ts";
 import { changeSuspensions, type Suspension } from "../lib/ledger/suspensions.ts";
+import { refuseOtherProject } from "../lib/project/ownership.ts";
 import { describeSuspension } from "../lib/render/status.ts";
 import { addressAndDir } from "./shared/address-and-dir.ts";
 import * as shared from "./shared/flags.ts";
@@ -16,7 +17,9 @@ export function define(program: Command): void {
 
 function run(first: string | undefined, second: string | undefined, flags: shared.SharedFlags): Promise<void> {
   const [glob = "*", dir] = addressAndDir(first, second);
-  return shared.onLedger(dir, flags, async ({ client, ledgerId }) => {
+  return shared.onLedger(dir, flags, async (session) => {
+    await refuseOtherProject(session);
+    const { client, ledgerId } = session;
     let before: Suspension[] = [];
     const stays = (suspension: Suspension): boolean => !matchesGlob(glob, suspension.glob);
     await changeSuspensions(client, ledgerId, (active) => {

@@ -5,6 +5,7 @@ import { didYouMean } from "../lib/core/words.ts";
 import { whoAmI } from "../lib/ledger/holder.ts";
 import { Ledger } from "../lib/ledger/ledger.ts";
 import { changeSuspensions, type Suspension } from "../lib/ledger/suspensions.ts";
+import { refuseOtherProject } from "../lib/project/ownership.ts";
 import { loadFolder } from "../lib/project/session.ts";
 import { describeSuspension } from "../lib/render/status.ts";
 import { addressAndDir } from "./shared/address-and-dir.ts";
@@ -30,6 +31,7 @@ export function define(program: Command): void {
 function run(first: string | undefined, second: string | undefined, flags: Flags): Promise<void> {
   const [glob = "*", dir] = addressAndDir(first, second);
   return shared.onLedger(dir, flags, async (session) => {
+    await refuseOtherProject(session);
     const { client, ledgerId, config } = session;
     const owned = (await Ledger.open(client, ledgerId)).addresses();
     // A slip here would leave someone believing that their work is safe from reconcile.

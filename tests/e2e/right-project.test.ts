@@ -59,6 +59,22 @@ describe("two repositories with one name", () => {
     expect(await idsOn(cluster, name)).toEqual(["a", "b", "c"]);
   });
 
+  test("neither may forget, suspend or unlock what is the other's", async () => {
+    const name = unique();
+    const first = await repository(filesOf(name, ["a", "b"]), "ops/first");
+    await first.submit();
+    const second = await repository(filesOf(name, ["x"]), "ops/second");
+    const address = `variable/default/${name}/a`;
+    for (const args of [["forget", address], ["suspend", address], ["resume"], ["unlock"], ["repair-ledger"]])
+      await expectRefusal(second, args, "ops/first");
+    expect(await first.changes()).toEqual([]);
+
+    await second.must(["suspend", address, "--project", name]);
+    first.remove("a.nv.hcl");
+    await first.must(["forget", address]);
+    expect(await first.changes()).toEqual([]);
+  });
+
   test("so are a fork that has gone its own way, and two folders of one repository", async () => {
     const name = unique();
     const first = await repository(filesOf(name, ["a", "b", "c"]), "ops/first");
