@@ -3,6 +3,7 @@ import type { Code } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Delivery, DesiredObject } from "../folder/desired.ts";
 import type { TokenSpec } from "../kinds/acl-token/spec.ts";
+import { isLikelyRead } from "../kinds/job/outline.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import type { VariableSpec } from "../kinds/variable/identify.ts";
 import { about, type Check, type CheckInput } from "./check.ts";
@@ -39,7 +40,7 @@ function checkDelivery(token: DesiredObject<TokenSpec>, delivery: Delivery, { gr
 
   const readers = jobs.flatMap((job) =>
     job.spec.outline.reads
-      .filter((read) => read.namespace === namespace && read.path === path)
+      .filter((read) => isLikelyRead(read, into, job.spec.outline.id))
       .map((read) => ({ job, read })),
   );
   const reachesJob = readers.length > 0 || /^nomad\/jobs(\/|$)/.test(path);

@@ -140,10 +140,15 @@ export interface Removal extends Description {
   remove?(run: ApplyContext): Promise<void>;
 }
 
-/** A live object's use of another. */
+/** One object's use of another. */
 export interface Use {
   user: Address;
   address: Address;
-  /** The user's latest version has dropped it, but an earlier one still runs, or may be reverted to. */
-  isEarlierVersion: boolean;
+  /**
+   * `file`: the user as it is declared. `live`: its latest version in the cluster. `earlier-version`: the latest has
+   * dropped it, but an earlier one still runs, or may be reverted to.
+   */
+  where: "file" | "live" | "earlier-version";
+  /** The user may well go on without it, so a person can have it purged all the same. */
+  isOptional: boolean;
 }

@@ -1,5 +1,5 @@
 import { type Address, kindOf } from "../core/address.ts";
-import { narrowed } from "./order.ts";
+import { closure, narrowed } from "./order.ts";
 import type { Planning } from "./planning.ts";
 import { changeOf, type FollowUpStep, removes, type Step } from "./step.ts";
 
@@ -36,12 +36,25 @@ function orderWrites(steps: Step[], first: Step[], { graph }: Planning): Step[] 
     const dependencies = unplaced.size > 0 ? (graph.objects.get(address)?.dependencies ?? []) : [];
     edges.set(address, [...befores, ...dependencies.map(({ key }) => key).filter((key) => unplaced.has(key))]);
   }
+  addRestartEdges(steps, edges);
 
   const purgedFor = (address: Address): Address[] =>
     first.filter((step) => makesWayFor(step, address)).map((step) => step.address);
   return [...narrowed(edges, (address) => byAddress.has(address))].map(([address, befores]) =>
     withDependencies(byAddress.get(address) as Step, [...befores, ...purgedFor(address)]),
   );
+}
+
+/** An object that a write restarts comes after that write, even if its file no longer says why. */
+function addRestartEdges(steps: Step[], edges: Map<Address, Address[]>): void {
+  for (const step of steps) {
+    for (const restarted of (step.type === "write" && step.write.restartsObjects) || []) {
+      const befores = edges.get(restarted);
+      if (!befores || befores.includes(step.address)) continue;
+      const wouldLoop = closure([step.address], edges).has(restarted);
+      if (!wouldLoop) befores.push(step.address);
+    }
+  }
 }
 
 function makesWayFor(step: Step, address: Address): boolean {

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { policy, putPolicy, role, token } from "../support/acl.ts";
 import { until, useCluster } from "../support/cluster.ts";
 import { periodic, service, variable } from "../support/jobs.ts";
 import { outsideCause } from "../support/outside-cause.ts";
@@ -162,16 +163,77 @@ test.concurrent.each([
   expect(await exists(`var/nomad/jobs/${name}`)).toBe(false);
 });
 
-test.concurrent("a variable that a job only could read, or reads if it exists, is purged", async () => {
-  const optional = '{{ if nomadVarExists "nomad/jobs/idle/main" }}yes{{ end }}';
-  const app = projectWith("idle", {
-    ...reader("idle", { template: optional }),
-    "optional.nv.hcl": variable("nomad/jobs/idle/main", { a: "1" }),
-  });
+test.concurrent("a variable that no template asks for is purged, even if the job could read it", async () => {
+  const template = [
+    '{{/* nomadVar "nomad/jobs/idle" */}} nomadVar "nomad/jobs/idle"',
+    '{{ range nomadVarList "nomad/jobs/idle/main" }}{{ with nomadVar .Path }}{{ end }}{{ end }}',
+  ].join("\n");
+  const app = projectWith("idle", reader("idle", { template }));
   await app.apply();
-  for (const file of ["var.nv.hcl", "optional.nv.hcl"]) app.remove(file);
+  app.remove("var.nv.hcl");
   await app.must(["reconcile"]);
-  expect(await cluster.get("/v1/vars?prefix=nomad/jobs/idle")).toEqual([]);
+  expect(await exists("var/nomad/jobs/idle")).toBe(false);
+});
+
+test.concurrent.each([
+  [
+    "lists it",
+    "listed",
+    '{{ range nomadVarList "listed/d" }}{{ with nomadVar .Path }}{{ .a }}{{ end }}{{ end }}',
+    true,
+  ],
+  ["asks if it exists", "asked", '{{ if nomadVarExists "asked/db" }}yes{{ end }}', true],
+  ["computes its end", "ended", '{{ with nomadVar (printf "ended/d%s" (env "TIER")) }}{{ .a }}{{ end }}', true],
+  ["pipes its path", "piped", '{{ with "piped/db" | nomadVar }}{{ .a }}{{ end }}', false],
+  ["names its path", "named", '{{ $path := "named/db" }}{{ with nomadVar $path }}{{ .a }}{{ end }}', false],
+])("a variable stays while a template %s", async (_how, name, template, mayBeOverridden) => {
+  const job = periodic(name, { template });
+  const app = projectWith(name, { "job.nomad.hcl": job, "var.nv.hcl": variable(`${name}/db`, { a: "1" }) });
+  await app.apply();
+  app.remove("var.nv.hcl");
+  expect((await app.run(["reconcile"])).code).toBe(1);
+  app.write("job.nomad.hcl", periodic(name, { template, env: { EDITED: "1" } }));
+  const { code, stdout } = await app.run(APPLY);
+  expect([code, await exists(`var/${name}/db`)]).toEqual([1, true]);
+  expect(stdout.includes(`--replace variable/default/${name}/db`)).toBe(mayBeOverridden);
+
+  await app.run([...APPLY, "--replace", `variable/default/${name}/db`]);
+  expect(await exists(`var/${name}/db`)).toBe(!mayBeOverridden);
+});
+
+test.concurrent("a path of which nothing is known holds the variables that the task is allowed to read", async () => {
+  const rules = 'namespace "default" {\nvariables {\npath "vague/granted" {\ncapabilities = ["read"]\n}\n}\n}';
+  await putPolicy(cluster, "vague", rules, { JobACL: { Namespace: "default", JobID: "vague" } });
+  await runJob(cluster, periodic("vague", { template: '{{ with nomadVar (env "WHERE") }}{{ .a }}{{ end }}' }));
+  const paths = ["nomad/jobs/vague", "nomad/jobs/vague-not", "vague/denied", "vague/granted"];
+  const files = Object.fromEntries(paths.map((path, at) => [`${at}.nv.hcl`, variable(path, { a: "1" })]));
+  const app = projectWith("vague", files);
+  await app.apply();
+  for (const file of Object.keys(files)) app.remove(file);
+  const kept = ["variable/default/nomad/jobs/vague: in-use", "variable/default/vague/granted: in-use"];
+  expect((await keptIn(app)).sort()).toEqual(kept);
+});
+
+test.concurrent("a policy or a role stays while a token or a role from outside the project holds it", async () => {
+  const own = policy("held-own") + token("held-own", { policies: ["held-own"] });
+  const lent = policy("held-a") + policy("held-b") + policy("held-c") + role("held-c", "held-c");
+  const app = projectWith("held", { "acl.hcl": own + lent });
+  await app.apply();
+  const create = (more: object) => cluster.api("POST", "/v1/acl/token", { Name: "ci", Type: "client", ...more });
+  const { AccessorID } = await create({ Policies: ["held-a"] });
+  await create({ Roles: [{ Name: "held-c" }] });
+  await cluster.api("POST", "/v1/acl/role", { Name: "outsider", Policies: [{ Name: "held-b" }] });
+
+  app.remove("acl.hcl");
+  const { code, stdout } = await app.run(["reconcile", "--allow-mass-purge"]);
+  expect([code, stdout]).toEqual([1, expect.stringContaining(`acl_token/ci (accessor ${AccessorID.slice(0, 8)})`)]);
+  const held = ["acl_policy/held-a", "acl_policy/held-b", "acl_policy/held-c", "acl_role/held-c"];
+  expect((await keptIn(app)).sort()).toEqual(held.map((address) => `${address}: in-use`));
+  expect(await exists("acl/policy/held-own")).toBe(false);
+
+  await cluster.api("DELETE", `/v1/acl/token/${AccessorID}`);
+  await app.apply("--allow-mass-purge", "--replace", "acl_policy/held-b", "--replace", "acl_role/held-c");
+  expect(await app.plan()).toMatchObject({ changes: [], kept: [] });
 });
 
 test.concurrent("a variable stays, even through destroy, while someone else's job reads it", async () => {

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
-import { atLeast, useCluster } from "../support/cluster.ts";
+import { atLeast, until, useCluster } from "../support/cluster.ts";
 import { service, variable } from "../support/jobs.ts";
+import { outsideCause } from "../support/outside-cause.ts";
 import { project, runningAllocations } from "../support/project.ts";
 
 const cluster = useCluster({
@@ -12,10 +13,19 @@ const APPLY = ["apply", "--yes"];
 const setting = (name: string, mode: string, more = {}) => variable(`nomad/jobs/${name}`, { mode, ...more });
 
 /** A service that exits unless its variable says "good". */
-function reader(name: string, { settings = 'splay = "1s"', count = 1 } = {}) {
-  const data = JSON.stringify(`{{ with nomadVar "nomad/jobs/${name}" }}{{ .mode }}{{ end }}`);
-  const task = `template {\ndestination = "local/mode"\ndata = ${data}\n${settings}\n}`;
-  const job = service(name, { count, task, script: "grep -q good local/mode && exec sleep 3600; exit 1" });
+function reader(
+  name: string,
+  {
+    settings = 'splay = "1s"',
+    count = 1,
+    read = `nomadVar "nomad/jobs/${name}"`,
+    run = "exec sleep 3600",
+    restart = "",
+  } = {},
+) {
+  const data = JSON.stringify(`{{ with ${read} }}{{ .mode }}{{ end }}`);
+  const task = `template {\ndestination = "local/mode"\ndata = ${data}\n${settings}\n}\n${restart}`;
+  const job = service(name, { count, task, script: `grep -q good local/mode || exit 1; ${run}` });
   return project(cluster, { "a.nomad.hcl": job, "v.nv.hcl": setting(name, "good") });
 }
 
@@ -42,6 +52,63 @@ test.concurrent("a reader is awaited even when only its variable is targeted", a
   await app.apply();
   app.write("v.nv.hcl", setting("aimed", "bad"));
   expect((await app.run([...APPLY, "--target", "variable/*"])).code).toBe(1);
+});
+
+test.concurrent("a reader is awaited when its path reaches nomadVar through a pipe", async () => {
+  const app = reader("piped", { read: 'env "NOMAD_JOB_ID" | printf "nomad/jobs/%s" | nomadVar' });
+  await app.apply();
+  app.write("v.nv.hcl", setting("piped", "bad"));
+  expect((await app.run(APPLY)).stderr).toContain("job/default/piped failed");
+});
+
+test.concurrent.each([
+  ["no longer reads it", "edited", (app) => app.write("a.nomad.hcl", service("edited")), ["--target", "variable/*"]],
+  ["is gone", "fileless", (app) => app.remove("a.nomad.hcl"), ["--no-purge"]],
+])("the version that runs is awaited, although the job's file %s", async (_how, name, change, flags) => {
+  const app = reader(name);
+  await app.apply();
+  change(app);
+  app.write("v.nv.hcl", setting(name, "bad"));
+  const { code, stderr } = await app.run([...APPLY, ...flags]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining(`job/default/${name} failed`)]);
+});
+
+test.concurrent("a job that stops reading a variable in the run that changes it is judged by its new version", async () => {
+  const app = reader("weaned");
+  await app.apply();
+  app.write("a.nomad.hcl", service("weaned"));
+  app.write("v.nv.hcl", setting("weaned", "bad"));
+  await app.apply();
+});
+
+test.concurrent.each([
+  ["bad", 1],
+  ["good too", 0],
+])(
+  "a reader that is between restarts must come up again: with the value %s, the exit code is %d",
+  async (mode, code) => {
+    const name = `between-${code}`;
+    const cause = outsideCause();
+    cause.mend();
+    const restart = 'restart {\nattempts = 1\ndelay = "12s"\ninterval = "1h"\nmode = "fail"\n}';
+    const app = reader(name, { run: cause.service, restart });
+    await app.apply();
+    cause.break();
+    await until(async () => (await runningAllocations(cluster, name)).length === 0);
+    cause.mend();
+    app.write("v.nv.hcl", setting(name, mode));
+    expect((await app.run([...APPLY, "--target", "variable/*"])).code).toBe(code);
+    expect(await runningAllocations(cluster, name)).toHaveLength(1 - code);
+  },
+);
+
+test.concurrent("a variable's edit is not done while its reader is dead", async () => {
+  const app = reader("dead");
+  await app.apply();
+  for (const mode of ["bad", "worse"]) {
+    app.write("v.nv.hcl", setting("dead", mode));
+    expect((await app.run([...APPLY, "--target", "variable/*"])).code).toBe(1);
+  }
 });
 
 test.concurrent("it is done once the reader has restarted, and the plan warns that all of it restarts at once", async () => {

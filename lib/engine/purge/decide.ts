@@ -20,7 +20,11 @@ export interface Orphan {
 }
 
 /** An object that stays, and how far it is from the state that would let an orphan go. */
-export type Survivor = { readonly address: Address } & (
+export type Survivor = {
+  readonly address: Address;
+  /** It is a user that `--replace` would pass over. */
+  readonly isOptional?: boolean;
+} & (
   | { readonly outlook: "ready" }
   /** This run brings it there and waits for it. */
   | { readonly outlook: "awaited" }
@@ -134,10 +138,12 @@ function reasonInCluster(orphan: Orphan): Keep | undefined {
   const { address, refusal, users } = orphan;
   if (refusal) return held("refused", refusal);
 
-  const user = users.find((survivor) => survivor.outlook === "stuck");
+  const stuckUsers = users.filter((survivor) => survivor.outlook === "stuck");
+  const user = stuckUsers.find(({ isOptional }) => !isOptional) ?? stuckUsers[0];
   if (user) {
     const message = `${user.address} still uses it: ${user.why}.`;
-    const hint = `It is purged once nothing uses it. To keep it unmanaged, run \`hlx forget ${address}\`.`;
+    const override = user.isOptional ? ` To purge it all the same, run \`hlx apply --replace ${address}\`.` : "";
+    const hint = `It is purged once nothing uses it.${override} To keep it unmanaged, run \`hlx forget ${address}\`.`;
     return { ...held("in-use", { message, hint }), waitsFor: user.address };
   }
 

@@ -13,7 +13,7 @@ export interface Uses {
 
 /** Finds what uses the `candidates`, from three sources: the files, the ledger, and what runs in the cluster. */
 export async function findUsers(candidates: ReadonlySet<Address>, planning: Planning): Promise<Uses> {
-  const { graph, entries, kinds, context } = planning;
+  const { graph, entries, kinds, scope, context } = planning;
   const uses: Uses = { users: new Map(), dependencies: new Map() };
   const addUser = (address: Address, user: Survivor | undefined): void => {
     if (user) uses.users.set(address, [...(uses.users.get(address) ?? []), user]);
@@ -33,7 +33,9 @@ export async function findUsers(candidates: ReadonlySet<Address>, planning: Plan
     for (const use of (await kind.sync.findUses?.(candidates, context)) ?? []) {
       const isOrphan = entries.has(use.user) && !graph.objects.has(use.user);
       if (isOrphan) uses.dependencies.set(use.user, [...(uses.dependencies.get(use.user) ?? []), use.address]);
-      else addUser(use.address, await liveUser(use, planning));
+      else if (!use.isOptional) addUser(use.address, await outlookOfUser(use, planning));
+      else if (!scope.isReplaced(use.address))
+        addUser(use.address, { ...(await outlookOfUser(use, planning)), isOptional: true });
     }
   }
   return uses;
@@ -48,13 +50,14 @@ async function recordedUser(user: Address, planning: Planning): Promise<Survivor
   return outlookOfWrite(user, user, planning);
 }
 
-async function liveUser({ user, isEarlierVersion }: Use, planning: Planning): Promise<Survivor> {
+async function outlookOfUser({ user, where }: Use, planning: Planning): Promise<Survivor> {
   const { graph, scope } = planning;
+  if (where === "file") return stuck(user, "a template in its file may read it");
   if (!graph.objects.has(user)) return stuck(user, "this project does not manage it");
   if (scope.isSuspended(user)) return stuck(user, "it is suspended");
   const written = await outlookOfWrite(user, user, planning);
   if (written) return written;
-  if (!isEarlierVersion) return stuck(user, "the version that is running does");
+  if (where === "live") return stuck(user, "the version that is running does");
 
   const health = await outlookOfHealth(user, planning);
   const isStillRollingOut = health.outlook === "awaited" || health.outlook === "detached";

@@ -4,6 +4,7 @@ import type { AclRole } from "../../nomad/api/acl.ts";
 import { deleteRole, listRoles, putRole, readRoleByName } from "../../nomad/api/acl.ts";
 import { type KindDefinition, MANAGEMENT_ONLY } from "../definition.ts";
 import { listAsManager, readBlocks, refuseOwn } from "../shared/acl.ts";
+import { findRoleUses } from "../shared/acl-uses.ts";
 import { checkName } from "../shared/common.ts";
 import { INTERIM_DESCRIPTION, listingOf, plainSync } from "../shared/plain.ts";
 
@@ -58,7 +59,7 @@ export const aclRole: KindDefinition<RoleSpec> = {
   isNamespaced: false,
   needsNode: false,
   loader,
-  sync,
+  sync: { ...sync, findUses: findRoleUses },
   health: null,
   rights: MANAGEMENT_ONLY,
   importer: { noun: ["role"], list: async (cluster) => (await import("./import.ts")).importRoles(cluster) },

@@ -4,6 +4,7 @@ import type { Live, Sync } from "../../engine/kind.ts";
 import { listTokens } from "../../nomad/api/acl.ts";
 import { type KindDefinition, MANAGEMENT_ONLY } from "../definition.ts";
 import { listAsManager, refuseOwn } from "../shared/acl.ts";
+import { findTokenUses } from "../shared/acl-uses.ts";
 import { compareToken, fingerprintOf } from "./compare.ts";
 import { generationsOf, type TokenMemo } from "./generations.ts";
 import { identifyTokens, type TokenSpec } from "./spec.ts";
@@ -13,6 +14,7 @@ const sync: Sync<TokenSpec, Live, TokenMemo> = {
   // A token can be due or expired with no index having moved, so each is always compared.
   list: (cluster) => listAsManager(cluster, () => listTokens(cluster).then(() => new Map())),
   compare: compareToken,
+  findUses: findTokenUses,
 
   async planRemoval({ address, entry }, { cluster, folder }) {
     const { current, older } = generationsOf(await listTokens(cluster), nameOf(address), folder.config, entry.memo);

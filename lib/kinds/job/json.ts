@@ -73,7 +73,14 @@ function outlineTree(job: Json, id: string): Tree {
   const task = (from: Json): Tree => {
     const plugin = field(from, "CSIPluginConfig");
     const templates = children(from, "Templates").map((each) => {
-      const names = { data: "EmbeddedTmpl", change_mode: "ChangeMode", env: "Envvars", splay: "Splay" };
+      const names = {
+        data: "EmbeddedTmpl",
+        change_mode: "ChangeMode",
+        env: "Envvars",
+        splay: "Splay",
+        left_delimiter: "LeftDelim",
+        right_delimiter: "RightDelim",
+      };
       const wait = field(each, "Wait");
       return block("template", each, names, isRecord(wait) ? [block("wait", wait, { min: "Min" })] : []);
     });
@@ -107,7 +114,7 @@ function outlineTree(job: Json, id: string): Tree {
     ]),
   );
   return {
-    ...block("job", job, { namespace: "Namespace", type: "Type", node_pool: "NodePool" }, groups),
+    ...block("job", job, { name: "Name", namespace: "Namespace", type: "Type", node_pool: "NodePool" }, groups),
     labels: [id],
   };
 }

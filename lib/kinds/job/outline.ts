@@ -1,11 +1,14 @@
+import { type Address, scopeOf } from "../../core/address.ts";
 import { readDuration } from "../../core/duration.ts";
 import type { Dependency } from "../../folder/desired.ts";
 import type { Tree } from "../../hcl/tree.ts";
 import { inNamespace, inPool } from "../shared/common.ts";
+import { type VariableCall, variableCallsIn } from "./template-reads.ts";
 
 /** What hlx itself must know of a job: enough to order it and check it. Nomad reads the rest. */
 export interface JobOutline {
   id: string;
+  name: string;
   namespace: string;
   pool?: string;
   type: string;
@@ -49,8 +52,8 @@ export interface VariableRead {
   namespace: string;
   path: string;
   /**
-   * `value` blocks the task until the variable exists. `computed` stands for a path that is worked out at run
-   * time, and is given once for each path that the task may read with no policy.
+   * `value` blocks the task until the variable exists, and `optional` asks first whether it does. For `list`, and for
+   * a path that is `computed` at run time, `path` is only the start of the paths that may be read.
    */
   how: "value" | "optional" | "list" | "computed";
   changeMode: string;
@@ -63,8 +66,6 @@ export interface VariableRead {
   line: number;
 }
 
-const READ = /\bnomadVar(Exists|List|ListSafe)?\s+\\?["`]([^"`\\]*)\\?["`]/g;
-const COMPUTED_READ = /\bnomadVar\s+[($.]|\|\s*nomadVar\b/;
 /** Nomad's default for both a template's `wait.min` and its `splay`. */
 const TEMPLATE_DELAY_MS = 5000;
 const LOOKUP = /\bnomadService\s+(?:\d+\s+(?:\([^)]*\)|\S+)\s+)?["`](?:[^"`.]*\.)?([^"`@|]+)[^"`]*["`]/g;
@@ -84,6 +85,7 @@ export function outlineOf(job: Tree, defaultNamespace: string): JobOutline {
   const type = text(job, "type") ?? "service";
   const outline: JobOutline = {
     id,
+    name: text(job, "name") || job.labels[0] || id,
     namespace,
     type,
     pool: text(job, "node_pool"),
@@ -127,22 +129,25 @@ function addClaim({ claims }: JobOutline, volume: Tree, group: GroupOutline): vo
   });
 }
 
-function addService({ id, services }: JobOutline, service: Tree, group: string, task: string): void {
-  services.push(interpolate(text(service, "name") ?? "${BASE}", id, group, task));
+function addService(outline: JobOutline, service: Tree, group: string, task: string): void {
+  const { id } = outline;
+  const shorthands = { JOB: id, TASKGROUP: group, TASK: task, BASE: [id, group, task].filter(Boolean).join("-") };
+  const values = { ...shorthands, ...knownEnv(outline, group, task) };
+  outline.services.push(interpolate(text(service, "name") ?? "${BASE}", values));
 }
 
-/** Fills in those of Nomad's run-time variables that depend only on the job's own names. */
-function interpolate(template: string, job: string, group: string, task: string): string {
-  const values: Record<string, string> = {
-    JOB: job,
-    NOMAD_JOB_NAME: job,
-    NOMAD_JOB_ID: job,
-    TASKGROUP: group,
+/** Those of Nomad's run-time variables that depend only on the job's own names. */
+function knownEnv({ id, name, namespace }: JobOutline, group: string, task: string): Record<string, string> {
+  return {
+    NOMAD_JOB_NAME: name,
+    NOMAD_JOB_ID: id,
+    NOMAD_NAMESPACE: namespace,
     NOMAD_GROUP_NAME: group,
-    TASK: task,
     NOMAD_TASK_NAME: task,
-    BASE: [job, group, task].filter(Boolean).join("-"),
   };
+}
+
+function interpolate(template: string, values: Record<string, string>): string {
   return template.replace(/\$\{(\w+)\}/g, (all, name: string) => values[name] ?? all);
 }
 
@@ -164,13 +169,12 @@ function addSecret(outline: JobOutline, secret: Tree, task: TaskOutline): void {
   if (text(secret, "provider") !== "nomad" || path === undefined) return;
   const config = secret.blocks.find(({ type }) => type === "config");
   // A path such as nomad/jobs/${NOMAD_JOB_ID} is filled in on the client.
-  const filledIn = interpolate(path, outline.id, task.group, task.name);
-  if (filledIn.includes("${")) return;
+  const [known = "", unknown] = interpolate(path, knownEnv(outline, task.group, task.name)).split("${");
   outline.reads.push({
     task,
     namespace: (config && text(config, "namespace")) || outline.namespace,
-    path: filledIn,
-    how: "value",
+    path: known,
+    how: unknown === undefined ? "value" : "computed",
     changeMode: "noop",
     waitMs: 0,
     splayMs: 0,
@@ -191,24 +195,44 @@ function addTemplate(outline: JobOutline, template: Tree, task: TaskOutline): vo
     env: flag(template, "env"),
     line: template.lines.data ?? template.line,
   };
-  for (const [, variant, target = ""] of data.matchAll(READ)) {
-    const [path = "", rest] = target.split("@");
-    const guarded = variant === "Exists" || data.includes(`nomadVarExists "${target}"`);
-    const how = variant?.startsWith("List") ? "list" : guarded ? "optional" : "value";
+  const calls = variableCallsIn(data, {
+    leftDelimiter: text(template, "left_delimiter") || "{{",
+    rightDelimiter: text(template, "right_delimiter") || "}}",
+    env: knownEnv(outline, task.group, task.name),
+  });
+  for (const call of calls) {
+    const [path = "", rest] = call.target.split("@");
     outline.reads.push({
       ...about,
-      how,
-      path: path.replace(/^\/+|\/+$/g, ""),
+      how: mannerOf(call, calls),
+      path: path.replace(call.isWhole ? /^\/+|\/+$/g : /^\/+/, ""),
       namespace: rest?.split(".")[0] || outline.namespace,
     });
   }
-  // A template that lists variables computes its paths from that list.
-  if (COMPUTED_READ.test(data) && !data.includes("nomadVarList")) {
-    for (const path of implicitPaths(outline.id, task)) {
-      outline.reads.push({ ...about, how: "computed", path, namespace: outline.namespace });
-    }
-  }
   for (const [, name = ""] of data.matchAll(LOOKUP)) outline.lookups.push(name);
+}
+
+function mannerOf({ how, target, isWhole }: VariableCall, all: VariableCall[]): VariableRead["how"] {
+  if (how === "list") return "list";
+  if (!isWhole) return "computed";
+  return all.some((other) => other.how === "exists" && other.target === target) ? "optional" : "value";
+}
+
+/** Whether a variable's path is one that the read may ask for. */
+export function coversPath({ namespace, path, how }: VariableRead, variable: Address): boolean {
+  const read = `variable/${namespace}/${path}`;
+  return how === "list" || how === "computed" ? variable.startsWith(read) : variable === read;
+}
+
+/** Like `coversPath`, but a path that is computed from no telling start stands only for the job's own variables. */
+export function isLikelyRead(read: VariableRead, variable: Address, job: string): boolean {
+  if (!coversPath(read, variable)) return false;
+  return read.how !== "computed" || !isVague(read) || implicitPaths(job, read.task).includes(scopeOf(variable).name);
+}
+
+/** Whether all that is known of a path is a start that every job's variables have. */
+export function isVague({ path }: VariableRead): boolean {
+  return "nomad/jobs/".startsWith(path);
 }
 
 /** The names of the volumes that a claim needs: `data`, or with `per_alloc` `data[0]`, `data[1]`… */
@@ -234,9 +258,11 @@ export function needsOf({ id, namespace, pool, tasks, claims, reads, lookups }: 
   for (const task of tasks)
     for (const path of implicitPaths(id, task)) dependencies.push({ key: `variable/${namespace}/${path}` });
   for (const read of reads) {
+    const { how } = read;
     const key = `variable/${read.namespace}/${read.path}`;
-    const required = read.how === "value" || read.how === "computed";
-    dependencies.push(read.how === "list" ? { key: `${key}*` } : { key, required });
+    if (how === "value" || how === "optional") dependencies.push({ key, required: how === "value" });
+    // A vague path would order the job after every variable.
+    else if (how === "list" || !isVague(read)) dependencies.push({ key: `${key}*` });
   }
   for (const claim of claims) {
     for (const source of sourcesOf(claim)) {

@@ -5,12 +5,17 @@ import { printable } from "../../core/printable.ts";
 import type { PlanContext, RunContext } from "../../engine/context.ts";
 import type { Probe, Verdict } from "../../engine/wait.ts";
 import type { DesiredObject } from "../../folder/desired.ts";
+import type { Entry } from "../../ledger/entry.ts";
 import { listJobAllocations } from "../../nomad/api/job-state.ts";
-import { type Allocation, type Job, readJob, type TaskEvent } from "../../nomad/api/jobs.ts";
+import { type Allocation, type Job, jobAddress, listJobs, readJob, type TaskEvent } from "../../nomad/api/jobs.ts";
 import { unlessDenied } from "../../nomad/failure.ts";
+import { isActive } from "./allocations.ts";
 import { explainFailure } from "./explain-failure.ts";
+import { healthProbe } from "./health.ts";
 import type { JobSpec } from "./identify.ts";
-import type { JobOutline, VariableRead } from "./outline.ts";
+import { outlineOfApiJob } from "./json.ts";
+import { isLikelyRead, type JobOutline, type VariableRead } from "./outline.ts";
+import { wantedOf } from "./shape.ts";
 import { readJobStatus } from "./status.ts";
 
 /** Beyond a template's own delays, for the client to hear of the change and for the servers to hear of the restart. */
@@ -29,23 +34,67 @@ export interface ReaderRestarts {
   findings: Finding[];
 }
 
+/** A job that reads a variable, as its file has it or as it runs. */
+interface Reader extends Pick<DesiredObject, "address" | "file"> {
+  outline: JobOutline;
+  reads: VariableRead[];
+}
+
 /** `exists` is false when the variable is about to be created. */
-export function restartsOfReaders(variable: Address, exists: boolean, context: PlanContext): ReaderRestarts {
+export async function restartsOfReaders(
+  variable: Address,
+  exists: boolean,
+  context: PlanContext,
+): Promise<ReaderRestarts> {
+  const declared = context.dependants(variable).flatMap((object) => asReader(object, outlineOfJob(object), variable));
   const restarts: ReaderRestarts = { sentences: [], jobs: [], findings: [] };
-  for (const reader of context.dependants(variable)) {
-    const outline = outlineOfJob(reader);
+  for (const reader of [...declared, ...(await formerReaders(variable, declared, context))]) {
+    const { outline } = reader;
     // A task that needs the variable cannot have started without it.
-    const reads = restartingReads(outline, variable).filter(({ how }) => exists || how !== "value");
-    if (!outline || reads.length === 0) continue;
+    const reads = reader.reads.filter(({ how }) => exists || how !== "value");
+    if (reads.length === 0) continue;
     if (keepsRunning(outline)) restarts.jobs.push(reader.address);
     if (!context.recorded(reader.address)) continue;
     for (const task of new Set(reads.map((read) => read.task.name))) {
       const name = context.folder.masker.names(task);
       restarts.sentences.push(`Restarts task "${name}" of ${reader.address}, if its template comes out differently.`);
     }
-    if (restartsAllAtOnce(outline, reads)) restarts.findings.push(allAtOnce(reader, variable, reads));
+    if (declared.includes(reader) && restartsAllAtOnce(outline, reads))
+      restarts.findings.push(allAtOnce(reader, variable, reads));
   }
   return restarts;
+}
+
+function asReader(
+  { address, file }: Pick<Reader, "address" | "file">,
+  outline: JobOutline | undefined,
+  variable: Address,
+): Reader[] {
+  const reads = outline ? restartingReads(outline, variable) : [];
+  return outline && reads.length > 0 ? [{ address, file, outline, reads }] : [];
+}
+
+/** The project's jobs whose running version reads the variable, although their files no longer do or are gone. */
+async function formerReaders(variable: Address, declared: Reader[], context: PlanContext): Promise<Reader[]> {
+  const { cluster } = context;
+  const readers: Reader[] = [];
+  for (const [address, { file, after }] of await outdatedJobs(context)) {
+    if (!after?.includes(variable) || declared.some((reader) => reader.address === address)) continue;
+    const live = await unlessDenied(readJob(cluster.client, scopeOf(address)));
+    readers.push(...asReader({ address, file }, live && outlineOfApiJob(live), variable));
+  }
+  return readers;
+}
+
+/** The ledger's entries for the live jobs whose files have changed or gone since they were applied. */
+function outdatedJobs({ cluster, recorded, objects }: PlanContext): Promise<[Address, Entry][]> {
+  return cluster.once("outdated jobs", async () => {
+    const addresses = ((await unlessDenied(listJobs(cluster))) ?? []).map(jobAddress);
+    return addresses.flatMap((address): [Address, Entry][] => {
+      const entry = recorded(address);
+      return entry && entry.digest !== objects.get(address)?.digest ? [[address, entry]] : [];
+    });
+  });
 }
 
 function outlineOfJob(object: DesiredObject | undefined): JobOutline | undefined {
@@ -56,12 +105,8 @@ function keepsRunning({ type }: JobOutline): boolean {
   return type === "service" || type === "system";
 }
 
-function restartingReads(outline: JobOutline | undefined, variable: Address): VariableRead[] {
-  return (outline?.reads ?? []).filter(({ namespace, path, how, changeMode }) => {
-    const read = `variable/${namespace}/${path}`;
-    const matches = how === "list" ? variable.startsWith(read) : variable === read;
-    return matches && changeMode === "restart";
-  });
+function restartingReads({ id, reads }: JobOutline, variable: Address): VariableRead[] {
+  return reads.filter((read) => read.changeMode === "restart" && isLikelyRead(read, variable, id));
 }
 
 function restartsAllAtOnce(outline: JobOutline, reads: VariableRead[]): boolean {
@@ -71,7 +116,7 @@ function restartsAllAtOnce(outline: JobOutline, reads: VariableRead[]): boolean 
   return keepsRunning(outline) && running.length > 0 && running.every(({ name }) => restartsPromptly(name));
 }
 
-function allAtOnce({ address, file }: DesiredObject, variable: Address, [read]: VariableRead[]): Finding {
+function allAtOnce({ address, file }: Reader, variable: Address, [read]: VariableRead[]): Finding {
   return {
     severity: "warning",
     code: "restarts-all",
@@ -102,31 +147,57 @@ export async function watchRestart(
 ): Promise<Probe | undefined> {
   const { cluster, folder } = context;
   const where = scopeOf(address);
-  const reads = restartingReads(outlineOfJob(context.objects.get(address)), variable);
   const job = await unlessDenied(readJob(cluster.client, where));
-  if (!job) return undefined;
-  const watched = watchedTasks(job, await listJobAllocations(cluster.client, where), reads);
-  if (watched.length === 0) return undefined;
+  const reads = job && !job.Stop ? restartingReads(outlineOfApiJob(job), variable) : [];
+  if (!job || reads.length === 0) return undefined;
+  const before = await listJobAllocations(cluster.client, where);
+  const watched = watchedTasks(job, before, reads);
+  const wasDown = isDown(job, before, reads);
+  if (watched.length === 0 && !wasDown) return undefined;
 
   // Nomad tells nothing when a template comes out the same, so only the time that passes shows that.
   const longestDelay = Math.max(...reads.map(({ waitMs, splayMs }) => waitMs + splayMs));
+  const health = healthProbe(cluster, folder, address);
   let deadline: number | undefined;
   return async () => {
     deadline ??= Date.now() + longestDelay + NOTICE_MS;
     const { allocations } = await readJobStatus(cluster, address);
+    const restarting: Verdict = { state: "waiting", reason: `restarting for the change to ${variable}` };
     let waiting: Verdict | undefined;
     for (const each of watched) {
       const allocation = allocations.find(({ ID }) => ID === each.allocation);
-      const state = allocation ? stateOf(each, allocation) : "replaced";
+      const state = allocation && !hasNewerVersion(allocation, allocations) ? stateOf(each, allocation) : "replaced";
       if (allocation && state === "crashed") {
         const reason = `Task "${printable(folder.masker.names(each.task))}" failed after the change to ${variable} restarted it.`;
         return { state: "failed", reason, explain: () => explainFailure(cluster, folder, job, allocation) };
       }
       const isPending = state === "restarting" || (state === "untouched" && Date.now() < deadline);
-      if (isPending) waiting = { state: "waiting", reason: `restarting for the change to ${variable}` };
+      if (isPending) waiting = restarting;
     }
-    return waiting ?? { state: "ready", reason: "restarted" };
+    if (waiting || !wasDown) return waiting ?? { state: "ready", reason: "restarted" };
+    // A task that was down shows no restart. Once the new value has had time to reach it, the job's health decides.
+    return Date.now() < deadline ? restarting : health();
   };
+}
+
+/** Whether a group that reads the variable lacks an allocation, or has one whose reading task has yet to start. */
+function isDown(job: Job, allocations: Allocation[], reads: VariableRead[]): boolean {
+  const hasNeverRun = allocations.length === 0 && job.Status !== "dead";
+  if (hasNeverRun) return false;
+  return reads.some(({ task }) => {
+    const group = job.TaskGroups?.find(({ Name }) => Name === task.group);
+    const active = allocations.filter((each) => each.TaskGroup === task.group && isActive(each));
+    const isPending = ({ TaskStates }: Allocation): boolean =>
+      (TaskStates?.[task.name]?.State ?? "pending") === "pending";
+    return active.length < (group ? wantedOf(group) : 0) || active.some(isPending);
+  });
+}
+
+/** The job's own write has replaced the allocation, so how it took the variable no longer matters. */
+function hasNewerVersion(allocation: Allocation, all: Allocation[]): boolean {
+  const isSuccessor = ({ Name, JobVersion }: Allocation): boolean =>
+    Name === allocation.Name && JobVersion > allocation.JobVersion;
+  return allocation.DesiredStatus !== "run" && all.some(isSuccessor);
 }
 
 function watchedTasks(job: Job, allocations: Allocation[], reads: VariableRead[]): Watched[] {

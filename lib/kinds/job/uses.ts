@@ -7,9 +7,12 @@ import { isLive, isWanted, type Job, jobAddress, listJobs, readJob, readVersions
 import { MAX_CONNECTIONS } from "../../nomad/client.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { unlessDenied } from "../../nomad/failure.ts";
+import { objectsOf } from "../shared/common.ts";
 import { healthProbe } from "./health.ts";
+import type { JobSpec } from "./identify.ts";
 import { outlineOfApiJob } from "./json.ts";
 import { needsOf } from "./outline.ts";
+import { possibleReads } from "./possible-reads.ts";
 
 /** The kinds that a job cannot run without, and that Nomad would delete from under it. */
 const USED_KINDS = ["variable", "csi_volume", "host_volume"];
@@ -20,7 +23,17 @@ export async function findJobUses(addresses: ReadonlySet<Address>, context: Plan
   if (usable.length === 0) return [];
   const jobs = await possibleUsers(usable, context);
   const uses = await mapLimited(jobs, MAX_CONNECTIONS, (job) => usesOf(job, addresses, context));
-  return uses.flat();
+  return [...(await declaredUses(addresses, context)), ...uses.flat()];
+}
+
+/** What a file cannot do without is among its dependencies. These are the variables that it may read besides. */
+async function declaredUses(addresses: ReadonlySet<Address>, context: PlanContext): Promise<Use[]> {
+  const uses: Use[] = [];
+  for (const { address: user, spec } of objectsOf<JobSpec>("job", context.objects.values())) {
+    const reads = await possibleReads(spec.outline, [...addresses], context);
+    uses.push(...reads.map((address): Use => ({ user, address, where: "file", isOptional: true })));
+  }
+  return uses;
 }
 
 /** The jobs in the same namespaces, and the project's own jobs that reach into those from elsewhere. */
@@ -34,25 +47,28 @@ async function possibleUsers(addresses: Address[], { cluster, recorded }: PlanCo
 async function usesOf(user: Address, addresses: ReadonlySet<Address>, context: PlanContext): Promise<Use[]> {
   const current = await unlessDenied(readJob(context.cluster.client, scopeOf(user)));
   if (!current) return [];
-  const neededBy = (job: Job): Address[] =>
-    needsOf(outlineOfApiJob(job))
-      .filter(({ key, required }) => required && addresses.has(key))
-      .map(({ key }) => key);
+  const usesBy = async (job: Job, where: Use["where"]): Promise<Use[]> => {
+    const outline = outlineOfApiJob(job);
+    const needed = needsOf(outline).filter(({ key, required }) => required && addresses.has(key));
+    const optional = await possibleReads(outline, [...addresses], context);
+    return [
+      ...needed.map(({ key }) => ({ user, address: key, where, isOptional: false })),
+      ...optional.map((address) => ({ user, address, where, isOptional: true })),
+    ];
+  };
 
-  const neededNow = new Set(neededBy(current));
-  const earlier = await earlierVersionsInPlay(user, current, (job) => neededBy(job).length > 0, context);
-  const neededEarlier = new Set(earlier.flatMap(neededBy).filter((address) => !neededNow.has(address)));
-  return [
-    ...[...neededNow].map((address) => ({ user, address, isEarlierVersion: false })),
-    ...[...neededEarlier].map((address) => ({ user, address, isEarlierVersion: true })),
-  ];
+  const usesNow = await usesBy(current, "live");
+  const matters = async (job: Job): Promise<boolean> => (await usesBy(job, "earlier-version")).length > 0;
+  const earlier = await earlierVersionsInPlay(user, current, matters, context);
+  const earlierUses = await Promise.all(earlier.map((job) => usesBy(job, "earlier-version")));
+  return [...usesNow, ...earlierUses.flat()];
 }
 
 /** Those that still have allocations, and until the current version is healthy, the one that a revert would bring back. */
 async function earlierVersionsInPlay(
   address: Address,
   current: Job,
-  matters: (job: Job) => boolean,
+  matters: (job: Job) => Promise<boolean>,
   { cluster, folder }: PlanContext,
 ): Promise<Job[]> {
   if (!current.Version) return [];
@@ -64,7 +80,7 @@ async function earlierVersionsInPlay(
   const earlier = versions.filter(({ Version }) => Version !== current.Version);
   const inPlay = earlier.filter(({ Version }) => running.has(Version ?? 0));
   const fallback = current.Stable ? undefined : earlier.find(({ Stable }) => Stable);
-  if (!fallback || !matters(fallback)) return inPlay;
+  if (!fallback || !(await matters(fallback))) return inPlay;
   const { state } = await healthProbe(cluster, folder, address)();
   return state === "ready" ? inPlay : [...inPlay, fallback];
 }

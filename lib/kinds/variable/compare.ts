@@ -89,7 +89,7 @@ export async function compareVariable(
       isRenewed(delivery, context) || entry?.memo?.fed?.[delivery.key] !== recordedVersion(delivery, context),
   );
   const isAsApplied = entry?.digest === desired.digest && entry.index === found?.index;
-  const readers = restartsOfReaders(address, found !== undefined, context);
+  const readers = await restartsOfReaders(address, found !== undefined, context);
   return {
     action: found ? "update" : "create",
     cause: isAsApplied ? (renewed && context.planned(renewed.from)?.cause) || "file" : undefined,
