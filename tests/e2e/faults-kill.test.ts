@@ -9,6 +9,7 @@ import { callsTo, csiVolume, MANY_RUNS, runPlugin } from "../support/csi-volumes
 import { ALL_OBJECTS, addStandingMethods, DESTROY, type Estate, estate, SUBMIT } from "../support/estate.ts";
 import { everyCase, isWrite, pointNamer, through } from "../support/fault-points.ts";
 import { folder } from "../support/folder.ts";
+import { optional } from "../support/proxy.ts";
 
 const cluster = useCluster({ client: true, serverConfig: MANY_RUNS });
 const root = folder().dir;
@@ -44,12 +45,12 @@ function runUntil(app: Estate, args: string[], point?: string, moment?: Moment) 
       run.kill("SIGKILL");
       await run.done;
     };
-    proxy.fault = async (request) => {
+    proxy.fault = optional(async (request) => {
       if (!isWrite(request) || request.query.has("lock-renew")) return;
       writes.push(nameOf(request));
       if (writes.at(-1) !== point) return;
       return moment === "after" ? { after: kill } : kill().then(() => "drop" as const);
-    };
+    });
     const { code, output } = await run.done;
     expect(code, output).toBe(point && writes.includes(point) ? 137 : 0);
     return writes;

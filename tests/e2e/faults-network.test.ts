@@ -5,7 +5,7 @@ import { MANY_RUNS } from "../support/csi-volumes.ts";
 import { ALL_OBJECTS, addStandingMethods, DESTROY, type Estate, estate, SUBMIT } from "../support/estate.ts";
 import { everyCase, isWrite, pointNamer, through } from "../support/fault-points.ts";
 import { variable } from "../support/jobs.ts";
-import type { Fault, ProxiedRequest } from "../support/proxy.ts";
+import { type Fault, optional, type ProxiedRequest } from "../support/proxy.ts";
 import { seeded } from "../support/seeded.ts";
 
 const cluster = useCluster({ serverConfig: MANY_RUNS });
@@ -122,12 +122,12 @@ test("a read that keeps failing never makes an object look absent", async () => 
 /** Runs a command with one fault at one point, and returns all the points that it passed. */
 function runWith(app: Estate, args: string[], point?: string, name?: FaultName) {
   const [nameOf, points] = [pointNamer(app.name), new Map<string, boolean>()];
-  const fault = (request: ProxiedRequest) => {
+  const fault = optional((request) => {
     const here = nameOf(request);
     // Other projects' ledgers come and go.
     if (!/hlx\/e[0-9a-f]{8}/.test(here)) points.set(here, isWrite(request));
     return here === point && name ? FAULTS[name] : undefined;
-  };
+  });
   const env = name === "a stall" ? { HLX_REQUEST_TIMEOUT: "1s" } : {};
   return through(cluster, fault, async (proxy) => ({ ...(await app.run(args, { cluster: proxy, env })), points }));
 }

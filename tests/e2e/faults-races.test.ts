@@ -63,10 +63,9 @@ test.concurrent.each(["has finished", "holds the lock"])(
       try {
         await Promise.race([paused.promise, sleeper.done]);
         app.revise();
-        const midway = (request: ProxiedRequest) =>
-          when === "holds the lock" && !woken && isWrite(request) && request.path.includes("/job/")
-            ? { before: wake }
-            : undefined;
+        const wakeMidway = (request: ProxiedRequest) =>
+          !woken && isWrite(request) && request.path.includes("/job/") ? { before: wake } : undefined;
+        const midway = when === "holds the lock" ? wakeMidway : undefined;
         const { stderr } = await through(cluster, midway, (other) => app.must(PATIENT, { cluster: other }));
         expect(stderr).toContain("Waiting for the lock");
         expect(woken !== undefined).toBe(when === "holds the lock");
@@ -105,10 +104,10 @@ test.concurrent("six applies of two revisions leave one of them whole", async ()
 /** Runs a command, and `meddle` once it has planned but before it has the lock. */
 function meddled(app: Estate, args: string[], meddle: () => Promise<unknown>) {
   let done = false;
-  const fault = async ({ path }: ProxiedRequest) => {
+  const fault = ({ path }: ProxiedRequest) => {
     if (done || !path.endsWith("/lock")) return undefined;
     done = true;
-    await meddle();
+    return { before: meddle };
   };
   return through(cluster, fault, (proxy) => app.run(args, { cluster: proxy }));
 }

@@ -2,6 +2,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo, Socket } from "node:net";
 import { join } from "node:path";
 import type { Endpoint } from "../../lib/sandbox/ready.ts";
+import { expectToFire } from "./fired.ts";
 import { folder } from "./folder.ts";
 
 export interface ProxiedRequest {
@@ -35,11 +36,20 @@ export type Fault =
 
 export type FaultPicker = (request: ProxiedRequest) => Fault | undefined | Promise<Fault | undefined>;
 
+const optionalPickers = new WeakSet<FaultPicker>();
+
+/** Marks a fault that need not fire, for a test that checks for itself whether it did. */
+export function optional(picker: FaultPicker) {
+  optionalPickers.add(picker);
+  return picker;
+}
+
 const HOP_HEADERS = ["host", "connection", "keep-alive", "transfer-encoding", "content-length"];
 
 /** A plain-HTTP proxy in front of a real Nomad that records requests and injects faults. Pass it as `cluster`. */
 export async function startProxy(cluster: Endpoint, { unix = false } = {}) {
   const sockets = new Set<Socket>();
+  let armed: { pick: FaultPicker; noteFired?: () => void } | undefined;
   const server = createServer({ keepAliveTimeout: 0, requestTimeout: 0 }, (incoming, reply) => {
     handle(incoming, reply).catch(() => incoming.socket.destroy());
   });
@@ -62,7 +72,12 @@ export async function startProxy(cluster: Endpoint, { unix = false } = {}) {
       request.end = performance.now();
     });
 
-    const fault = await loudly(() => proxy.fault?.(request));
+    // A picker may replace itself, so it is held on to.
+    const { pick, noteFired } = armed ?? {};
+    const fault = await loudly(() => pick?.(request));
+    const waitsForAnswer =
+      fault === "lose-reply" || fault === "cut-body" || (typeof fault === "object" && "after" in fault);
+    if (fault && !waitsForAnswer) noteFired?.();
     if (fault === "stall") return;
     if (fault === "drop") return void incoming.socket.destroy();
     if (typeof fault === "object" && "status" in fault) {
@@ -74,6 +89,7 @@ export async function startProxy(cluster: Endpoint, { unix = false } = {}) {
     await loudly(() => hooks.before?.());
     const response = await forward(cluster, request, bytes, gone.signal);
     request.status = response.status;
+    if (waitsForAnswer) noteFired?.();
     await loudly(() => hooks.after?.());
     if (fault === "lose-reply") return void incoming.socket.destroy();
     await (fault === "cut-body" ? relayHalf : relay)(response, reply);
@@ -85,7 +101,10 @@ export async function startProxy(cluster: Endpoint, { unix = false } = {}) {
     requests: [] as ProxiedRequest[],
     peakConnections: 0,
     totalConnections: 0,
-    fault: undefined as FaultPicker | undefined,
+    /** Unless it is `optional`, a fault that never fires fails the test file. */
+    set fault(pick: FaultPicker | undefined) {
+      armed = pick && { pick, noteFired: optionalPickers.has(pick) ? undefined : expectToFire() };
+    },
     /** Forgets the requests, the counts and the fault. */
     reset() {
       proxy.requests = [];
