@@ -5,6 +5,7 @@ export type SopsFormat = "yaml" | "json" | "dotenv" | "binary";
 export type Encryption =
   { scheme: "sops"; format: SopsFormat } | { scheme: "age" } | { scheme: "vault" } | { scheme: "vault-inline" };
 
+/** Every encrypted file holds one of these, so most files are ruled out without being decoded. */
 const MARKERS: Buffer[] = [
   "ENC[AES256_GCM,",
   "$ANSIBLE_VAULT;",
@@ -47,9 +48,12 @@ export function detectEncryption(bytes: Uint8Array, name: string): Encryption | 
   return INLINE_VAULT.test(text) ? { scheme: "vault-inline" } : undefined;
 }
 
+/** Whether a text reads as a data file, rather than as prose or code that quotes ciphertext. */
 function isData(text: string): boolean {
   const firstLine = /^[ \t]*([^\s#;].*)/m.exec(text)?.[1];
-  return firstLine === undefined || ((DATA_LINE.test(firstLine) || /^[-{]/.test(firstLine)) && !QUOTING.test(text));
+  if (firstLine === undefined) return true;
+  const startsAsData = DATA_LINE.test(firstLine) || /^[-{]/.test(firstLine);
+  return startsAsData && !QUOTING.test(text);
 }
 
 function holdsOnlyData(text: string): boolean {

@@ -32,7 +32,7 @@ export async function ensureKey(keyring: Keyring, file?: string): Promise<OwnKey
     if (codeOf(error) !== "ENOENT") throw unusable(location, `cannot be read (${codeOf(error)})`);
   }
 
-  // Taken before the file exists, so that the new key is added exactly once.
+  // The keyring reads its keys once. It does so here, before the file exists, and is then given the new key below.
   const known = file ? [] : (await keyring.ageKeys()).identities;
   const identity = await generateX25519Identity();
   const recipient = await identityToRecipient(identity);

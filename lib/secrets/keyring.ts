@@ -39,12 +39,13 @@ export function openKeyring(env: Environment): Keyring {
 
 /** Where SOPS looks when nothing is set. */
 export function defaultKeyFile(env: Environment): string {
+  return join(userConfigFolder(env), "sops", "age", "keys.txt");
+}
+
+function userConfigFolder(env: Environment): string {
   const home = env.HOME || homedir();
-  const folder =
-    process.platform === "win32"
-      ? env.APPDATA || join(home, "AppData", "Roaming")
-      : env.XDG_CONFIG_HOME || join(home, process.platform === "darwin" ? "Library/Application Support" : ".config");
-  return join(folder, "sops", "age", "keys.txt");
+  if (process.platform === "win32") return env.APPDATA || join(home, "AppData", "Roaming");
+  return env.XDG_CONFIG_HOME || join(home, process.platform === "darwin" ? "Library/Application Support" : ".config");
 }
 
 export function identitiesIn(text: string): Secret[] {
@@ -95,6 +96,7 @@ async function readVaultPassword(id: string, given: string, source: string, env:
   try {
     const content = await readFile(path);
     if (!(await isProgram(path, content))) return passwordFrom(content, /^[ \t-\r]+|[ \t-\r]+$/g, source);
+    // Ansible tells a script named `*-client` which vault ID it wants.
     const args = parse(path).name.endsWith("-client") ? ["--vault-id", id] : [];
     const script = Bun.spawn([path, ...args], { env, stdin: "inherit", stdout: "pipe", stderr: "inherit" });
     const output = Buffer.from(await new Response(script.stdout).arrayBuffer());

@@ -18,17 +18,18 @@ export function looksSecret(name: string): boolean {
 }
 
 /**
- * The second net, behind following secrets from their sources. It searches text for known secret values, values under
- * secret-looking names, and passwords in URLs.
+ * Searches text for known secret values, values under secret-looking names, and passwords in URLs. It is the fallback:
+ * the first defence is to trace each secret from its source to the fields that it ends up in.
  */
 export class Masker {
-  readonly #fresh: string[] = [];
+  /** Values that are not yet in `#byStart`. They are indexed on first use, which a quiet plan never makes. */
+  readonly #unindexed: string[] = [];
   readonly #names = new Set<string>();
   /** Known values by their first characters, so that masking costs the same for any number of them. */
   readonly #byStart = new Map<string, Set<string>>();
 
   add(values: Iterable<string>): void {
-    for (const value of values) this.#fresh.push(value);
+    for (const value of values) this.#unindexed.push(value);
   }
 
   addNames(names: string[]): void {
@@ -65,7 +66,7 @@ export class Masker {
 
   /** Hides known values only, for text whose wording must survive. */
   known(text: string): string {
-    this.#index();
+    this.#indexNewValues();
     if (this.#byStart.size === 0) return text;
     let result = "";
     let hiddenUntil = 0;
@@ -74,6 +75,7 @@ export class Masker {
       for (const value of this.#byStart.get(text.slice(at, at + SHORTEST)) ?? []) {
         if (text.startsWith(value, at)) hiddenUntil = Math.max(hiddenUntil, at + value.length);
       }
+      // Overlapping secrets become one HIDDEN. Line breaks survive, and each hidden line gets its own.
       if (at >= hiddenUntil) result += text[at];
       else if (text[at] === "\n") result += `\n${at + 1 < hiddenUntil ? HIDDEN : ""}`;
       else if (!wasHiding) result += HIDDEN;
@@ -81,8 +83,8 @@ export class Masker {
     return result;
   }
 
-  #index(): void {
-    for (const value of this.#fresh.splice(0)) {
+  #indexNewValues(): void {
+    for (const value of this.#unindexed.splice(0)) {
       if (value === "true" || value === "false" || value.trim().length < SHORTEST) continue;
       for (const form of [value, ...membersOfJson(value)].flatMap(formsOf)) {
         const start = form.slice(0, SHORTEST);

@@ -42,7 +42,7 @@ export async function statedRule(path: string, keyring: Keyring): Promise<Rule> 
   const scope = found ? readScope(found.fields, found.config) : DEFAULT_SCOPE;
   const listed = found ? recipientsIn(found.fields, found.config, path) : [];
   const origin = found && listed.length > 0 ? found.config : "SOPS_AGE_RECIPIENTS";
-  const recipients = [...new Set(listed.length > 0 ? listed : listOf(keyring.env().SOPS_AGE_RECIPIENTS))];
+  const recipients = [...new Set(listed.length > 0 ? listed : entriesOf(keyring.env().SOPS_AGE_RECIPIENTS))];
   if (recipients.some((recipient) => /AGE-SECRET-KEY/i.test(recipient))) {
     throw new HlxError("invalid-recipient", `${origin} holds a private key where a public key belongs.`, {
       hint: "Use the age1… key that `hlx secret keygen` prints.",
@@ -112,17 +112,17 @@ function recipientsIn(rule: Fields, config: string, path: string): string[] {
   if (groups && groups.length > 1) throw unsupportedRecipients(path, config, ["several key_groups (Shamir)"]);
   const collect = (group: Fields): string[] =>
     Object.entries(group).flatMap(([setting, value]) => {
-      if (setting === "age") return listOf(value);
+      if (setting === "age") return entriesOf(value);
       if (setting === "merge" && Array.isArray(value) && value.every(isRecord)) return value.flatMap(collect);
-      if (NOT_KEYS.includes(setting) || listOf(value).length === 0) return [];
+      if (NOT_KEYS.includes(setting) || entriesOf(value).length === 0) return [];
       throw unsupportedRecipients(path, config, [setting]);
     });
   // As in SOPS, a key group replaces the keys beside it.
   return collect(groups?.[0] ?? direct);
 }
 
-function listOf(value: unknown): string[] {
-  if (Array.isArray(value)) return value.flatMap(listOf);
+function entriesOf(value: unknown): string[] {
+  if (Array.isArray(value)) return value.flatMap(entriesOf);
   const entries = String(value ?? "").split(/[,\n]/);
   return entries.map((entry) => entry.trim()).filter(Boolean);
 }

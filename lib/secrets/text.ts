@@ -24,7 +24,8 @@ export function strictTextOf(bytes: Uint8Array, name: string): string {
 
 function decode(bytes: Buffer): string {
   if (!isUtf16(bytes)) return bytes.toString("utf8");
-  const units = Buffer.from(bytes.subarray(0, bytes.length & ~1));
+  const evenLength = bytes.length - (bytes.length % 2);
+  const units = Buffer.from(bytes.subarray(0, evenLength));
   return (bytes[0] === 0xfe ? units.swap16() : units).toString("utf16le");
 }
 

@@ -4,7 +4,7 @@ import { damaged, unreadable } from "./errors.ts";
 import type { Keyring } from "./keyring.ts";
 import { columnAt, lineAt, quote, type Splice, splice, withFinalNewline } from "./text.ts";
 import { type OpenVault, openVault, sealVault } from "./vault.ts";
-import { parseYaml, replaceScalar } from "./yaml-source.ts";
+import { parseYaml, replaceScalar, type Spelling } from "./yaml-source.ts";
 
 const TAG = /^!vault(?:-encrypted)?$/;
 
@@ -68,16 +68,21 @@ export async function sealInlineVault(source: string, name: string, before: Inli
     const key = old ?? before.values[0];
     if (!key) throw unreadable(name, "has no !vault value to take a vault ID from");
     const envelope = old?.plaintext.equals(plaintext) ? String(old.node.value) : await sealVault(plaintext, key);
-    const column = columnAt(text, node.range[0]);
-    const lead = text.slice(node.range[0] - column, node.range[0]);
-    const least = (/^[ -]*/.exec(lead)?.[0].length ?? 0) + 2;
     const oldIndent = old && /\n( +)\$ANSIBLE/.exec(before.text.slice(old.node.range[0], old.node.range[1]))?.[1];
-    const body = withFinalNewline(envelope).replace(/^(?=.)/gm, (oldIndent ?? "").padEnd(least));
-    splices.push(...replaceScalar(text, node, /[{[]/.test(lead) ? { head: quote(envelope) } : { head: "|", body }));
+    splices.push(...replaceScalar(text, node, spellEnvelope(envelope, text, node, oldIndent)));
   }
   const sealed = splice(text, splices);
   parseYaml(sealed, name);
   return sealed;
+}
+
+/** As a block, indented at least as it was. Inside `{…}` or `[…]`, YAML allows no block, so there it is quoted. */
+function spellEnvelope(envelope: string, text: string, node: Scalar.Parsed, oldIndent = ""): Spelling {
+  const [start] = node.range;
+  const lineSoFar = text.slice(start - columnAt(text, start), start);
+  if (/[{[]/.test(lineSoFar)) return { head: quote(envelope) };
+  const keyColumn = /^[ -]*/.exec(lineSoFar)?.[0].length ?? 0;
+  return { head: "|", body: withFinalNewline(envelope).replace(/^(?=.)/gm, oldIndent.padEnd(keyColumn + 2)) };
 }
 
 function scalarsOf(text: string, name: string): Found[] {

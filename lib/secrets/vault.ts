@@ -40,7 +40,9 @@ export async function openVault(text: string, name: string, keyring: Keyring): P
     const cipher = await deriveCipher(found.password, salt);
     if (!timingSafeEqual(cipher.sign(ciphertext), mac)) continue;
     const padded = cipher.apply(ciphertext);
-    return { header, password: found.password, plaintext: padded.subarray(0, padded.length - (padded.at(-1) ?? 0)) };
+    // PKCS #7: the last byte is the length of the padding.
+    const plaintext = padded.subarray(0, padded.length - (padded.at(-1) ?? 0));
+    return { header, password: found.password, plaintext };
   }
   if (identities.length > problems.length) {
     problems.push("The password is wrong, or the file was altered: the format cannot tell which");
@@ -82,8 +84,9 @@ interface Cipher {
 
 async function deriveCipher(password: Secret<Buffer>, salt: Buffer): Promise<Cipher> {
   const keys = await promisify(pbkdf2)(password.reveal(), salt, 10_000, 80, "sha256");
+  const [cipherKey, macKey, iv] = [keys.subarray(0, 32), keys.subarray(32, 64), keys.subarray(64)];
   return {
-    apply: (data) => createCipheriv("aes-256-ctr", keys.subarray(0, 32), keys.subarray(64)).update(data),
-    sign: (data) => createHmac("sha256", keys.subarray(32, 64)).update(data).digest(),
+    apply: (data) => createCipheriv("aes-256-ctr", cipherKey, iv).update(data),
+    sign: (data) => createHmac("sha256", macKey).update(data).digest(),
   };
 }

@@ -41,6 +41,7 @@ export function spellString(value: string, text: string, node: Scalar.Parsed, in
   return { head: fitsPlain(value, indent === undefined) ? value : quote(value) };
 }
 
+/** Whether the value can be written without quotes. `inFlow` means inside `{…}` or `[…]`. */
 function fitsPlain(value: string, inFlow: boolean): boolean {
   if (/^(?:y|n|yes|no|on|off|true|false|null)$/i.test(value) || /: | #|[: ]$/.test(value)) return false;
   return /^[\p{L}/_$][\p{L}\p{N}\p{P}\p{S} ]*$/u.test(value) && !(inFlow && /[,:?[\]{}]/.test(value));
@@ -48,7 +49,9 @@ function fitsPlain(value: string, inFlow: boolean): boolean {
 
 function fitsBlock(value: string): boolean {
   const printable = !/[^\P{C}\n\t]|[\u2028\u2029]/u.test(value);
-  return printable && value.includes("\n") && !/^\s|\n\s*\n$|\n[ \t]+$/.test(value);
+  // White space at either end would need indentation or chomping indicators.
+  const hasOuterSpace = /^\s|\n\s*\n$|\n[ \t]+$/.test(value);
+  return printable && value.includes("\n") && !hasOuterSpace;
 }
 
 /** Whether what follows the scalar, such as an indented comment, would be read as part of a block. */
@@ -59,6 +62,7 @@ function wouldSwallow(text: string, node: Scalar.Parsed, indent: number): boolea
   return spaces.length >= indent || (spaces !== "" && first === "") || first === "\t";
 }
 
+/** The offset at which the line after `offset` starts, or the end of the text. */
 export function nextLine(text: string, offset: number): number {
   return text.indexOf("\n", offset) + 1 || text.length;
 }

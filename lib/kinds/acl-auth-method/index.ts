@@ -15,6 +15,7 @@ import { listingOf, plainSync } from "../shared/plain.ts";
 
 export type AuthMethodSpec = Omit<AclAuthMethod, "ModifyIndex">;
 
+/** For each key of a block: its name in the API, and its type or the schema of its nested block. */
 type Schema = {
   [key: string]: [apiName: string, type: "string" | "strings" | "boolean" | "duration" | "stringMap" | Schema];
 };
@@ -27,7 +28,7 @@ const PRIVATE_KEY: Schema = {
   key_id: ["KeyID", "string"],
   key_id_header: ["KeyIDHeader", "string"],
 };
-const ASSERTION: Schema = {
+const CLIENT_ASSERTION: Schema = {
   audience: ["Audience", "strings"],
   key_source: ["KeySource", "string"],
   key_algorithm: ["KeyAlgorithm", "string"],
@@ -41,7 +42,7 @@ const CONFIG: Schema = {
   oidc_discovery_url: ["OIDCDiscoveryURL", "string"],
   oidc_client_id: ["OIDCClientID", "string"],
   oidc_client_secret: ["OIDCClientSecret", "string"],
-  oidc_client_assertion: ["OIDCClientAssertion", ASSERTION],
+  oidc_client_assertion: ["OIDCClientAssertion", CLIENT_ASSERTION],
   oidc_enable_pkce: ["OIDCEnablePKCE", "boolean"],
   oidc_disable_user_info: ["OIDCDisableUserInfo", "boolean"],
   oidc_scopes: ["OIDCScopes", "strings"],
@@ -60,7 +61,7 @@ const CONFIG: Schema = {
 /** Newer versions of Nomad read these back as "redacted". */
 const REDACTED = ["OIDCClientSecret", "PemKey"];
 /** Nomad chooses these when a client assertion leaves them out. */
-const FILLED_IN = ["Audience", "KeyAlgorithm", "KeyIDHeader"];
+const SERVER_DEFAULTED = ["Audience", "KeyAlgorithm", "KeyIDHeader"];
 /** An older Nomad drops these without a word, and every plan would then show them again. */
 const NEWER_KEYS: Record<string, Feature> = {
   token_name_format: "auth-token-name-format",
@@ -87,16 +88,16 @@ function durationText(value: unknown): string | undefined {
   return ms ? formatExactDuration(ms) : undefined;
 }
 
+/** A config in the form that is compared. `wanted` is the same block of the file, which says what was left to Nomad. */
 function configView(config: unknown, wanted: unknown, schema: Schema): unknown {
   if (!isRecord(config)) return undefined;
   const entries = Object.entries(schema).map(([key, [apiName, type]]) => {
     const [value, asked] = [config[apiName], isRecord(wanted) ? wanted[apiName] : undefined];
-    if (FILLED_IN.includes(apiName) && asked === undefined) return [key, undefined];
+    if (SERVER_DEFAULTED.includes(apiName) && asked === undefined) return [key, undefined];
     if (REDACTED.includes(apiName)) return [key, value && "set"];
-    return [
-      key,
-      type === "duration" ? durationText(value) : typeof type === "string" ? value : configView(value, asked, type),
-    ];
+    if (type === "duration") return [key, durationText(value)];
+    const isBlock = typeof type !== "string";
+    return [key, isBlock ? configView(value, asked, type) : value];
   });
   return Object.fromEntries(entries);
 }
@@ -175,7 +176,7 @@ const sync = plainSync<AuthMethodSpec, AclAuthMethod>({
     return undefined;
   },
 
-  // The method that becomes the default takes that from the one that has it.
+  // Making another method the default, in the same run, clears `Default` on this one.
   withoutSideEffects: (stored) => ({ ...stored, Default: false }),
 
   async put(client, spec, stored, context) {

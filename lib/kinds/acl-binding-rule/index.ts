@@ -28,6 +28,7 @@ interface RuleMemo {
   replacing?: true;
 }
 
+/** A digest of what a rule binds. */
 function contentOf({ AuthMethod, Selector, BindType, BindName }: BindingRuleSpec): string {
   return digestOf(AuthMethod, Selector, BindType, BindName);
 }
@@ -51,15 +52,15 @@ function declaredRules({ objects }: RunContext): DesiredObject<BindingRuleSpec>[
   return objectsOf<BindingRuleSpec>("acl_binding_rule", objects.values());
 }
 
-/** A rule that a block of the folder already holds is that block's, whatever it binds at the moment. */
+/** The oldest rule with one of these contents. It skips the rules whose IDs the ledger has for a declared block. */
 async function findByContent(
   client: Client,
   contents: string[],
   context: PlanContext | ApplyContext,
 ): Promise<AclBindingRule | undefined> {
   if (contents.length === 0) return undefined;
-  const held = new Set(declaredRules(context).map(({ address }) => memoOf(address, context)?.id));
-  const stubs = (await listBindingRules(client)).filter(({ ID }) => !held.has(ID));
+  const recordedIds = new Set(declaredRules(context).map(({ address }) => memoOf(address, context)?.id));
+  const stubs = (await listBindingRules(client)).filter(({ ID }) => !recordedIds.has(ID));
   const rules = await Promise.all(
     stubs.sort((a, b) => a.CreateIndex - b.CreateIndex).map(({ ID }) => readBindingRule(client, ID)),
   );
@@ -75,12 +76,11 @@ async function read(
   const memo = memoOf(address, context);
   const spec = context.objects.get(address)?.spec as BindingRuleSpec | undefined;
   const known = memo?.id ? await readBindingRule(client, memo.id) : undefined;
-  // Once the rule with the recorded ID is gone, a look-alike is not this project's to purge.
-  const contents = [
-    ...(spec ? [contentOf(spec)] : []),
-    ...(memo && (!memo.id || memo.replacing) ? [memo.content] : []),
-  ];
-  return known ?? findByContent(client, contents, context);
+  if (known) return known;
+  const contents = spec ? [contentOf(spec)] : [];
+  // Only an interrupted write can have left a rule under an unrecorded ID. Any other look-alike is not this project's.
+  if (memo && (!memo.id || memo.replacing)) contents.push(memo.content);
+  return findByContent(client, contents, context);
 }
 
 async function remove(client: Client, { ID }: AclBindingRule): Promise<void> {

@@ -5,7 +5,7 @@ import type { AclPolicy } from "../../nomad/api/acl.ts";
 import { listPolicies, readPolicy } from "../../nomad/api/acl.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 
-/** What a heredoc cannot hold as it is: its own marker, control characters, and a sign before an escaped sign. */
+/** What a heredoc cannot hold as it is: its own marker, control characters, and a `$${` or `%%{`. */
 const NEEDS_QUOTES = /^\s*EOT\s*$|[^\P{Cc}\n\t]|[$%]{2}\{/mu;
 
 /** Any token but a management token sees only its own policies, and could not plan them. */

@@ -23,6 +23,7 @@ export interface PolicySpec extends Omit<AclPolicy, "ModifyIndex"> {
 
 const RULE = new RegExp(`^\\s*(${RULE_TYPES.join("|")})\\s*("[^"]*"\\s*)?=?\\s*\\{`, "m");
 
+/** A file of rules alone, as `nomad acl policy apply` takes it. The policy is named after the file. */
 function identifyBare(source: Source): DesiredObject<PolicySpec>[] | undefined {
   const bySuffix = source.name.endsWith(".policy.hcl");
   if (!bySuffix && !(source.name.endsWith(".hcl") && source.isUnder(/^(acl|policies)$/i))) return undefined;
@@ -63,8 +64,9 @@ function decode(
     Group: job.string("group") ?? "",
     Task: job.string("task") ?? "",
   };
-  if (JobACL && ((JobACL.Task && !JobACL.Group) || (JobACL.Group && !JobACL.JobID)))
-    job.fault("task needs group, and group needs job_id.");
+  const lacksGroup = JobACL?.Task && !JobACL.Group;
+  const lacksJob = JobACL?.Group && !JobACL.JobID;
+  if (lacksGroup || lacksJob) job?.fault("task needs group, and group needs job_id.");
   const spec = { Name, Description: fields.string("description") ?? "", Rules, JobACL };
   return { spec, dependencies: [], provides: JobACL && [`grant/${JobACL.Namespace}/${JobACL.JobID}`] };
 }
@@ -73,6 +75,7 @@ function bodyOf({ bare, ...spec }: PolicySpec, stored: AclPolicy | undefined): P
   return bare && stored ? { ...spec, Description: stored.Description, JobACL: stored.JobACL } : spec;
 }
 
+/** Rules in a form that ignores layout and comments. Those that do not parse are compared as text. */
 function meaning(rules: string): string {
   try {
     return meaningOf(parseRules(rules));
@@ -106,10 +109,8 @@ const sync = plainSync<PolicySpec, AclPolicy>({
   found: view,
 
   diff(spec, stored, { folder: { masker } }) {
-    const [{ Rules: before, ...old }, { Rules: after, ...now }] = [
-      stored ? view(stored) : { Rules: undefined },
-      view(bodyOf(spec, stored)),
-    ];
+    const { Rules: before, ...old } = stored ? view(stored) : { Rules: undefined };
+    const { Rules: after, ...now } = view(bodyOf(spec, stored));
     const asLines = (rules: string | undefined): string | undefined => rules && `${rules.trimEnd()}\n`;
     return [
       ...valueDiff(old, now, masker),

@@ -10,15 +10,14 @@ const LEVELS = ["read", "write", "deny", "list", "scale"];
 
 /** Whether a file, or one of Consul's namespaces in it, has a rule that only Vault or Consul knows. */
 export function isForeign({ blocks, attributes }: Tree): boolean {
-  return (
-    Object.keys(attributes).some((key) => key === "operator" || FOREIGN.test(key)) ||
-    blocks.some(
-      (block) =>
-        FOREIGN.test(block.type) ||
-        (/^(node|agent)$/.test(block.type) && block.labels.length > 0) ||
-        (block.type === "namespace" && isForeign(block)),
-    )
-  );
+  // `operator` is a block in Nomad, and an attribute in Consul.
+  if (Object.keys(attributes).some((key) => key === "operator" || FOREIGN.test(key))) return true;
+  return blocks.some((block) => {
+    if (block.type === "namespace") return isForeign(block);
+    // Nomad has these two as well, but without a label.
+    if (block.type === "node" || block.type === "agent") return block.labels.length > 0;
+    return FOREIGN.test(block.type);
+  });
 }
 
 /** Tells rules from a node pool's spec or an agent's settings, whose blocks have the same types. */
@@ -28,7 +27,7 @@ export function grantsAnything({ blocks }: Tree): boolean {
   );
 }
 
-/** Nomad ignores a key that it does not know inside a rule, so a slip there would silently grant or deny nothing. */
+/** Nomad ignores a key that it does not know inside a rule, so a typo there would silently grant or deny nothing. */
 export function checkRules(text: string): void {
   const tree = rulesTree(text);
   throwAll(faultsIn(tree));

@@ -23,16 +23,20 @@ function rightsOf({ type, policies, roles }: TokenSpec): TokenRights {
   return { Type: type, Policies: policies, Roles: roles.map((Name) => ({ Name })) };
 }
 
-/** Never sent twice: after a lost reply the token is looked for by its mark. If it lands later still, the next run finds it. */
+/**
+ * Makes a new token. The request is never sent twice: after a lost reply, the token is looked for by its unique name.
+ * If it appears only later, the next run finds it.
+ */
 export async function mint(client: Client, spec: TokenSpec, config: Config): Promise<AclTokenStub> {
   const Name = markedName(spec.name, config);
   const body = { Name, Global: spec.global, ExpirationTTL: spec.ttl ? `${spec.ttl}ms` : undefined, ...rightsOf(spec) };
   try {
     return await createToken(client, body);
   } catch (error) {
-    const [, direction, bound = ""] =
-      (nomadSaid(error, /expiration time/) && /cannot be (more|less) than (\S+) in the future/.exec(error.said)) || [];
-    if (direction) throw ttlRefused(spec.ttl, direction === "more" ? "max" : "min", bound);
+    if (nomadSaid(error, /expiration time/)) {
+      const [, direction, bound = ""] = /cannot be (more|less) than (\S+) in the future/.exec(error.said) ?? [];
+      if (direction) throw ttlRefused(spec.ttl, direction === "more" ? "max" : "min", bound);
+    }
     const landed = isOutage(error) && (await listTokensAfresh(client)).find((token) => token.Name === Name);
     if (landed) return landed;
     throw error;

@@ -15,20 +15,21 @@ import { fieldDiff, hiddenDiff, valueDiff, withoutValues } from "../shared/diff.
 import { differingFields } from "../shared/read-back.ts";
 import { unclaimedProbe, wakeConsumers } from "../shared/volume-claims.ts";
 import { formatCapacity } from "../shared/volume-spec.ts";
-import { expands, markOf, merged, refusalOf, viewOf, whyIdleOnly } from "./diff.ts";
+import { afterUpdate, expands, refusalOf, slowHashOf, viewOf, whyMustBeUnclaimed } from "./diff.ts";
 import { plannedAbility, pluginCan, pluginProbe } from "./plugin.ts";
 import type { CsiSpec } from "./spec.ts";
 
 export interface CsiMemo {
-  /** The file, not the plugin, decides its external ID and context. */
+  /** It was registered, not created. So the file decides its external ID and context, and not the plugin. */
   registered?: true;
-  /** Marks of what Nomad does not show. */
+  /** Hashes of the secrets and mount flags that were last sent, since Nomad shows neither. */
   secrets?: string;
   flags?: string;
-  /** The live volume's fingerprint. Claims move its index, and must not call for a key. */
+  /** The live volume's fingerprint. A claim raises the index, and this tells that from an edit without decrypting. */
   live?: string;
 }
 
+type Hashes = Pick<CsiMemo, "secrets" | "flags">;
 type CsiSubject = Subject<CsiSpec, Live, CsiMemo>;
 
 export function fingerprint(live: CsiVolume | undefined): string {
@@ -41,64 +42,42 @@ export async function compareCsiVolume(subject: CsiSubject, context: PlanContext
   const { client } = context.cluster;
   const live = await readCsiVolume(client, scopeOf(address));
   const before = entry?.memo;
-  const marks =
-    before && entry.digest === desired.digest
-      ? { secrets: before.secrets, flags: before.flags }
-      : {
-          secrets: await markOf(address, secrets.reveal()),
-          flags: await markOf(address, volume.MountOptions?.MountFlags?.toSorted()),
-        };
-  if (!live) return creation(subject, marks, context);
+  const hashes = await hashesOf(subject);
+  if (!live) return planCreation(subject, hashes, context);
 
-  const mode = settingFor(context.folder.config, address, "mode");
-  const matchesExternal = volume.ExternalID !== "" && volume.ExternalID === live.ExternalID;
-  const registered =
-    mode === "register" ||
-    (before?.live
-      ? before.registered === true
-      : (await plannedAbility(live.PluginID, "SupportsCreateDelete", context)) === false);
-  const wanted = merged(volume, live, registered);
+  const registered = await isRegistered(subject, live, context);
+  const wanted = afterUpdate(volume, live, registered);
   const liveFingerprint = fingerprint(live);
-  const memo: CsiMemo = { registered: registered || undefined, ...marks, live: liveFingerprint };
-  // On adoption there is no telling whether the hidden fields match, and a write could only do harm.
-  const flagsDiffer = hasFlags(volume)
-    ? !hasFlags(live) || (before && before.flags !== marks.flags)
-    : before?.flags !== undefined && hasFlags(live);
-  const diff = [
-    ...visibleDiff(viewOf(live), wanted, desired.spec, context),
-    ...(flagsDiffer ? [flagsDiff(live, desired.spec, context)] : []),
-    ...(before && before.secrets !== marks.secrets ? [hiddenDiff(["secrets"], before.secrets, marks.secrets)] : []),
-  ];
-  const ignored = registered ? [] : ignoredIn(volume, live);
-  const findings =
-    !entry && matchesExternal && !registered
-      ? [mayBeRegistered(address)]
-      : entry?.digest !== desired.digest && ignored.length > 0
-        ? [notRegistered(address, ignored)]
-        : [];
+  const memo: CsiMemo = { registered: registered || undefined, ...hashes, live: liveFingerprint };
+  const flagsDiffer = haveFlagsChanged(subject, live, hashes);
+  const diff = visibleDiff(viewOf(live), wanted, desired.spec, context);
+  if (flagsDiffer) diff.push(flagsDiff(live, desired.spec, context));
+  if (before && before.secrets !== hashes.secrets) diff.push(hiddenDiff(["secrets"], before.secrets, hashes.secrets));
+  const findings = registered ? [] : modeWarnings(subject, live);
   if (diff.length === 0) {
     const notes =
-      marks.secrets || marks.flags
+      hashes.secrets || hashes.flags
         ? ["Nomad shows neither secrets nor mount flags. They are taken to match the file."]
         : [];
     return { index: live.ModifyIndex, memo, liveFingerprint, notes, findings };
   }
+  // An update erases the mount flags that the file does not have, so the plan must show that too.
   const losesFlags = hasFlags(live) && !hasFlags(volume) && !flagsDiffer;
   if (losesFlags) diff.push(flagsDiff(live, desired.spec, context));
+  const erasure = hashes.secrets ? "" : " Any secrets that Nomad holds for it are erased, since the file has none.";
+  const notes = [`It is updated in place, and keeps its data.${erasure}`];
+  if (live.Capacity > 0 && expands(wanted, live)) notes.push(`It grows from ${formatCapacity(live.Capacity)}.`);
   return {
     action: "update",
     liveFingerprint,
     diff,
     findings,
-    notes: [
-      `It is updated in place, and keeps its data.${marks.secrets ? "" : " Any secrets that Nomad holds for it are erased, since the file has none."}`,
-      ...(live.Capacity > 0 && expands(wanted, live) ? [`It grows from ${formatCapacity(live.Capacity)}.`] : []),
-    ],
+    notes,
     refusal: await refusalOf(diff, wanted, live, context),
     async write({ wait }) {
       await wait(pluginProbe(live.PluginID, context));
       // A job that was just stopped keeps its claim for a few seconds.
-      if (await whyIdleOnly(diff, wanted, live, context)) await wait(unclaimedProbe(address, client));
+      if (await whyMustBeUnclaimed(diff, wanted, live, context)) await wait(unclaimedProbe(address, client));
       // Volumes have no check-and-set.
       if (fingerprint(await readCsiVolume(client, scopeOf(address))) !== liveFingerprint)
         throw changedSincePlan(address);
@@ -116,18 +95,62 @@ export async function compareCsiVolume(subject: CsiSubject, context: PlanContext
   };
 }
 
-async function creation(subject: CsiSubject, marks: CsiMemo, context: PlanContext): Promise<PlannedWrite<CsiMemo>> {
+/** Hashing is slow on purpose, so an unchanged file keeps the hashes that the ledger has. */
+async function hashesOf({ address, desired, entry }: CsiSubject): Promise<Hashes> {
+  if (entry?.memo && entry.digest === desired.digest) return { secrets: entry.memo.secrets, flags: entry.memo.flags };
+  const { volume, secrets } = desired.spec;
+  return {
+    secrets: await slowHashOf(address, secrets.reveal()),
+    flags: await slowHashOf(address, volume.MountOptions?.MountFlags?.toSorted()),
+  };
+}
+
+/** Whether an existing volume counts as registered, rather than created by its plugin. Nomad does not record which. */
+async function isRegistered({ address, entry }: CsiSubject, live: CsiVolume, context: PlanContext): Promise<boolean> {
+  if (settingFor(context.folder.config, address, "mode") === "register") return true;
+  if (entry?.memo?.live) return entry.memo.registered === true;
+  return (await plannedAbility(live.PluginID, "SupportsCreateDelete", context)) === false;
+}
+
+/** Nomad shows only whether a volume has mount flags. Which they are, only the ledger's hash can tell. */
+function haveFlagsChanged({ desired, entry }: CsiSubject, live: CsiVolume, hashes: Hashes): boolean {
+  const before = entry?.memo;
+  if (!hasFlags(desired.spec.volume)) return before?.flags !== undefined && hasFlags(live);
+  if (!hasFlags(live)) return true;
+  // On adoption there is no telling whether they match, and a write could only do harm.
+  if (!before) return false;
+  return before.flags !== hashes.flags;
+}
+
+/** Warns when a volume counts as created, but its file reads like that of a registered one. */
+function modeWarnings({ address, desired, entry }: CsiSubject, live: CsiVolume): Finding[] {
+  const { volume } = desired.spec;
+  const namesItsStorage = volume.ExternalID !== "" && volume.ExternalID === live.ExternalID;
+  if (!entry && namesItsStorage) return [mayBeRegistered(address)];
+  const ignored = ignoredIn(volume, live);
+  const isFileChanged = entry?.digest !== desired.digest;
+  return isFileChanged && ignored.length > 0 ? [notRegistered(address, ignored)] : [];
+}
+
+/** `creates` is undefined while the plugin has yet to say what it can do. */
+function describeCreation(volume: CsiSpec["volume"], creates: boolean | undefined, isModeSet: boolean): string {
+  const plugin = `CSI plugin "${volume.PluginID}"`;
+  const existing = `the existing storage "${volume.ExternalID || volume.ID}"`;
+  if (creates) return `Creates it with ${plugin}.`;
+  if (creates === undefined) {
+    return `Creates it with ${plugin}, or registers ${existing} if the plugin, once up, cannot create volumes.`;
+  }
+  const reason = isModeSet ? "hlx.hcl says so" : `${plugin} cannot create volumes`;
+  return `Registers ${existing}, because ${reason}.`;
+}
+
+async function planCreation(subject: CsiSubject, hashes: Hashes, context: PlanContext): Promise<PlannedWrite<CsiMemo>> {
   const { address, desired } = subject;
   const { volume, secrets } = desired.spec;
   const { client } = context.cluster;
   const mode = settingFor(context.folder.config, address, "mode");
   const creates = mode ? mode === "create" : await plannedAbility(volume.PluginID, "SupportsCreateDelete", context);
-  const plugin = `CSI plugin "${volume.PluginID}"`;
-  const existing = `the existing storage "${volume.ExternalID || volume.ID}"`;
-  const how =
-    creates === false
-      ? `Registers ${existing}, because ${mode ? "hlx.hcl says so" : `${plugin} cannot create volumes`}.`
-      : `Creates it with ${plugin}${creates ? "" : `, or registers ${existing} if the plugin, once up, cannot create volumes`}.`;
+  const how = describeCreation(volume, creates, Boolean(mode));
   const ignored = creates === false ? [] : ignoredIn(volume);
   const instead = `Creating ignores ${listOf(ignored)}. To use existing storage, set mode = "register" in hlx.hcl.`;
   return {
@@ -135,11 +158,11 @@ async function creation(subject: CsiSubject, marks: CsiMemo, context: PlanContex
     liveFingerprint: "absent",
     diff: [
       ...visibleDiff(undefined, volume, desired.spec, context),
-      ...(marks.flags ? [flagsDiff(undefined, desired.spec, context)] : []),
-      ...(marks.secrets ? [hiddenDiff(["secrets"], undefined, "")] : []),
+      ...(hashes.flags ? [flagsDiff(undefined, desired.spec, context)] : []),
+      ...(hashes.secrets ? [hiddenDiff(["secrets"], undefined, "")] : []),
     ],
     notes: ignored.length > 0 ? [how, instead] : [how],
-    memoBeforeWrite: marks,
+    memoBeforeWrite: hashes,
     async write(run) {
       await run.wait(pluginProbe(volume.PluginID, run));
       if (await readCsiVolume(client, scopeOf(address))) throw changedSincePlan(address);
@@ -153,7 +176,7 @@ async function creation(subject: CsiSubject, marks: CsiMemo, context: PlanContex
         },
       );
       await wakeConsumers(address, run);
-      return readBack(subject, client, { ...marks, registered: !create || undefined });
+      return readBack(subject, client, { ...hashes, registered: !create || undefined });
     },
   };
 }
@@ -161,7 +184,7 @@ async function creation(subject: CsiSubject, marks: CsiMemo, context: PlanContex
 async function readBack({ address, desired }: CsiSubject, client: Client, memo: CsiMemo): Promise<Written<CsiMemo>> {
   const live = await readCsiVolume(client, scopeOf(address));
   if (!live) throw notStored(address);
-  const wanted = merged(desired.spec.volume, live, memo.registered === true);
+  const wanted = afterUpdate(desired.spec.volume, live, memo.registered === true);
   const dropped = differingFields(viewOf(live), viewOf(wanted));
   if (dropped.length > 0) throw notStored(address, dropped);
   return { index: live.ModifyIndex, memo: { ...memo, live: fingerprint(live) } };

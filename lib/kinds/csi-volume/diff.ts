@@ -33,7 +33,7 @@ export function viewOf(volume: Volume): Record<string, unknown> {
 }
 
 /** What the live volume would be after an update: Nomad keeps most fields that a spec leaves out. */
-export function merged(spec: Volume, live: CsiVolume, registered: boolean): Volume {
+export function afterUpdate(spec: Volume, live: CsiVolume, registered: boolean): Volume {
   const hasCapacity = spec.RequestedCapacityMin > 0 || spec.RequestedCapacityMax > 0;
   return {
     ...spec,
@@ -51,17 +51,25 @@ export function merged(spec: Volume, live: CsiVolume, registered: boolean): Volu
 }
 
 /**
- * Nomad shows neither secrets nor mount flags, so the ledger keeps a mark of what was sent. It is a slow,
- * salted hash, since anyone who may plan can read the ledger.
+ * Nomad shows neither secrets nor mount flags, so the ledger keeps a hash of what was sent. It is slow and
+ * salted, since anyone who may plan can read the ledger.
  */
-export async function markOf(address: Address, value: unknown): Promise<string | undefined> {
+export async function slowHashOf(address: Address, value: unknown): Promise<string | undefined> {
   if (withoutEmpty(value) === undefined) return undefined;
   const [{ scrypt }, { promisify }] = await Promise.all([import("node:crypto"), import("node:util")]);
   const hash = promisify<string, string, number, Buffer>(scrypt);
   return (await hash(canonical(value), `hlx ${address}`, 12)).toString("base64url");
 }
 
-const FIXED = ["name", "plugin_id", "external_id", "snapshot_id", "clone_id", "topology_request", "parameters"];
+const IMMUTABLE_FIELDS = [
+  "name",
+  "plugin_id",
+  "external_id",
+  "snapshot_id",
+  "clone_id",
+  "topology_request",
+  "parameters",
+];
 
 /** Why Nomad would refuse this edit. A volume is never replaced to get around that. */
 export async function refusalOf(
@@ -72,7 +80,7 @@ export async function refusalOf(
 ): Promise<HlxError | undefined> {
   const edited = new Set(diff.map(({ path }) => path[0]));
   const refuse = (message: string, hint: string): HlxError => new HlxError("volume-edit-refused", message, { hint });
-  const fixed = FIXED.filter((name) => edited.has(name));
+  const fixed = IMMUTABLE_FIELDS.filter((name) => edited.has(name));
   if (fixed.length > 0) {
     return refuse(
       `Nomad cannot change the ${listOf(fixed)} of an existing volume, and hlx never replaces one.`,
@@ -96,7 +104,7 @@ export async function refusalOf(
       );
   }
   const holders = holdersOf(live.Allocations);
-  const why = holders.length > 0 && (await whyIdleOnly(diff, wanted, live, context));
+  const why = holders.length > 0 && (await whyMustBeUnclaimed(diff, wanted, live, context));
   if (!why) return undefined;
   return refuse(
     `${why} while ${listOf(holders)} ${holders.length > 1 ? "use" : "uses"} the volume.`,
@@ -116,8 +124,8 @@ export function expands(wanted: Volume, live: CsiVolume): boolean {
   return resizes(wanted, live) && wanted.RequestedCapacityMin > live.Capacity;
 }
 
-/** What of this edit Nomad refuses for a claimed volume. */
-export async function whyIdleOnly(
+/** Why Nomad would refuse this edit while the volume is claimed, as the start of a sentence. */
+export async function whyMustBeUnclaimed(
   diff: DiffEntry[],
   wanted: Volume,
   live: CsiVolume,

@@ -12,8 +12,14 @@ import { type CsiMemo, compareCsiVolume, fingerprint } from "./compare.ts";
 import { removeCsiVolume } from "./remove.ts";
 import { type CsiSpec, identifyCsiVolume } from "./spec.ts";
 
-/** hlx.hcl is no input of a volume, yet registering makes more of the file count. */
-function modeHolds({ address, entry }: { address: string; entry?: Entry<CsiMemo> }, { folder }: PlanContext): boolean {
+/**
+ * False once hlx.hcl switches a created volume to `mode = "register"`. That makes its external ID and context count,
+ * so it must be compared again although its digest is the same.
+ */
+function isModeUnchanged(
+  { address, entry }: { address: string; entry?: Entry<CsiMemo> },
+  { folder }: PlanContext,
+): boolean {
   return entry?.memo?.registered === true || settingFor(folder.config, address, "mode") !== "register";
 }
 
@@ -23,18 +29,14 @@ const sync: Sync<CsiSpec, Live, CsiMemo> = {
     return new Map(stubs.map((stub) => [csiAddress(stub), { index: stub.ModifyIndex }]));
   },
 
-  isUpToDate: (subject, context) => subject.live?.index === subject.entry.index && modeHolds(subject, context),
+  isUpToDate: (subject, context) => subject.live?.index === subject.entry.index && isModeUnchanged(subject, context),
   compare: compareCsiVolume,
 
   async compareEncrypted({ address, desired, entry }, context) {
     const live = await readCsiVolume(context.cluster.client, scopeOf(address));
     const liveFingerprint = fingerprint(live);
-    if (
-      live &&
-      entry?.digest === desired.digest &&
-      entry.memo?.live === liveFingerprint &&
-      modeHolds({ address, entry }, context)
-    )
+    const isAsApplied = entry?.digest === desired.digest && entry.memo?.live === liveFingerprint;
+    if (live && isAsApplied && isModeUnchanged({ address, entry }, context))
       return { index: live.ModifyIndex, memo: entry.memo, liveFingerprint };
     return { action: "opaque", exists: live !== undefined, liveFingerprint, diff: [] };
   },

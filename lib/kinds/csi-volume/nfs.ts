@@ -14,12 +14,14 @@ export function nfsOf({ Parameters, Context, MountOptions, PluginID }: CsiSpec["
   );
   const server = settings.server ?? settings.nfsserver ?? settings.nfs_server;
   const flags = (MountOptions?.MountFlags ?? []).flatMap((flag) => flag.split(",")).map((flag) => flag.trim());
-  const says = [PluginID, MountOptions?.FSType, settings.node_attach_driver, ...flags].join(" ");
-  if (!server || /smb|cifs/i.test(says) || !(/nfs/i.test(says) || settings.share?.startsWith("/"))) return undefined;
+  const clues = [PluginID, MountOptions?.FSType, settings.node_attach_driver, ...flags].join(" ");
+  const isSmb = /smb|cifs/i.test(clues);
+  const looksLikeNfs = /nfs/i.test(clues) || settings.share?.startsWith("/");
+  if (!server || isSmb || !looksLikeNfs) return undefined;
   const isV3 = flags.some((flag) => /^((nfs)?vers=|v)3$/.test(flag));
   return {
     server: server.replace(/^\[|\]$/g, ""),
     needsStatd: isV3 && !flags.includes("nolock") && !flags.includes("local_lock=all"),
-    port: Number(flags.find((flag) => flag.startsWith("port="))?.slice(5)) || 2049,
+    port: Number(flags.find((flag) => flag.startsWith("port="))?.slice("port=".length)) || 2049,
   };
 }

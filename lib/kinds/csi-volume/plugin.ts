@@ -7,11 +7,12 @@ import { isDenied } from "../../nomad/failure.ts";
 import type { JobSpec } from "../job/identify.ts";
 import { objectsOf } from "../shared/common.ts";
 
-/** A plugin that the folder does not run may be about to appear, but will not be long. */
+/** How long to wait for a plugin that neither the cluster nor the folder has. */
 const ABSENT_MS = 30_000;
 /** Time for a slow node to pull the plugin's image. */
 const UNHEALTHY_MS = 5 * 60_000;
 
+/** The parts of a plugin that the folder runs. */
 export interface Expected {
   controller: boolean;
   node: boolean;
@@ -56,12 +57,10 @@ function assessPlugin(id: string, plugin: CsiPlugin | undefined, expected: Expec
       return Healthy && (allocation ? isCurrent(allocation) : expected.jobs.length === 0);
     });
   const wantsController = expected.controller || plugin.ControllersExpected > 0;
-  const lacking =
-    wantsController && !serves(plugin.Controllers)
-      ? "controller"
-      : (expected.node || !wantsController || plugin.NodesExpected > 0) && !serves(plugin.Nodes)
-        ? "node"
-        : undefined;
+  const wantsNode = expected.node || plugin.NodesExpected > 0 || !wantsController;
+  let lacking: string | undefined;
+  if (wantsController && !serves(plugin.Controllers)) lacking = "controller";
+  else if (wantsNode && !serves(plugin.Nodes)) lacking = "node";
   if (!lacking) return { state: "ready", reason: `CSI plugin "${id}" is healthy` };
   return {
     state: "failed",
@@ -71,7 +70,7 @@ function assessPlugin(id: string, plugin: CsiPlugin | undefined, expected: Expec
   };
 }
 
-/** With `only`, waits just for the parts that this job runs. */
+/** Waits for a plugin. With `only`, the address of a job, it waits just for the parts that this job runs. */
 export function pluginProbe(id: string, context: RunContext, only?: string): Probe {
   const { client } = context.cluster;
   const providers = providersOf(id, context).filter(({ address }) => only === undefined || address === only);
@@ -86,12 +85,9 @@ export function pluginProbe(id: string, context: RunContext, only?: string): Pro
     };
     try {
       const plugin = await readPlugin(client, id);
-      // The other part's job may well be waiting for this one.
-      return assessPlugin(
-        id,
-        plugin && only ? { ...plugin, ControllersExpected: 0, NodesExpected: 0 } : plugin,
-        expected,
-      );
+      if (!plugin || !only) return assessPlugin(id, plugin, expected);
+      // The job that runs the plugin's other part may be waiting for this one, so that part is not expected yet.
+      return assessPlugin(id, { ...plugin, ControllersExpected: 0, NodesExpected: 0 }, expected);
     } catch (error) {
       if (!isDenied(error)) throw error;
       return { state: "ready", reason: "the token may not read plugins" };
@@ -105,7 +101,8 @@ export type Ability = "SupportsCreateDelete" | "SupportsExpand";
 export function pluginCan(plugin: CsiPlugin | undefined, ability: Ability): boolean | undefined {
   const controller = Object.values(plugin?.Controllers ?? {}).find(({ Healthy }) => Healthy);
   if (controller) return controller.ControllerInfo?.[ability] ?? false;
-  return plugin && plugin.ControllersExpected === 0 && plugin.NodesHealthy > 0 ? false : undefined;
+  const runsWithoutController = plugin?.ControllersExpected === 0 && plugin.NodesHealthy > 0;
+  return runsWithoutController ? false : undefined;
 }
 
 /** What a plugin can do, as far as can be told while planning. */
@@ -113,7 +110,9 @@ export async function plannedAbility(id: string, ability: Ability, context: RunC
   const { cluster } = context;
   const types = providersOf(id, context).flatMap((provider) => provider.types);
   const plugin = await firstSeenPlugin(cluster, id);
-  const said = pluginCan(plugin, ability);
-  const controllerComing = types.some((type) => type !== "node") && !plugin?.ControllersHealthy;
-  return controllerComing ? undefined : (said ?? (types.length > 0 && !plugin ? false : undefined));
+  const isControllerComing = types.some((type) => type !== "node") && !plugin?.ControllersHealthy;
+  if (isControllerComing) return undefined;
+  if (plugin) return pluginCan(plugin, ability);
+  // It has not started. If the folder runs only its node part, there will be no controller to create or expand.
+  return types.length > 0 ? false : undefined;
 }

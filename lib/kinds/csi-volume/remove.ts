@@ -28,18 +28,18 @@ export async function removeCsiVolume({ address }: Owned, context: PlanContext):
   if (!live) return undefined;
   const liveFingerprint = fingerprint(live);
   const deleteVolumes = context.options.destroyData === true;
-  const twins = deleteVolumes ? await twinsOf(live, client) : [];
-  const heirs = deleteVolumes ? heirsOf(live, twins, context) : [];
-  const destroysData = deleteVolumes && heirs.length === 0;
-  const affected = destroysData ? [live, ...twins] : [live];
+  const sharers = deleteVolumes ? await volumesOnSameStorage(live, client) : [];
+  const remainingUsers = deleteVolumes ? remainingUsersOf(live, sharers, context) : [];
+  const destroysData = deleteVolumes && remainingUsers.length === 0;
+  const affected = destroysData ? [live, ...sharers] : [live];
   const claimed = affected.map((each) => refuseWhileClaimed(csiAddress(each), each.Allocations, context)).find(Boolean);
   const kept =
-    heirs.length > 0
-      ? `Its data stays, because the same storage is behind ${listOf(heirs)}.`
+    remainingUsers.length > 0
+      ? `Its data stays, because the same storage is behind ${listOf(remainingUsers)}.`
       : `Its data stays, under external ID "${storageOf(live)}".`;
 
-  async function unclaimed(): Promise<Verdict> {
-    const others = destroysData ? await twinsOf(live as CsiVolume, client) : [];
+  async function checkClaims(): Promise<Verdict> {
+    const others = destroysData ? await volumesOnSameStorage(live as CsiVolume, client) : [];
     const staying = others.map(csiAddress).filter((each) => !context.toPurge.has(each));
     if (staying.length > 0) throw sharedSincePlan(staying);
     const current = await readCsiVolume(client, where);
@@ -63,8 +63,8 @@ export async function removeCsiVolume({ address }: Owned, context: PlanContext):
       if (destroysData) await wait(pluginProbe(live.PluginID, context));
       // Nomad destroys a claimed volume's data first and says "in use" afterwards, so the claims are read again
       // right before the call, with no wait for a slot in between. If its reply is lost, it is not sent again.
-      do await wait(unclaimed);
-      while ((await unclaimed()).state !== "ready");
+      do await wait(checkClaims);
+      while ((await checkClaims()).state !== "ready");
       const remove = destroysData ? deleteCsiVolume : deregisterCsiVolume;
       await remove(client, where).catch(async (error: unknown) => {
         if (await readCsiVolume(client, where)) throw error;
@@ -78,7 +78,7 @@ function storageOf({ ExternalID, ID }: Pick<CsiVolumeStub, "ExternalID" | "ID">)
 }
 
 /** The other volumes, in any namespace, that stand for the same storage. Nomad does not relate them. */
-async function twinsOf(volume: CsiVolume, client: Client): Promise<CsiVolume[]> {
+async function volumesOnSameStorage(volume: CsiVolume, client: Client): Promise<CsiVolume[]> {
   const stubs = await listCsiVolumesAfresh(client);
   const same = stubs.filter(
     (each) =>
@@ -86,18 +86,18 @@ async function twinsOf(volume: CsiVolume, client: Client): Promise<CsiVolume[]> 
       storageOf(each) === storageOf(volume) &&
       csiAddress(each) !== csiAddress(volume),
   );
-  const twins = await Promise.all(same.map((each) => readCsiVolume(client, scopeOf(csiAddress(each)))));
-  return twins.flatMap((twin) => twin ?? []);
+  const sharers = await Promise.all(same.map((each) => readCsiVolume(client, scopeOf(csiAddress(each)))));
+  return sharers.flatMap((sharer) => sharer ?? []);
 }
 
 /** The volumes that keep the storage in use. A spec with a new ID or namespace but the old name is one. */
-function heirsOf(volume: CsiVolume, twins: CsiVolume[], { objects, toPurge }: PlanContext): Address[] {
+function remainingUsersOf(volume: CsiVolume, sharers: CsiVolume[], { objects, toPurge }: PlanContext): Address[] {
   const desired = objectsOf<CsiSpec>("csi_volume", objects.values()).filter(
     ({ spec: { volume: each } }) =>
       each.PluginID === volume.PluginID &&
       ((each.Name || each.ID) === volume.Name || storageOf(each) === storageOf(volume)),
   );
-  const staying = twins.map(csiAddress).filter((each) => !toPurge.has(each));
+  const staying = sharers.map(csiAddress).filter((each) => !toPurge.has(each));
   return [...new Set([...desired.map(({ address }) => address), ...staying])];
 }
 

@@ -11,26 +11,37 @@ import { changedSincePlan, notStored } from "../shared/common.ts";
 import { valueDiff, withoutValues } from "../shared/diff.ts";
 import { differingFields } from "../shared/read-back.ts";
 import { holdersOf } from "../shared/volume-claims.ts";
-import { assessHealth, find, fingerprint, type HostMemo, look, type Namesakes, unusedProbe, viewOf } from "./live.ts";
+import {
+  assessHealth,
+  findForPlan,
+  findVolume,
+  fingerprint,
+  type HostMemo,
+  type Namesakes,
+  unusedProbe,
+  viewOf,
+} from "./live.ts";
 import type { HostSpec } from "./spec.ts";
 
+type HostSubject = Subject<HostSpec, Namesakes, HostMemo>;
+
+const IMMUTABLE_FIELDS = ["name", "node_id", "node_pool", "plugin_id", "host_path"];
+
+/** Why Nomad would refuse this edit. */
 function refusalOf(diff: DiffEntry[], live: HostVolume): HlxError | undefined {
   const refuse = (message: string, hint: string): HlxError => new HlxError("volume-edit-refused", message, { hint });
-  const fixed = diff
-    .map(({ path }) => path[0] ?? "")
-    .filter((name) => ["name", "node_id", "node_pool", "plugin_id", "host_path"].includes(name));
+  const fixed = diff.map(({ path }) => path[0] ?? "").filter((name) => IMMUTABLE_FIELDS.includes(name));
   if (fixed.length > 0)
     return refuse(
       `The ${listOf(fixed)} of an existing volume cannot change, and hlx never replaces one.`,
       "Undo the edit, or declare a second volume and copy the data over.",
     );
   const users = holdersOf(live.Allocations);
-  return users.length > 0
-    ? refuse(
-        `A host volume cannot change while ${listOf(users)} uses it.`,
-        "Stop the job, then apply again: hlx updates the volume and starts the job.",
-      )
-    : undefined;
+  if (users.length === 0) return undefined;
+  return refuse(
+    `A host volume cannot change while ${listOf(users)} uses it.`,
+    "Stop the job, then apply again: hlx updates the volume and starts the job.",
+  );
 }
 
 function onlyNamesake(address: Address, { ID, NodeID }: HostVolume): HlxError {
@@ -40,20 +51,31 @@ function onlyNamesake(address: Address, { ID, NodeID }: HostVolume): HlxError {
   });
 }
 
-export async function compareHostVolume(
-  { address, desired, entry }: Subject<HostSpec, Namesakes, HostMemo>,
+/** The volume that an address stands for: by the ledger's ID, else by the file's, else by name. */
+async function findLive(
+  { address, desired, entry }: HostSubject,
   context: PlanContext,
-): Promise<Comparison<HostMemo>> {
+): Promise<HostVolume | undefined> {
+  const { volume } = desired.spec;
+  // Either ID may find nothing: Nomad picks the IDs of new volumes, so a rebuilt cluster has others.
+  for (const id of [entry?.memo?.id, volume.ID]) {
+    const byId = id ? await findForPlan(address, { id }, context) : undefined;
+    if (byId) return byId;
+  }
+  const namesake = await findForPlan(address, { node: volume.NodeID }, context);
+  if (!namesake || !entry?.memo?.id) return namesake;
+  // The recorded volume is gone. Another of its name is this project's only if an interrupted write made it.
+  const isFromInterruptedWrite = entry.health !== undefined && namesake.CreateIndex > entry.index;
+  if (!isFromInterruptedWrite) throw onlyNamesake(address, namesake);
+  return namesake;
+}
+
+export async function compareHostVolume(subject: HostSubject, context: PlanContext): Promise<Comparison<HostMemo>> {
+  const { address, desired } = subject;
   const { volume, encrypted } = desired.spec;
   const { client } = context.cluster;
   const byName = { node: volume.NodeID };
-  const known = entry?.memo?.id ? await look(address, entry.memo, context) : undefined;
-  // A file's ID is of no use in a rebuilt cluster, since Nomad picks the IDs of new volumes.
-  const named = known ?? (volume.ID ? await look(address, { id: volume.ID }, context) : undefined);
-  const live = named ?? (await look(address, byName, context));
-  // Only a write that was cut short can have left a volume of this project that the ledger does not know.
-  const isStranger = !named && entry?.memo?.id && live && !(entry.health && live.CreateIndex > entry.index);
-  if (isStranger) throw onlyNamesake(address, live);
+  const live = await findLive(subject, context);
   const liveFingerprint = fingerprint(live);
   const diff = valueDiff(live && viewOf(live), viewOf(volume, live), context.folder.masker);
   if (live && diff.length === 0) return { index: live.ModifyIndex, memo: { id: live.ID }, liveFingerprint };
@@ -73,19 +95,19 @@ export async function compareHostVolume(
     async write({ wait }) {
       if (live) await wait(unusedProbe(address, live, client));
       const which = live ? { id: live.ID } : byName;
-      if (fingerprint(await find(client, address, which)) !== liveFingerprint) throw changedSincePlan(address);
+      if (fingerprint(await findVolume(client, address, which)) !== liveFingerprint) throw changedSincePlan(address);
       const verb = registers ? "register" : "create";
       const { ID } = await putHostVolume(client, verb, { ...volume, ID: live?.ID ?? "" }).catch(
         async (error: unknown) => {
           // A new volume may have been made although the reply was lost.
-          const made = isOutage(error) && !live ? await find(client, address, byName) : undefined;
+          const made = isOutage(error) && !live ? await findVolume(client, address, byName) : undefined;
           if (!made) throw error;
           return made;
         },
       );
       let stored: HostVolume | undefined;
       await wait(async () => {
-        stored = await find(client, address, { id: ID });
+        stored = await findVolume(client, address, { id: ID });
         return assessHealth(stored);
       });
       if (!stored) throw notStored(address);

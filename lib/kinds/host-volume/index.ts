@@ -5,7 +5,7 @@ import { unlessDenied } from "../../nomad/failure.ts";
 import type { KindDefinition, KindRights } from "../definition.ts";
 import { VOLUME_FILES } from "../shared/volume-spec.ts";
 import { compareHostVolume } from "./compare.ts";
-import { assessHealth, find, type HostMemo, type Namesakes } from "./live.ts";
+import { assessHealth, findVolume, type HostMemo, type Namesakes } from "./live.ts";
 import { removeHostVolume } from "./remove.ts";
 import { type HostSpec, identifyHostVolume } from "./spec.ts";
 
@@ -29,7 +29,7 @@ const health: Health = {
   probe:
     (address, { cluster }) =>
     async () =>
-      assessHealth(await find(cluster.client, address, {})),
+      assessHealth(await findVolume(cluster.client, address, {})),
 };
 
 const rights: KindRights = {

@@ -25,10 +25,11 @@ export interface Namesakes {
 
 export interface HostMemo {
   id?: string;
-  /** From before the ID was known. */
+  /** Saved before a creation, when there is no ID yet, so that the next run can find the volume after a crash. */
   node?: string;
 }
 
+/** A volume's fields under their names in a spec file. With `live`, those that the spec leaves to Nomad are filled in. */
 export function viewOf(volume: HostVolumeSpec, live?: HostVolume): Record<string, unknown> {
   return {
     name: volume.Name,
@@ -50,7 +51,11 @@ export function fingerprint(live: HostVolume | undefined): string {
 }
 
 /** The volume with this ID, or with none given, the oldest of its name. */
-export async function find(client: Client, address: Address, { id, node }: HostMemo): Promise<HostVolume | undefined> {
+export async function findVolume(
+  client: Client,
+  address: Address,
+  { id, node }: HostMemo,
+): Promise<HostVolume | undefined> {
   const { namespace, name } = scopeOf(address);
   if (id) return readHostVolume(client, namespace, id);
   const stubs = await listHostVolumesIn(client, namespace);
@@ -60,14 +65,15 @@ export async function find(client: Client, address: Address, { id, node }: HostM
   return oldest && readHostVolume(client, namespace, oldest.ID);
 }
 
-export async function look(
+/** Like `findVolume`, but it throws where the version or the token would make a volume look absent. */
+export async function findForPlan(
   address: Address,
   memo: HostMemo,
   { cluster }: PlanContext,
 ): Promise<HostVolume | undefined> {
   await cluster.requireSupport("dynamic-host-volumes");
   if ((await readRights(cluster)).allows("namespace", scopeOf(address).namespace, "host-volume-read"))
-    return find(cluster.client, address, memo);
+    return findVolume(cluster.client, address, memo);
   throw new HlxError(
     "permission-denied",
     `The token may not read host volumes, so hlx cannot tell whether ${address} exists.`,
@@ -90,7 +96,7 @@ export function assessHealth(live: HostVolume | undefined): Verdict {
 
 export function unusedProbe(address: Address, { ID }: HostVolume, client: Client): Probe {
   return async () => {
-    const allocations = (await find(client, address, { id: ID }))?.Allocations ?? [];
+    const allocations = (await findVolume(client, address, { id: ID }))?.Allocations ?? [];
     return assessClaims(address, allocations.filter(isLive).length, allocations);
   };
 }

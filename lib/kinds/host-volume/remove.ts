@@ -4,7 +4,7 @@ import { deleteHostVolume } from "../../nomad/api/volume-writes.ts";
 import { nomadSaid } from "../../nomad/failure.ts";
 import { objectsOf } from "../shared/common.ts";
 import { refuseWhileClaimed } from "../shared/volume-claims.ts";
-import { fingerprint, type HostMemo, look, type Namesakes, unusedProbe } from "./live.ts";
+import { findForPlan, fingerprint, type HostMemo, type Namesakes, unusedProbe } from "./live.ts";
 import type { HostSpec } from "./spec.ts";
 
 export async function removeHostVolume(
@@ -12,19 +12,19 @@ export async function removeHostVolume(
   context: PlanContext,
 ): Promise<Removal | undefined> {
   const { client } = context.cluster;
-  const live = await look(address, entry.memo ?? {}, context);
+  const live = await findForPlan(address, entry.memo ?? {}, context);
   if (!live) return undefined;
   const liveFingerprint = fingerprint(live);
-  const heir = objectsOf<HostSpec>("host_volume", context.objects.values()).find(
+  const remainingUser = objectsOf<HostSpec>("host_volume", context.objects.values()).find(
     ({ spec: { volume } }) =>
       volume.ID === live.ID || (volume.HostPath === live.HostPath && volume.NodeID === live.NodeID),
   );
-  if (heir && context.options.destroyData)
+  if (remainingUser && context.options.destroyData)
     return {
       action: "forget",
       liveFingerprint,
       diff: [],
-      notes: [`It stays, because its folder is behind ${heir.address}.`],
+      notes: [`It stays, because its folder is behind ${remainingUser.address}.`],
     };
   if (!context.options.destroyData) {
     return {

@@ -25,13 +25,12 @@ import type { KindDefinition, KindRights } from "../definition.ts";
 import { checkName } from "../shared/common.ts";
 import { listingOf, plainSync } from "../shared/plain.ts";
 
+/** A `name` key, in HCL or JSON, that is indented by one level at most. */
+const TOP_LEVEL_NAME = /(^|^\s*\{|^ {1,4}|^\t)"?name"?\s*[=:]/im;
+
 function isNamespaceFile(source: Source): boolean {
   if (/\.namespace\.(hcl|json)$/.test(source.name)) return !source.isCiphertext;
-  return (
-    /\.(hcl|json)$/.test(source.name) &&
-    source.isUnder(/^namespaces$/i) &&
-    source.mentions(/(^|^\s*\{|^ {1,4}|^\t)"?name"?\s*[=:]/im)
-  );
+  return /\.(hcl|json)$/.test(source.name) && source.isUnder(/^namespaces$/i) && source.mentions(TOP_LEVEL_NAME);
 }
 
 function decode(fields: Fields): NamespaceSpec {
@@ -78,7 +77,7 @@ function view(of: NamespaceSpec, spec: NamespaceSpec = of): unknown {
   };
 }
 
-/** Nomad 1.4 deletes a namespace from over its variables, and any version from over its dead jobs. */
+/** Nomad 1.4 deletes a namespace that still holds variables, and any version one that holds dead jobs. */
 async function refuseIfInUse(
   client: Client,
   namespace: string,
@@ -136,7 +135,7 @@ const sync = plainSync<NamespaceSpec, Namespace>({
   wanted: (spec) => view(spec),
   found: view,
 
-  // An older Nomad drops these without a word, so they would stay in every plan.
+  // An older Nomad silently drops these settings, which every later plan would then show again.
   async refusal({ Capabilities, RequiredExtraClaims, OptionalExtraClaims }, _stored, { cluster }) {
     if (Capabilities?.EnabledNetworkModes?.length || Capabilities?.DisabledNetworkModes?.length)
       await cluster.requireSupport("namespace-network-modes");

@@ -23,8 +23,10 @@ import { isOutage, unlessDenied } from "../../nomad/failure.ts";
 import type { KindDefinition, KindRights } from "../definition.ts";
 import { listingOf, plainSync } from "../shared/plain.ts";
 
-/** What Nomad fills in. */
+/** The `node_identity_ttl` that Nomad gives a pool which sets none. */
 const DEFAULT_IDENTITY_TTL_MS = 24 * 3600 * 1000;
+
+const POOL_BLOCK = /^node_pool\s+["\w][^=\n]*\{|^\s*\{\s*"node_pool"\s*:\s*\{/m;
 
 function decode(fields: Fields, name: string): NodePoolSpec {
   if (!/^[\w-]{1,128}$/.test(name)) fields.fault("A node pool's name may hold up to 128 letters, digits, - and _.");
@@ -74,7 +76,7 @@ function identifyApiJson(source: Source): DesiredObject<NodePoolSpec>[] | undefi
   ];
 }
 
-/** The text is what gets compared, so the short form will do only where it has rounded nothing. */
+/** Durations are compared as text, so the short form is used only if it is exact. */
 function ttlText(ms: number): string {
   const short = formatDuration(ms);
   return parseDuration(short) === ms ? short : formatExactDuration(ms);
@@ -103,7 +105,7 @@ async function removal(
     const notes = [`It stays in the cluster, because it has ${count(nodes.length, "node")}.`];
     return { action: "forget", remove: undefined, notes };
   }
-  // A job that this plan updates is on its way to another pool, or this one would not be leaving.
+  // A job that this plan updates is moving to another pool: if it still named this one, the pool would not be purged.
   const left = jobs
     .filter(isWanted)
     .map(({ Namespace, ID }) => `job/${Namespace}/${ID}`)
@@ -119,7 +121,7 @@ const loader: Loader<NodePoolSpec> = {
 
   identify(source) {
     if (!/\.(hcl|json|nomad)$/.test(source.name)) return undefined;
-    if (!source.mentions(/^node_pool\s+["\w][^=\n]*\{|^\s*\{\s*"node_pool"\s*:\s*\{/m)) return identifyApiJson(source);
+    if (!source.mentions(POOL_BLOCK)) return identifyApiJson(source);
     const top = new Fields(source.spec(["node_pool"]));
     const blocks = top.blocks("node_pool");
     // ACL rules have blocks of this name too.
@@ -157,7 +159,7 @@ const sync = plainSync<NodePoolSpec, NodePool>({
   wanted: view,
   found: view,
 
-  // An older Nomad drops it without a word, so it would stay in every plan.
+  // An older Nomad silently drops the TTL, which every later plan would then show again.
   async refusal({ NodeIdentityTTL }, _stored, { cluster }) {
     if (NodeIdentityTTL) await cluster.requireSupport("node-identity-ttl");
     return undefined;

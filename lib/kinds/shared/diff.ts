@@ -38,7 +38,8 @@ export function fieldDiff(
   const [old, now] = [before && masker.field(name, before), after && masker.field(name, after)];
   // What a secret replaces was most likely a secret too, and nobody knows that value any more.
   const replacesSecret = after !== undefined && before !== undefined && masker.known(after) !== after;
-  return replacesSecret || old === now ? hiddenDiff(path, before, after) : { path, op, old, new: now };
+  const differsOnlyWhereMasked = old === now;
+  return replacesSecret || differsOnlyWhereMasked ? hiddenDiff(path, before, after) : { path, op, old, new: now };
 }
 
 export function hiddenDiff(path: string[], before: unknown, after: unknown): DiffEntry {
@@ -51,7 +52,8 @@ export function withoutValues(diff: DiffEntry[]): DiffEntry[] {
 }
 
 function opOf(before: unknown, after: unknown): DiffEntry["op"] {
-  return before === undefined ? "add" : after === undefined ? "remove" : "change";
+  if (before === undefined) return "add";
+  return after === undefined ? "remove" : "change";
 }
 
 /** Lines are compared in the clear and shown masked, so a changed secret still shows as a changed line. */
@@ -64,7 +66,8 @@ function lineDiff(before: string, after: string, masker: Masker, isSecret: Secre
   const [old, now] = [masker.text(before).split("\n"), masker.text(after).split("\n")];
   return patch.hunks.flatMap((hunk) => {
     let [oldAt, newAt] = [hunk.oldStart - 1, hunk.newStart - 1];
-    // Where only the search finds a secret, nothing tells which old line held the secret that it replaces.
+    // A new line holds a known secret that `isSecret` did not trace. Any removed line may then hold the secret that
+    // it replaces, whose value nobody knows any more, so all of them are hidden.
     const gainsUntracedSecret = hunk.lines.some(
       (line) => line.startsWith("+") && !isSecret.after(line.slice(1)) && masker.known(line) !== line,
     );
@@ -109,5 +112,6 @@ export function valueDiff(before: unknown, after: unknown, masker: Masker, path:
 
 function textOf(value: unknown): string | undefined {
   if (Array.isArray(value)) return value.map((each) => (typeof each === "string" ? each : canonical(each))).join(", ");
-  return value === undefined ? undefined : isRecord(value) ? canonical(value) : String(value);
+  if (value === undefined) return undefined;
+  return isRecord(value) ? canonical(value) : String(value);
 }

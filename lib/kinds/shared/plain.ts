@@ -17,10 +17,12 @@ export interface PlainRecord<Spec, Stored extends { ModifyIndex: number }, L ext
   extends Pick<Sync<Spec, L>, "list" | "explainDenial"> {
   /** Reads it directly, which tells "absent" from "hidden from this token". */
   read(client: Client, name: string, context: PlanContext | ApplyContext): Promise<Stored | undefined>;
-  /** The two sides in one shape, holding only what matters. */
+  /** `wanted` and `found` put the spec and the live object into one shape. Only what they return is compared. */
   wanted(spec: Spec, stored: Stored | undefined): unknown;
   found(stored: Stored, spec?: Spec): unknown;
+  /** Replaces the field-by-field diff of those two. */
   diff?(spec: Spec, stored: Stored | undefined, context: PlanContext): DiffEntry[];
+  /** Why the write cannot be made. */
   refusal?(spec: Spec, stored: Stored | undefined, context: PlanContext): Promise<HlxError | undefined>;
   /** Leaves out what another write of the same run may change, so that this is not taken for someone else's edit. */
   withoutSideEffects?(stored: Stored): Stored;
@@ -62,7 +64,9 @@ export function plainSync<Spec, Stored extends { ModifyIndex: number }, L extend
         await plain.put(cluster.client, version, over, run);
       } catch (error) {
         // The write may have landed although its reply did not.
-        if (!isOutage(error) || matches(version, over) || !matches(version, await read())) throw error;
+        // If the object matched before the write too, reading it cannot tell.
+        const hasLanded = isOutage(error) && !matches(version, over) && matches(version, await read());
+        if (!hasLanded) throw error;
       }
       return readReplicated(cluster, read, (stored) => matches(version, stored));
     };
@@ -139,6 +143,7 @@ export function plainSync<Spec, Stored extends { ModifyIndex: number }, L extend
   };
 }
 
+/** The result of a list call as `Sync.list` returns it. `name` gives the part of an address after the kind. */
 export function listingOf<T extends { ModifyIndex: number }>(
   kind: string,
   stubs: T[],

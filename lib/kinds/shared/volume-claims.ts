@@ -11,6 +11,7 @@ import { isOutage, NomadError, unlessDenied } from "../../nomad/failure.ts";
 
 /** A job that has just dropped the volume takes a moment to stop its old allocations. */
 const HELD_MS = 15_000;
+/** How long the claims of stopped allocations get to clear. */
 const STUCK_MS = 3 * 60_000;
 
 /** The jobs whose allocations use a volume and are meant to go on. */
@@ -64,7 +65,7 @@ export function unclaimedProbe(address: Address, client: Client): Probe {
   };
 }
 
-/** Nomad does not look again at a job that it could not place for want of a CSI volume. */
+/** Has Nomad evaluate again the jobs that it could not place for want of this CSI volume. It does not by itself. */
 export async function wakeConsumers(address: Address, context: ApplyContext): Promise<void> {
   const { client } = context.cluster;
   const { namespace, name } = scopeOf(address);

@@ -6,6 +6,7 @@ import { Fields } from "../../folder/fields.ts";
 import type { Source } from "../../folder/source.ts";
 import type { Capability } from "../../nomad/api/volumes.ts";
 
+/** Text that suggests a volume spec. A job can hold it too. */
 const MENTION = /\b(type"?\s*[=:]\s*"(csi|host)"|plugin_id"?\s*[=:])/i;
 /** The same, where only a top-level key would stand. Such a file must load. */
 const TOP_LEVEL = /^[ \t]{0,2}"?(type"?\s*[=:]\s*"(csi|host)"|plugin_id"?\s*[=:])/im;
@@ -17,8 +18,9 @@ export function volumeFields(source: Source, type: "csi" | "host"): Fields | und
   const { name } = source;
   if (!/\.(hcl|volume|json)$/.test(name) || name.includes(".nv.") || source.isCiphertext) return undefined;
   const byName = /\.volume(\.hcl|\.json)?$/.test(name);
-  if ((!byName && !source.mentions(MENTION)) || (name.endsWith(".json") && source.isUnder(/^variables$/i)))
-    return undefined;
+  if (!byName && !source.mentions(MENTION)) return undefined;
+  const isVariableFile = name.endsWith(".json") && source.isUnder(/^variables$/i);
+  if (isVariableFile) return undefined;
   let fields: Fields;
   try {
     fields = new Fields(source.spec());
@@ -28,7 +30,8 @@ export function volumeFields(source: Source, type: "csi" | "host"): Fields | und
   }
   const found = fields.string("type")?.toLowerCase();
   if (found === "csi" || found === "host") return found === type ? fields : undefined;
-  if (!byName && !(fields.has("plugin_id") && (fields.has("id") || fields.has("name")))) return undefined;
+  const byContent = fields.has("plugin_id") && (fields.has("id") || fields.has("name"));
+  if (!byName && !byContent) return undefined;
   throw new HlxError("invalid", 'A volume spec needs type = "csi" or type = "host".', { line: fields.lineOf("type") });
 }
 
@@ -69,9 +72,9 @@ export function capacityOf(fields: Fields, name: string): number {
   if (!text) return 0;
   const [, number, prefix = "", binary] = /^(\d+\.?\d*|\.\d+)\s*(?:([kmgtpe])(i)?)?b?$/i.exec(text) ?? [];
   if (number === undefined) return fields.fault(`${name} must be a size such as "10GiB".`, name) ?? 0;
-  return Math.floor(
-    Number(number) * (binary ? 1024 : 1000) ** (prefix ? PREFIXES.indexOf(prefix.toLowerCase()) + 1 : 0),
-  );
+  const base = binary ? 1024 : 1000;
+  const power = prefix ? PREFIXES.indexOf(prefix.toLowerCase()) + 1 : 0;
+  return Math.floor(Number(number) * base ** power);
 }
 
 /** In the largest unit that is exact, so that two sizes never look alike. */

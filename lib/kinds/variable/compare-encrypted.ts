@@ -1,9 +1,9 @@
 import type { PlanContext } from "../../engine/context.ts";
 import type { Comparison, UnknownDiff } from "../../engine/kind.ts";
 import { Secret } from "../../secrets/secret.ts";
-import { byNames, compareVariable, type VariableSubject } from "./compare.ts";
+import { compareVariable, diffOfKeys, type VariableSubject } from "./compare.ts";
 import type { VariableSpec } from "./identify.ts";
-import { look, type VariableMemo } from "./live.ts";
+import { findVariable, type VariableMemo } from "./live.ts";
 
 /** While the file and the live variable are both as applied, the live items stand in for the file's. */
 export async function compareEncrypted(
@@ -11,7 +11,7 @@ export async function compareEncrypted(
   context: PlanContext,
 ): Promise<Comparison<VariableMemo> | UnknownDiff> {
   const { address, desired, live, entry } = subject;
-  const found = await look(context, address, live);
+  const found = await findVariable(context, address, live);
   if (found?.items && entry?.digest === desired.digest && entry.index === found.index) {
     const items = Object.fromEntries(Object.entries(found.items).filter(([key]) => !entry.memo?.fed?.[key]));
     const spec = { items: new Secret(items), keys: Object.keys(items) };
@@ -23,6 +23,6 @@ export async function compareEncrypted(
     action: "opaque",
     exists: found !== undefined,
     liveFingerprint: String(found?.index),
-    ...byNames(found ? before : [], after),
+    ...diffOfKeys(found ? before : [], after),
   };
 }

@@ -3,7 +3,7 @@ import { canonical } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import type { PlanContext } from "../../engine/context.ts";
 import type { Comparison, Live, Owned, Subject } from "../../engine/kind.ts";
-import type { DiffEntry } from "../../engine/plan.ts";
+import type { Cause, DiffEntry } from "../../engine/plan.ts";
 import type { Delivery, DesiredObject } from "../../folder/desired.ts";
 import type { Entry } from "../../ledger/entry.ts";
 import type { Items } from "../../nomad/api/variables.ts";
@@ -13,12 +13,14 @@ import { hiddenDiff } from "../shared/diff.ts";
 import { deliveredValue, isRenewed, plannedValue, recordedVersion } from "./deliveries.ts";
 import { sizeOf } from "./file.ts";
 import { secretValues, type VariableSpec } from "./identify.ts";
-import { cannotRead, look, type VariableMemo } from "./live.ts";
+import { cannotRead, findVariable, type VariableMemo } from "./live.ts";
 import { storeVariable } from "./write.ts";
 
 export type VariableSubject<Spec = VariableSpec> = Subject<Spec, Live, VariableMemo>;
 
+/** The ledger records the names of no more items than this, to stay small. */
 const MOST_KEYS_KEPT = 100;
+/** The most bytes that a variable may hold on a Nomad without "large-variables". */
 const OLD_SIZE_LIMIT = 16_384;
 
 function setTwice({ address, file }: DesiredObject, { key, from }: Delivery): HlxError {
@@ -40,7 +42,7 @@ export function isVariableUpToDate(
 }
 
 /** What can be said from the names of the items alone. */
-export function byNames(
+export function diffOfKeys(
   before: string[] | undefined,
   after: string[] | undefined,
 ): { diff: DiffEntry[]; notes: string[] } {
@@ -65,15 +67,17 @@ export async function compareVariable(
   // The folder's checks cannot see this while the file's keys are encrypted.
   const clash = received.find(({ key }) => spec.keys?.includes(key));
   if (clash) throw setTwice(desired, clash);
-  const found = await look(context, address, live);
+  const found = await findVariable(context, address, live);
   const stored = found?.items;
   folder.masker.add(secretValues(stored ?? {}, spec.encrypted === true));
 
-  // Without a file, the items that others put there stay.
-  const foreign = Object.entries(stored ?? {}).filter(([key]) => spec.partial && !entry?.memo?.keys?.includes(key));
+  // Where no file declares the variable, the project owns only the delivered keys, and the other items stay.
+  const isForeign = (key: string): boolean => spec.partial === true && !entry?.memo?.keys?.includes(key);
+  const foreign = Object.entries(stored ?? {}).filter(([key]) => isForeign(key));
   const base: Items = { ...Object.fromEntries(foreign), ...spec.items?.reveal() };
   const keys = [...(spec.keys ?? []), ...received.map(({ key }) => key)];
 
+  // Null stands for a delivered secret that will be known only while applying.
   const wanted: Record<string, string | null> = { ...base };
   for (const delivery of received) wanted[delivery.key] = await plannedValue(delivery, found, entry, context);
   const liveFingerprint = String(found?.index);
@@ -83,24 +87,21 @@ export async function compareVariable(
   if (sizeOf(base) > OLD_SIZE_LIMIT) await cluster.requireSupport("large-variables");
 
   const differing = Object.keys({ ...wanted, ...stored }).filter((key) => stored?.[key] !== wanted[key]);
-  const blind = found && !stored ? byNames(entry?.memo?.keys, keys) : undefined;
-  const renewed = received.find(
-    (delivery) =>
-      isRenewed(delivery, context) || entry?.memo?.fed?.[delivery.key] !== recordedVersion(delivery, context),
-  );
+  const keysOnly = found && !stored ? diffOfKeys(entry?.memo?.keys, keys) : undefined;
   const isAsApplied = entry?.digest === desired.digest && entry.index === found?.index;
+  const isPartlyOwned = entry ? entry.memo?.partial : spec.partial;
   const readers = await restartsOfReaders(address, found !== undefined, context);
   return {
     action: found ? "update" : "create",
-    cause: isAsApplied ? (renewed && context.planned(renewed.from)?.cause) || "file" : undefined,
+    cause: isAsApplied ? causeOfDelivery(received, entry?.memo, context) : undefined,
     liveFingerprint,
-    diff: blind?.diff ?? differing.map((key) => hiddenDiff([key], stored?.[key], wanted[key])),
-    notes: blind && ["The token may not read its values, so they were not compared.", ...blind.notes],
+    diff: keysOnly?.diff ?? differing.map((key) => hiddenDiff([key], stored?.[key], wanted[key])),
+    notes: keysOnly && ["The token may not read its values, so they were not compared.", ...keysOnly.notes],
     restarts: readers.sentences,
     restartsObjects: readers.jobs,
     findings: readers.findings,
-    refusal: blind && spec.partial ? cannotRead(address) : undefined,
-    memoBeforeWrite: (entry ? entry.memo?.partial : spec.partial) ? partialClaim(entry?.memo, keys) : undefined,
+    refusal: keysOnly && spec.partial ? cannotRead(address) : undefined,
+    memoBeforeWrite: isPartlyOwned ? memoBeforePartialWrite(entry?.memo, keys) : undefined,
     async write(run) {
       const items = { ...base };
       // A value that stays is not fetched again, which only a management token could do.
@@ -111,6 +112,14 @@ export async function compareVariable(
       return { index: await storeVariable(run.cluster.client, address, items, found?.index ?? 0), memo };
     },
   };
+}
+
+/** When only a delivered key changes, the variable's change has the cause of its token's. */
+function causeOfDelivery(received: Delivery[], memo: VariableMemo | undefined, context: PlanContext): Cause {
+  const hasNewSecret = (delivery: Delivery): boolean =>
+    isRenewed(delivery, context) || memo?.fed?.[delivery.key] !== recordedVersion(delivery, context);
+  const renewed = received.find(hasNewSecret);
+  return (renewed && context.planned(renewed.from)?.cause) ?? "file";
 }
 
 function memoOf(
@@ -127,6 +136,6 @@ function memoOf(
 }
 
 /** Until the write is known to have happened, the project's keys may be the old ones or the new. */
-function partialClaim(before: VariableMemo | undefined, keys: string[]): VariableMemo {
+function memoBeforePartialWrite(before: VariableMemo | undefined, keys: string[]): VariableMemo {
   return { ...before, partial: true, keys: [...new Set([...(before?.keys ?? []), ...keys])] };
 }

@@ -3,7 +3,7 @@ import type { Delivery } from "../../folder/desired.ts";
 import type { Entry } from "../../ledger/entry.ts";
 import { unlessDenied } from "../../nomad/failure.ts";
 import { readTokenSecret, secretVersionOf } from "../acl-token/secret.ts";
-import type { Found, VariableMemo } from "./live.ts";
+import type { LiveVariable, VariableMemo } from "./live.ts";
 
 /** The version of the token's secret before this run. Undefined if the token has yet to be made. */
 export function recordedVersion({ from }: Delivery, context: PlanContext): string | undefined {
@@ -26,7 +26,7 @@ export async function deliveredValue(token: Entry | undefined, { cluster, folder
 /** What a delivered key will hold, or null if that cannot be known before applying. */
 export async function plannedValue(
   delivery: Delivery,
-  found: Found | undefined,
+  found: LiveVariable | undefined,
   entry: Entry<VariableMemo> | undefined,
   context: PlanContext,
 ): Promise<string | null> {

@@ -29,8 +29,12 @@ const WRAPPER = /^(items|path|namespace|lock|(create|modify)_?(index|time))$/i;
 /** The format of a variable file, going by its name and place. Undefined for any other file. */
 export function formatOf(file: string, name: string = plainName(file).toLowerCase()): Format | undefined {
   const [ending = "", type] = ENDING.exec(name) ?? [];
-  if (!type || (!ending.startsWith(".nv.") && (type === "hcl" || !UNDER_VARIABLES.test(file)))) return undefined;
-  return type === "hcl" || type === "json" ? type : type.startsWith("y") ? "yaml" : "dotenv";
+  if (!type) return undefined;
+  const isMarkedByName = ending.startsWith(".nv.");
+  const isMarkedByPlace = type !== "hcl" && UNDER_VARIABLES.test(file);
+  if (!isMarkedByName && !isMarkedByPlace) return undefined;
+  if (type === "hcl" || type === "json") return type;
+  return type.startsWith("y") ? "yaml" : "dotenv";
 }
 
 /** The path that a file's place gives: `variables/nomad/jobs/web.sops.yaml` is `nomad/jobs/web`. */
@@ -52,6 +56,7 @@ export function parseVariableFile(format: Format, text: string): VariableFile {
   }
 }
 
+/** A JSON reviver that keeps numbers and booleans as the text that was written, so `1.10` stays `1.10`. */
 function keepSpelling(_key: string, value: unknown, context?: { source?: string }): unknown {
   return typeof value === "number" || typeof value === "boolean" ? (context?.source ?? String(value)) : value;
 }

@@ -25,7 +25,7 @@ export interface VariableSpec {
   items?: Secret<Items>;
   /** Undefined when even the names are encrypted. */
   keys?: string[];
-  /** No file declares it: only the keys that are fed into it belong to the project. */
+  /** No file declares it: only the keys that are delivered into it belong to the project. */
   partial?: boolean;
   /** Its file is encrypted, or marked as sensitive. */
   encrypted?: boolean;
@@ -104,9 +104,9 @@ function visiblePart(source: Source, format: Format): VariableFile | undefined {
     if (!isRecord(data)) return undefined;
     const { sops: _metadata, ...rest } = data;
     const { path, namespace, items } = parseVariableFile("json", JSON.stringify(rest));
-    const clear = (value: string | undefined): string | undefined =>
+    const unlessEncrypted = (value: string | undefined): string | undefined =>
       /^(ENC\[|\$ANSIBLE_VAULT)/.test(value ?? "") ? "" : value || undefined;
-    return { path: clear(path), namespace: clear(namespace), items };
+    return { path: unlessEncrypted(path), namespace: unlessEncrypted(namespace), items };
   } catch (error) {
     // Decrypting it will say what is wrong.
     if (error instanceof HlxError) return undefined;

@@ -10,19 +10,24 @@ import { listProvesAbsence } from "../shared/common.ts";
 export interface VariableMemo {
   /** The names of the items that the project wrote. Left out when there are very many. */
   keys?: string[];
+  /** No file declares the variable, so the project owns only `keys`. */
   partial?: true;
-  /** The version of each fed value, by key. */
+  /** For each key that a token is delivered into, the version of the secret that was written there. */
   fed?: Record<string, string>;
 }
 
 /** Without `items` when the token may only list it. */
-export interface Found {
+export interface LiveVariable {
   index: number;
   items?: Items;
 }
 
 /** The live variable. Undefined only if it surely is absent. */
-export async function look(context: PlanContext, address: Address, live: Live | undefined): Promise<Found | undefined> {
+export async function findVariable(
+  context: PlanContext,
+  address: Address,
+  live: Live | undefined,
+): Promise<LiveVariable | undefined> {
   if (!live && listProvesAbsence(address, context)) return undefined;
   const { cluster } = context;
   const where = scopeOf(address);

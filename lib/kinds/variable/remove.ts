@@ -1,13 +1,13 @@
 import type { PlanContext } from "../../engine/context.ts";
 import type { Live, Owned, Removal } from "../../engine/kind.ts";
-import { cannotRead, look, type VariableMemo } from "./live.ts";
+import { cannotRead, findVariable, type VariableMemo } from "./live.ts";
 import { eraseVariable, storeVariable } from "./write.ts";
 
 export async function removeVariable(
   { address, live, entry }: Owned<Live, VariableMemo>,
   context: PlanContext,
 ): Promise<Removal | undefined> {
-  const found = await look(context, address, live);
+  const found = await findVariable(context, address, live);
   if (!found) return undefined;
   const own = entry.memo?.partial ? (entry.memo.keys ?? []) : undefined;
   const others = Object.entries(found.items ?? {}).filter(([key]) => own && !own.includes(key));

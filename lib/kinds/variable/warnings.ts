@@ -3,9 +3,12 @@ import type { Items } from "../../nomad/api/variables.ts";
 
 const INPUT_REFERENCE = /(?<!\$)\$\{\s*var\.[A-Za-z_][\w-]*\s*\}/;
 
-/** For a file that is a bare header. A lone `path: /srv/data` is an ordinary item, unlike a variable's path. */
+/** For a file whose only keys are `path`, `namespace` and the like, which may have been cut off before its items. */
 export function cutShortWarnings(items: Items, path: string): Finding[] {
-  if (items.items !== "" && !/^[\w~-]+\//.test(items.path ?? "")) return [];
+  const hasEmptyItemsKey = items.items === "";
+  // `path: /srv/data` is an ordinary item, but `path: nomad/jobs/web` is the path of a variable.
+  const hasVariablePath = /^[\w~-]+\//.test(items.path ?? "");
+  if (!hasEmptyItemsKey && !hasVariablePath) return [];
   return [
     {
       severity: "warning",

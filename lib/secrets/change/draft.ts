@@ -38,7 +38,7 @@ interface Opened {
   plaintext: Uint8Array;
   syntax?: Syntax;
   origin?: string;
-  /** `loaded` is the text that a deploy will see, where that is not the plaintext. */
+  /** Encrypts a new version. `loaded` is the text that a deploy will see, where that is not the plaintext. */
   seal(plaintext: Uint8Array): Promise<{ bytes: Uint8Array; clear?: string[]; loaded?: string }>;
 }
 
@@ -49,7 +49,7 @@ export async function openDraft(path: string, keyring: Keyring, check: Check): P
   const save = async (plaintext: Uint8Array): Promise<Saved> => {
     if (bufferOf(plaintext).equals(opened.plaintext)) return { changed: false, clear: [] };
     const { bytes, clear = [], loaded } = await opened.seal(plaintext);
-    // In full, so that a file is known to be under `variables/` from inside that folder too.
+    // The check gets the absolute path, so that it sees `variables/` even when hlx runs inside that folder.
     check(resolve(path), loaded ?? textOf(plaintext));
     await replaceIfUnchanged(path, before, before ? withLineEndsOf(before, bytes) : bytes);
     return { changed: true, clear, origin: opened.origin };

@@ -52,7 +52,7 @@ function makePrivateFolder(env: Environment): string {
 
 /** Sees that `folder` goes however the process ends. Returns the function that removes it in the normal way. */
 function guard(folder: string, stopEditor: () => void): () => void {
-  // No handler runs on SIGKILL or a crash, but this pipe closes.
+  // No handler runs on SIGKILL or a crash. But this shell's input then closes, and it removes the folder.
   const janitor =
     process.platform === "win32"
       ? undefined

@@ -25,7 +25,8 @@ export async function readExisting(path: string): Promise<Buffer> {
 /** An editor can stay open across a `git pull`, and saving must not undo that. */
 export async function replaceIfUnchanged(path: string, before: Buffer | undefined, after: Uint8Array): Promise<void> {
   const now = await readIfPresent(path);
-  if (now && before ? !now.equals(before) : now !== before) {
+  const isUnchanged = before ? now?.equals(before) : now === undefined;
+  if (!isUnchanged) {
     throw new HlxError("file-changed", `${path} was changed by something else meanwhile, so it was not written.`, {
       file: path,
       hint: "Run the command again.",

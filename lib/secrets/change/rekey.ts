@@ -41,10 +41,10 @@ export async function rekey(targets: string[], keyring: Keyring): Promise<RekeyO
         if (encryption) skipped.add(path);
       } else if (encryption?.scheme === "age") {
         replacements.set(path, { before, ...(await rekeyAge(before, path, keyring)) });
+      } else if (encryption) {
+        throw cannotRekey(path, "it has a password, not recipients", "Use `ansible-vault rekey`.");
       } else {
-        throw encryption
-          ? cannotRekey(path, "it has a password, not recipients", "Use `ansible-vault rekey`.")
-          : notEncrypted(path);
+        throw notEncrypted(path);
       }
     }
   }

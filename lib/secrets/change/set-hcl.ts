@@ -39,12 +39,13 @@ export function setInHcl(text: string, path: string, key: string, value: string,
   return splice(text, [{ start, end: start, text: (ownLine ? "" : "\n") + indent + line }]);
 }
 
+/** The `{…}` that follows the token at `index`, with or without an `=` between them. */
 function bodyAfter(tokens: Token[], index: number): Token | undefined {
   const body = tokens[index + (tokens[index + 1]?.text === "=" ? 2 : 1)];
   return body?.text === "{" ? body : undefined;
 }
 
-/** The last one, since that is the one that counts in HCL1. */
+/** Where the value of `key` is written. Of several, it finds the last, which is the one that counts in HCL1. */
 function findValue(tokens: Token[], key: string): { start: number; end: number } | undefined {
   const isAssignment = (index: number): boolean => tokens[index + 1]?.text === "=" && tokens[index + 2]?.text !== "=";
   const at = tokens.findLastIndex(({ text }, index) => (text === key || text === spell(key)) && isAssignment(index));
@@ -73,7 +74,7 @@ function tokenize(text: string, path: string): Token[] {
   return top;
 }
 
-/** HCL1 does not undo `$${`, but both dialects read a character's code. */
+/** A quoted string. `${` is escaped by the code of its first character, because HCL1 does not know `$${`. */
 function spell(value: string): string {
   const escaped = value.replace(/["\\\p{Cc}\u2028\u2029\ufeff]|[$%](?=\{)/gu, (character) =>
     /["\\\n\r\t]/.test(character)

@@ -22,8 +22,10 @@ function setIn(text: string, { syntax }: Draft, path: string, key: string, value
       return setInYaml(withFinalNewline(text), path, key, value, "");
     case "yaml-with-vault":
       return setInYaml(withFinalNewline(text), path, key, value, "!vault ");
-    case "json":
-      return setInJson(text.trim() ? text : needsItems ? '{\n  "Items": {}\n}\n' : "{}\n", path, key, value);
+    case "json": {
+      const emptyFile = needsItems ? '{\n  "Items": {}\n}\n' : "{}\n";
+      return setInJson(text.trim() ? text : emptyFile, path, key, value);
+    }
     case "dotenv":
       return setInDotenv(withFinalNewline(prepareDotenv(text)), path, key, value);
     case "hcl":

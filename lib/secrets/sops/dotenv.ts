@@ -67,10 +67,11 @@ function leaf(path: string[], value: Value, comments: string[], start: number, e
     path,
     value,
     comments,
-    writePlain: (plain) =>
-      (plain.type === "comment") === (value.type === "comment")
-        ? [{ start, end, text: literalOf(plain).replaceAll("\n", "\\n") }]
-        : undefined,
+    writePlain(plain) {
+      // A comment cannot stand where a value did, nor the other way round.
+      if ((plain.type === "comment") !== (value.type === "comment")) return undefined;
+      return [{ start, end, text: literalOf(plain).replaceAll("\n", "\\n") }];
+    },
     writeSealed: (ciphertext) => [{ start, end, text: ciphertext }],
   };
 }
@@ -89,7 +90,8 @@ function unflatten(fields: Record<string, unknown>, flatKey: string, value: stri
   for (const step of steps) {
     const list = step.startsWith("list_");
     let child: unknown = Object.hasOwn(parent, key) ? Reflect.get(parent, key) : undefined;
-    if (list ? !Array.isArray(child) : !isRecord(child)) child = list ? [] : Object.create(null);
+    if (list && !Array.isArray(child)) child = [];
+    if (!list && !isRecord(child)) child = Object.create(null);
     Reflect.set(parent, key, child);
     parent = child as object;
     key = step.slice(step.indexOf("_") + 1);

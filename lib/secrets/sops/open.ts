@@ -51,7 +51,7 @@ export async function readSops(bytes: Uint8Array, name: string, format: SopsForm
   return { name, format, tree, metadata: readMetadata(tree.metadata?.fields, name) };
 }
 
-/** Nothing if no age key at hand unwraps it. */
+/** The key that the file's values are encrypted with. Undefined if no age key at hand unwraps it. */
 export async function dataKeyOf(file: SopsFile, keyring: Keyring): Promise<Secret<Uint8Array> | undefined> {
   const [group = [], ...otherGroups] = file.metadata.groups;
   if (otherGroups.length > 0) return undefined;

@@ -40,7 +40,8 @@ export function selector(scope: Scope, name: string): (leaf: Leaf) => boolean {
     // A comment that turns encryption off stays readable itself, and so does one that turns it on.
     const own = setting === "unencrypted_comment_regex" && value.type === "comment" ? [value.data.toString()] : [];
     const subjects = setting.includes("comment") ? [...comments, ...own] : path;
-    return subjects.some(matches) === setting.startsWith("encrypted");
+    const isSelected = subjects.some(matches);
+    return setting.startsWith("encrypted") ? isSelected : !isSelected;
   };
 }
 

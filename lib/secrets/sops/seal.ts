@@ -12,7 +12,7 @@ import { type Opened, openSops, readSops, type SopsFile } from "./open.ts";
 import { DEFAULT_SCOPE, Mac, type Scope, selector } from "./scope.ts";
 import type { Tree } from "./tree.ts";
 import { contextOf, literalOf, sealValue, typed, type Value } from "./value.ts";
-import { survives } from "./yaml-scalar.ts";
+import { survivesUnquoted } from "./yaml-scalar.ts";
 
 export interface Sealed {
   bytes: Uint8Array;
@@ -27,6 +27,7 @@ interface Sealing {
   format: SopsFormat;
   scope: Scope;
   key: Secret<Uint8Array>;
+  /** The values of the version before, whose ciphertext is kept where they have not changed. */
   reusable: Opened["sealed"];
   spellMetadata(tree: Tree, mac: string, lastModified: string): string;
 }
@@ -64,7 +65,7 @@ export function resealSops(plaintext: Uint8Array, file: SopsFile, key: Secret<Ui
 async function seal(plaintext: Uint8Array, sealing: Sealing): Promise<Sealed> {
   const { name, format, scope, key } = sealing;
   const tree = await plainTree(plaintext, name, format);
-  const reusable = Map.groupBy(sealing.reusable, ({ path, value }) => identify(path, value, format));
+  const reusable = Map.groupBy(sealing.reusable, ({ path, value }) => reuseKeyOf(path, value, format));
   const isEncrypted = selector(scope, name);
   const mac = new Mac(scope);
   const splices: Splice[] = [];
@@ -78,7 +79,7 @@ async function seal(plaintext: Uint8Array, sealing: Sealing): Promise<Sealed> {
       if (value.type !== "comment") clear.push(path.join("."));
       continue;
     }
-    const old = reusable.get(identify(path, value, format))?.shift();
+    const old = reusable.get(reuseKeyOf(path, value, format))?.shift();
     mac.add(old?.value ?? value, true);
     splices.push(...leaf.writeSealed(old?.ciphertext ?? sealValue(value, key.reveal(), contextOf(path))));
     if (value.type !== "comment") encrypted++;
@@ -106,9 +107,12 @@ async function plainTree(plaintext: Uint8Array, name: string, format: SopsFormat
   return tree;
 }
 
-/** A time or large float that SOPS wrote comes back from the editor as a string, and has not changed. */
-function identify(path: string[], value: Value, format: SopsFormat): string {
-  const respelled = format === "yaml" && value.type !== "comment" && !survives(literalOf(value));
+/**
+ * A text that is equal for two values if one can keep the other's ciphertext. A time or large float that SOPS wrote
+ * comes back from the editor as a string, so it counts as one.
+ */
+function reuseKeyOf(path: string[], value: Value, format: SopsFormat): string {
+  const respelled = format === "yaml" && value.type !== "comment" && !survivesUnquoted(literalOf(value));
   return JSON.stringify([path, respelled ? "str" : value.type, value.data.toString("base64")]);
 }
 

@@ -8,6 +8,7 @@ export interface Value {
   data: Buffer;
 }
 
+// "Seal" and "open" are the usual words for authenticated encryption and its reverse.
 const SEALED =
   /^ENC\[AES256_GCM,data:([\w+/=]*),iv:([\w+/=]+),tag:([\w+/=]+),type:(str|int|float|bool|time|bytes|comment)\]$/;
 
@@ -37,6 +38,7 @@ export function openValue(text: string, key: Uint8Array, context: string): Value
   }
 }
 
+/** A value's path, as SOPS authenticates it with the value. */
 export function contextOf(path: string[]): string {
   return `${path.join(":")}:`;
 }

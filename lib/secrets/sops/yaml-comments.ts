@@ -48,7 +48,9 @@ export function commentLeaves(text: string, comments: Comment[], entries: Entry[
     const [previous, next] = [entries[passed - 1], entries[passed]];
     const column = columnAt(text, start);
     const inline = text.slice(start - column, start).trim() !== "";
-    const closing = !inline && (!next || (column > next.column && next.parent !== previous));
+    // A closing comment ends the block above it. Any other describes its own line, or else the next entry.
+    const isDeeperThanNext = next !== undefined && column > next.column && next.parent !== previous;
+    const closing = !inline && (!next || isDeeperThanNext);
     let owner = inline || closing ? previous : next;
     while (closing && owner?.parent && owner.column > column) owner = owner.parent;
 

@@ -2,7 +2,7 @@ import { type Document, isAlias, isMap, isScalar, isSeq, visit } from "yaml";
 import { unreadable } from "../errors.ts";
 import { quote, type Splice, splice } from "../text.ts";
 import { parseYaml } from "../yaml-source.ts";
-import { readPlain, survives } from "./yaml-scalar.ts";
+import { readPlain, survivesUnquoted } from "./yaml-scalar.ts";
 
 /**
  * Respells what SOPS would change or refuse, keeping what the file means. Scalars such as `007` and keys such
@@ -19,7 +19,7 @@ export function prepareYaml(text: string, name: string): string {
       },
       Scalar(key, { type, tag, source = "", range }): void {
         if (type !== "PLAIN" || tag || !range) return;
-        const keeps = key === "key" ? readPlain(source)?.type === "str" : survives(source);
+        const keeps = key === "key" ? readPlain(source)?.type === "str" : survivesUnquoted(source);
         if (!keeps) splices.push({ start: range[0], end: range[1], text: quote(source) });
       },
     });
@@ -45,6 +45,6 @@ function inline(node: unknown, document: Document.Parsed): string {
   }
   if (!isScalar(node)) return "null";
   const source = node.source ?? "";
-  const isTyped = node.type === "PLAIN" && !node.tag && survives(source) && readPlain(source)?.type !== "str";
+  const isTyped = node.type === "PLAIN" && !node.tag && survivesUnquoted(source) && readPlain(source)?.type !== "str";
   return isTyped ? source || '""' : quote(source);
 }

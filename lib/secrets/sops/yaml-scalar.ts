@@ -17,12 +17,16 @@ export function readPlain(text: string): Value | undefined {
   if (TIME.test(text)) return typed("time", text.length <= 10 ? `${text}T00:00:00Z` : text);
   const bare = text.replaceAll("_", "");
   const [, sign, digits] = INTEGER.exec(bare) ?? [];
-  if (digits) return typed("int", String(BigInt(digits.replace(/^0(?=\d)/, "0o")) * (sign === "-" ? -1n : 1n)));
+  if (digits) {
+    // A leading zero means octal.
+    const magnitude = BigInt(digits.replace(/^0(?=\d)/, "0o"));
+    return typed("int", String(sign === "-" ? -magnitude : magnitude));
+  }
   return FLOAT.test(bare) && Number.isFinite(Number(bare)) ? typed("float", bare) : typed("str", text);
 }
 
 /** Whether SOPS would print the unquoted scalar back as it is. `007`, `1.10` and `2024-01-01` would change. */
-export function survives(text: string): boolean {
+export function survivesUnquoted(text: string): boolean {
   const value = readPlain(text);
   switch (value?.type) {
     case "bool":

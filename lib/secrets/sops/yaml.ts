@@ -33,17 +33,20 @@ export function readYaml(source: string, name: string): Tree {
 
   const removal = walk.metadata.map(({ range }) => range);
   const comments = commentsIn(text).filter(({ start }) => !removal.some((at) => at.start <= start && start < at.end));
+  // The file's own indentation, going by its first nested key.
   const step = /^[^\s#].*:\n( +)[^\s#]/m.exec(text)?.[1]?.length ?? 2;
   const [first] = walk.metadata;
-  const ends = documents.length > 0 ? documents.map((document, at) => endOf(text, document, documents[at + 1])) : [];
+  const ends = documents.map((document, at) => endOf(text, document, documents[at + 1]));
+  if (ends.length === 0) ends.push({ at: text.length, indent: 0 });
   return {
     text,
-    // Comments come first so that entries know theirs. They are not part of the MAC, so its order holds.
+    // `commentLeaves` must run first, since it records each comment on its entry. The MAC leaves comments out,
+    // so this does not disturb its order.
     leaves: [...commentLeaves(text, comments, walk.entries), ...walk.scalars.flatMap((at) => leafOf(text, at, step))],
     metadata: first && { fields: first.fields, source: text.slice(first.range.start, first.range.end), removal },
     spellMetadata: (sops) => stringify({ sops }, { indent: step, lineWidth: 0, version: "1.1" }),
     addMetadata: (lines) =>
-      (ends.length > 0 ? ends : [{ at: text.length, indent: 0 }]).map(({ at, indent }) => ({
+      ends.map(({ at, indent }) => ({
         start: at,
         end: at,
         text: lines.replace(/^(?=.)/gm, " ".repeat(Math.max(0, indent - lines.search(/\S/)))),
