@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { atLeast, startCluster, useCluster } from "../support/cluster.ts";
 import { namespace, nodePool, periodic, service, variable } from "../support/jobs.ts";
 import { project, runJob } from "../support/project.ts";
-import { startProxy } from "../support/proxy.ts";
+import { optional, startProxy } from "../support/proxy.ts";
 
 const cluster = useCluster();
 
@@ -196,10 +196,12 @@ test("a run killed just after any write orphans nothing, and the next one finish
   async function killedAt(write: number, args: string[]) {
     let left = write;
     const run = app.spawn(args);
-    proxy.fault = ({ method, path }) =>
+    // The last round has fewer writes than this, which ends the loop.
+    proxy.fault = optional(({ method, path }) =>
       method !== "GET" && !/\/(parse|plan|validate\/job|lock)$/.test(path) && --left === 0
         ? { after: () => run.kill("SIGKILL") }
-        : undefined;
+        : undefined,
+    );
     await run.done;
     proxy.reset();
     return left <= 0;

@@ -8,7 +8,7 @@ import { folder } from "../support/folder.ts";
 import { hlx } from "../support/hlx.ts";
 import { service } from "../support/jobs.ts";
 import { project, runJob } from "../support/project.ts";
-import { startProxy } from "../support/proxy.ts";
+import { type FaultPicker, optional, startProxy } from "../support/proxy.ts";
 
 const [JOB, VOLUME] = ["app.nomad.hcl", "data.volume.hcl"];
 const ONE_WRITER = "single-node-writer";
@@ -147,7 +147,10 @@ describe("plan", () => {
     const proxy = await startProxy(cluster);
     async function warningsOn(build: string, type: "system" | "service") {
       const body = JSON.stringify({ Members: [{ Status: "alive", Tags: { build } }] });
-      proxy.fault = ({ path }) => (path === "/v1/agent/members" ? { status: 200, body } : undefined);
+      const claimVersion: FaultPicker = ({ path }) =>
+        path === "/v1/agent/members" ? { status: 200, body } : undefined;
+      // The bug spares service jobs, so hlx need not ask for the version.
+      proxy.fault = type === "service" ? optional(claimVersion) : claimVersion;
       const findings = await findingsOf({ [JOB]: consumerJob({ volume: "certs", type }) }, proxy);
       return findings.filter(({ code }) => code === "system-csi-bug");
     }
