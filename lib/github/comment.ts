@@ -12,9 +12,9 @@ const PAGE = 100;
 
 /** The number of the pull request that the workflow runs for, if it runs for one. */
 function pullRequestOf({ GITHUB_EVENT_PATH: path }: Environment): number | undefined {
-  return path
-    ? (JSON.parse(readFileSync(path, "utf8")) as { pull_request?: { number: number } }).pull_request?.number
-    : undefined;
+  if (!path) return undefined;
+  const event: { pull_request?: { number: number } } = JSON.parse(readFileSync(path, "utf8"));
+  return event.pull_request?.number;
 }
 
 /** Posts `text` on the pull request, or rewrites the comment that an earlier run with the same `key` posted. */

@@ -7,8 +7,12 @@ import { printable } from "../core/printable.ts";
 import { planMarkdown } from "../render/markdown.ts";
 import { upsertComment } from "./comment.ts";
 
-function escaped(text: string, also: RegExp = /$^/g): string {
-  return text.replace(/[%\r\n]/g, encodeURIComponent).replace(also, encodeURIComponent);
+function escapeMessage(text: string): string {
+  return text.replace(/[%\r\n]/g, encodeURIComponent);
+}
+
+function escapeProperty(text: string): string {
+  return escapeMessage(text).replace(/[:,]/g, encodeURIComponent);
 }
 
 function annotation(
@@ -18,12 +22,12 @@ function annotation(
   const properties = Object.entries({ title: `hlx ${code}`, file: file && inWorkspace(file), line }).filter(
     ([, value]) => value,
   );
-  const head = properties.map(([name, value]) => `${name}=${escaped(printable(String(value)), /[:,]/g)}`).join(",");
+  const head = properties.map(([name, value]) => `${name}=${escapeProperty(printable(String(value)))}`).join(",");
   const text = [message, ...(hint ? [hint] : [])].map(printable).join("\n");
-  return `::${severity === "note" ? "notice" : severity} ${head}::${escaped(text)}`;
+  return `::${severity === "note" ? "notice" : severity} ${head}::${escapeMessage(text)}`;
 }
 
-/** Lines that switch the runner's commands off and on again, so that text from the branch cannot give any. */
+/** Lines that switch the runner's commands off and on again, so that text from the branch is never taken for one. */
 export function commandFence(): [off: string, on: string] {
   const token = crypto.randomUUID();
   return [`::stop-commands::${token}`, `::${token}::`];

@@ -18,6 +18,7 @@ type Evaluate = (argument: Expression) => Value;
 const BUILTINS = new Map<string, Builtin>(
   Object.entries({ ...STRING_FUNCTIONS, ...COLLECTION_FUNCTIONS, ...NUMBER_FUNCTIONS, ...ENCODING_FUNCTIONS }),
 );
+/** Their result differs at every call. */
 const VOLATILE = new Set(["uuidv4", "bcrypt"]);
 /** Their result holds the elements of each argument, so leaving one argument out leaves the others as they are. */
 const COMBINING = new Set(["concat", "merge"]);
@@ -47,7 +48,8 @@ export function evaluateCall(run: Evaluation, call: Call, evaluate: Evaluate): V
 function evaluateArguments({ args, spread }: Call, evaluate: Evaluate): Value[] {
   const values = args.map(evaluate);
   const last = values[values.length - 1] ?? null;
-  return !spread || last instanceof Unknown ? values : values.slice(0, -1).concat(asItems(last));
+  if (!spread || last instanceof Unknown) return values;
+  return values.slice(0, -1).concat(asItems(last));
 }
 
 function callForKnownParts(run: Evaluation, name: string, args: Value[]): Value {
@@ -72,9 +74,8 @@ function callBuiltin(run: Evaluation, name: string, args: Value[]): Value {
     if (builtin.looks !== "once") run.charge(weightOf(result));
     return typeof result === "string" ? normalize(result) : result;
   } catch (error) {
-    throw error instanceof Fault && error.kind === "invalid"
-      ? new Fault("invalid", `${name}(): ${error.message}`)
-      : error;
+    if (error instanceof Fault && error.kind === "invalid") invalid(`${name}(): ${error.message}`);
+    throw error;
   }
 }
 

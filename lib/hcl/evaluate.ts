@@ -84,12 +84,13 @@ function evaluateReference(run: Evaluation, root: Variable, steps: Step[], scope
   const globals = run.globals ?? invalid("References are not allowed here; is a string missing its quotes?");
   const members = globals.members(root.name);
   if (!members) {
+    // Not a root that HCL defines, as in `${attr.kernel.name}`. Its literal steps are part of the reference.
     let fixed = 0;
-    while (fixedKey(steps[fixed]) !== undefined) fixed++;
+    while (literalKey(steps[fixed]) !== undefined) fixed++;
     const text = globals.fallback({ start: root.start, end: steps[fixed - 1]?.end ?? root.end });
     return traverse(run, text, steps, fixed, steps.length, scope);
   }
-  const name = fixedKey(steps[0]);
+  const name = literalKey(steps[0]);
   if (typeof name === "string") {
     const member = globals.member(root.name, name);
     if (member === undefined) invalid(`This ${root.name} is not declared`);
@@ -100,10 +101,11 @@ function evaluateReference(run: Evaluation, root: Variable, steps: Step[], scope
   return traverse(run, new Mapping(whole), steps, 0, steps.length, scope);
 }
 
-function fixedKey(step: Step | undefined): Value | undefined {
+function literalKey(step: Step | undefined): Value | undefined {
   return step?.kind === "index" && step.key.kind === "literal" ? step.key.value : undefined;
 }
 
+/** Applies the steps from `start` up to `end` to a value. */
 function traverse(run: Evaluation, from: Value, steps: Step[], start: number, end: number, scope?: Scope): Value {
   let value = from;
   run.charge(end - start);
@@ -249,10 +251,11 @@ function evaluateLoop(run: Evaluation, loop: Loop, scope: Scope | undefined): Va
   }
   if (unknown) return unknown;
   if (loop.result === "text") return concatenate(run, values);
-  return loop.result === "tuple" ? new Sequence(values) : gather(run, keys, values, loop.result === "groups");
+  return loop.result === "tuple" ? new Sequence(values) : objectFromLoop(run, keys, values, loop.result === "groups");
 }
 
-function gather(run: Evaluation, keys: Value[], values: Value[], isGrouped: boolean): Value {
+/** The object that a `for` expression in braces builds. */
+function objectFromLoop(run: Evaluation, keys: Value[], values: Value[], isGrouped: boolean): Value {
   const groups = new Map<string, Value[]>();
   for (const [at, key] of keys.entries()) {
     if (key instanceof Unknown && run.settings.keepsKnownParts) continue;

@@ -82,6 +82,7 @@ export class Evaluation {
   volatile = false;
   /** Encrypted data hid the path of a file. */
   incomplete = false;
+  /** The outcomes of each filesystem call in the file, by their arguments. */
   fileResults: Map<Call, Map<string, FileResult>> | undefined;
   private secretTexts: Set<string> | undefined;
   private work = 0;
@@ -90,11 +91,13 @@ export class Evaluation {
     this.settings = settings;
   }
 
+  /** The texts that were read from a secret, or computed from one. */
   get secrets(): Set<string> {
     this.secretTexts ??= new Set();
     return this.secretTexts;
   }
 
+  /** Counts work against the limit for one file, so that no file can keep hlx busy for long. */
   charge(work: number): void {
     this.work += work;
     if (this.work > MAX_WORK) throw new Fault("limit", "Evaluating this file takes too much work");
@@ -109,6 +112,7 @@ export class Evaluation {
     return result;
   }
 
+  /** Records a failure, and gives the unknown value that takes the place of the result. */
   fail(at: Span, kind: Failure["kind"], message: string, details?: Pick<Failure, "code" | "hint" | "cause">): Unknown {
     const failure: Failure = { kind, message, source: this.source, offset: at.start, ...details };
     this.failures.push(failure);

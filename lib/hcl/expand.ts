@@ -15,7 +15,7 @@ export function fillTree(run: Evaluation, tree: Tree, body: Body, scope: Scope |
     const attribute = attributes[at] as Attribute;
     const { name, expression } = attribute;
     const isLiteral = expression.kind === "literal";
-    const value = isLiteral ? expression.value : compute(run, attribute, scope);
+    const value = isLiteral ? expression.value : evaluateAndNoteSecrets(run, attribute, scope);
     run.observer?.onValue(tree, name, value, !isLiteral && run.tainted);
     tree.attributes[name] = toData(value);
     tree.lines[name] = attribute.line;
@@ -28,7 +28,7 @@ export function fillTree(run: Evaluation, tree: Tree, body: Body, scope: Scope |
   return tree;
 }
 
-function compute(run: Evaluation, attribute: Attribute, scope: Scope | undefined): Value {
+function evaluateAndNoteSecrets(run: Evaluation, attribute: Attribute, scope: Scope | undefined): Value {
   run.tainted = false;
   const value = evaluateAttribute(run, attribute, scope);
   try {
@@ -39,17 +39,17 @@ function compute(run: Evaluation, attribute: Attribute, scope: Scope | undefined
   if (run.tainted) {
     const leaves = new Set<string>();
     collectLeaves(value, leaves);
-    dropWritten(attribute.expression, leaves);
+    dropLiterals(attribute.expression, leaves);
     for (const leaf of leaves) run.secrets.add(leaf);
   }
   return value;
 }
 
 /** In `["--password", var.password]`, the part that is written in the file is no secret. */
-function dropWritten(expression: Expression, leaves: Set<string>): void {
+function dropLiterals(expression: Expression, leaves: Set<string>): void {
   if (expression.kind === "literal" && expression.value !== null) leaves.delete(asString(expression.value));
-  else if (expression.kind === "tuple") for (const item of expression.items) dropWritten(item, leaves);
-  else if (expression.kind === "object") for (const { value } of expression.entries) dropWritten(value, leaves);
+  else if (expression.kind === "tuple") for (const item of expression.items) dropLiterals(item, leaves);
+  else if (expression.kind === "object") for (const { value } of expression.entries) dropLiterals(value, leaves);
 }
 
 function expandDynamic(run: Evaluation, block: Block, scope: Scope | undefined, into: Tree[]): void {
@@ -93,7 +93,7 @@ function sizeOf({ attributes, blocks }: Body): number {
 }
 
 function evaluateLabels(run: Evaluation, labels: Attribute, scope: Scope): (string | undefined)[] {
-  const value = compute(run, labels, scope);
+  const value = evaluateAndNoteSecrets(run, labels, scope);
   if (value instanceof Unknown) return [undefined];
   try {
     return asItems(value).map((label) => (label instanceof Unknown ? undefined : asString(label)));

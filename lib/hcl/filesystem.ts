@@ -29,7 +29,7 @@ const DISK_COST = 100;
 export function callFileFunction(run: Evaluation, call: Call, values: Value[]): Value {
   const files = run.settings.files ?? invalid(`${call.name}() is not available here`);
   const unknown = values.find((value) => value instanceof Unknown);
-  if (unknown) return block(run, call, unknown);
+  if (unknown) return reportBlocked(run, call, unknown);
 
   let result: FileResult | undefined;
   try {
@@ -52,7 +52,8 @@ export function callFileFunction(run: Evaluation, call: Call, values: Value[]): 
   }
 }
 
-function block(run: Evaluation, call: Call, argument: Unknown): Unknown {
+/** A filesystem call whose path is unknown cannot be made. This records why, and gives the unknown value back. */
+function reportBlocked(run: Evaluation, call: Call, argument: Unknown): Unknown {
   const { cause } = argument;
   if (cause === "encrypted" && !run.untaken && READERS.has(call.name)) run.incomplete = true;
   if (typeof cause !== "string") {

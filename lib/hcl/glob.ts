@@ -64,16 +64,18 @@ function expandBraces(pattern: string): string[] {
   return expanded;
 }
 
+/** `a{b,c}d` gives `abd` and `acd`. Undefined if the pattern has no braces. */
 function splitFirstBraces(pattern: string): string[] | undefined {
   const cuts: number[] = [];
   let depth = 0;
   for (const { 0: token, index } of pattern.matchAll(/\\.|\[(?:\\.|[^\]\\])*\]|[{},]/g)) {
-    if (token === "{" && ++depth === 1) cuts.push(index);
-    else if (token === "," && depth === 1) cuts.push(index);
-    else if (token === "}" && depth > 0 && --depth === 0) {
+    if (token === "{") depth++;
+    if (depth === 1 && (token === "{" || token === ",")) cuts.push(index);
+    if (depth === 1 && token === "}") {
       const [head, tail] = [pattern.slice(0, cuts[0]), pattern.slice(index + 1)];
       return cuts.map((cut, at) => head + pattern.slice(cut + 1, cuts[at + 1] ?? index) + tail);
     }
+    if (depth > 1 && token === "}") depth--;
   }
   return depth > 0 ? invalid("The pattern has a { that is never closed") : undefined;
 }

@@ -17,7 +17,8 @@ export function parseNumber(text: string): number | LongNumber | undefined {
   if (Number.isSafeInteger(double) && String(double) === text) return double;
   const exact = spellOut(text);
   if (exact === undefined) return undefined;
-  return Math.abs(double) <= Number.MAX_SAFE_INTEGER && formatNumber(double) === exact ? double : new LongNumber(exact);
+  const fitsDouble = Math.abs(double) <= Number.MAX_SAFE_INTEGER && formatNumber(double) === exact;
+  return fitsDouble ? double : new LongNumber(exact);
 }
 
 /** cty never prints an exponent. */
@@ -27,6 +28,7 @@ export function formatNumber(value: number | LongNumber): string {
   return text.includes("e") ? (spellOut(text) ?? text) : text;
 }
 
+/** A decimal number without its exponent and needless zeros: `1.50e2` is `150`. Undefined if it is no number. */
 function spellOut(text: string): string | undefined {
   const [, sign, whole = "", fraction = "", exponent = "0"] = DECIMAL.exec(text) ?? [];
   const digits = whole + fraction;
@@ -37,6 +39,7 @@ function spellOut(text: string): string | undefined {
   const split = Math.max(point, 1);
   let end = padded.length;
   while (end > split && padded[end - 1] === "0") end--;
-  const spelled = padded.slice(0, split).replace(/^0+(?=\d)/, "") + (end > split ? `.${padded.slice(split, end)}` : "");
+  const integerPart = padded.slice(0, split).replace(/^0+(?=\d)/, "");
+  const spelled = end > split ? `${integerPart}.${padded.slice(split, end)}` : integerPart;
   return sign === "-" && spelled !== "0" ? `-${spelled}` : spelled;
 }

@@ -15,7 +15,8 @@ export function applyUnary(operator: "-" | "!", operand: Value): Value {
 export function applyBinary(operator: Operator, left: Value, right: Value): Value {
   const unknown = unknownIn(left) ?? unknownIn(right);
   if (unknown) return unknown;
-  if (operator === "==" || operator === "!=") return equals(left, right) === (operator === "==");
+  if (operator === "==") return equals(left, right);
+  if (operator === "!=") return !equals(left, right);
   if (operator === "&&" || operator === "||") {
     // Both sides are checked: the HCL in Nomad does not short-circuit.
     const sides = [asBool(left), asBool(right)];
@@ -48,6 +49,7 @@ export function applyBinary(operator: Operator, left: Value, right: Value): Valu
 /** cty computes with 512 bits. Rounding off a double's noise gives its answer wherever that answer is short. */
 export function computed(result: number): number {
   if (!(Math.abs(result) <= Number.MAX_SAFE_INTEGER)) unsupported("a result that is infinite or beyond 2^53");
+  // Adding 0 turns -0 into 0.
   return Number.isInteger(result) ? result + 0 : Number(result.toPrecision(15));
 }
 

@@ -99,7 +99,9 @@ export function readLoopHead(scanner: Scanner, readExpression: ReadExpression): 
   const first = scanner.expectName("Expected a name after for");
   const second = scanner.take(Char.Comma) ? scanner.expectName("Expected a name after the comma") : undefined;
   if (!scanner.takeKeyword("in")) scanner.fail("Expected the word in");
-  return { keyName: second && first, valueName: second ?? first, collection: readExpression(scanner) };
+  const collection = readExpression(scanner);
+  if (second === undefined) return { keyName: undefined, valueName: first, collection };
+  return { keyName: first, valueName: second, collection };
 }
 
 /** Nearly every string is ASCII with no escape or interpolation, and is just a slice of the source. */
@@ -117,6 +119,7 @@ function readPlainString(scanner: Scanner): string | undefined {
   return undefined;
 }
 
+/** Whether the cursor is at `${` or `%{`, which HCL calls a template sequence. */
 function atSequence({ text, at }: Scanner): boolean {
   const code = text.charCodeAt(at);
   return (code === Char.Dollar || code === Char.Percent) && text.charCodeAt(at + 1) === Char.OpenBrace;
@@ -175,6 +178,7 @@ function readHeredocText(scanner: Scanner, open: number): TextPiece {
   const { text, at: start } = scanner;
   for (let at = start; at < text.length; at++) {
     const code = text.charCodeAt(at);
+    // Every character that matters below has a lower code.
     if (code > Char.Percent) continue;
     if (code === Char.Newline || code === Char.Dollar || code === Char.Percent) {
       scanner.at = code === Char.Newline ? at + 1 : at;

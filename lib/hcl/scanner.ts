@@ -26,14 +26,21 @@ export const enum Char {
   Minus = 45,
   Dot = 46,
   Slash = 47,
+  Zero = 48,
+  Nine = 57,
   Colon = 58,
   Less = 60,
   Equals = 61,
   Greater = 62,
   Question = 63,
+  UpperA = 65,
+  UpperZ = 90,
   OpenBracket = 91,
   Backslash = 92,
   CloseBracket = 93,
+  Underscore = 95,
+  LowerA = 97,
+  LowerZ = 122,
   OpenBrace = 123,
   Bar = 124,
   CloseBrace = 125,
@@ -43,7 +50,7 @@ export const enum Char {
 const UNICODE_NAME = /[\p{ID_Start}_][\p{ID_Continue}-]*/uy;
 
 export function isDigit(code: number): boolean {
-  return code >= 48 && code <= 57;
+  return code >= Char.Zero && code <= Char.Nine;
 }
 
 /** A cursor over HCL text. The parsers read characters from it directly, so no token is ever allocated. */
@@ -121,7 +128,8 @@ export class Scanner {
     let at = start;
     for (; at < text.length; at++) {
       const code = text.charCodeAt(at);
-      if ((code >= 97 && code <= 122) || code === 95 || (code >= 65 && code <= 90)) continue;
+      const isLetter = (code >= Char.LowerA && code <= Char.LowerZ) || (code >= Char.UpperA && code <= Char.UpperZ);
+      if (isLetter || code === Char.Underscore) continue;
       if (code > 127) {
         UNICODE_NAME.lastIndex = start;
         if (UNICODE_NAME.test(text)) at = UNICODE_NAME.lastIndex;
@@ -146,6 +154,7 @@ export class Scanner {
     return false;
   }
 
+  /** Goes one level deeper, within the limit that keeps a file from overflowing the stack. */
   enter(): void {
     if (++this.depth > MAX_NESTING) this.fail(`This nests deeper than the limit of ${MAX_NESTING} levels; flatten it`);
   }

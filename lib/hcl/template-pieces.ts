@@ -45,6 +45,7 @@ export function unindent(pieces: Piece[]): void {
   for (const piece of lineStarts) piece.value = piece.value.slice(indent);
 }
 
+/** Builds the expression of a template from its pieces, nesting what lies between directives. */
 export function assemble(scanner: Scanner, pieces: Piece[], start: number, end: number): Expression {
   const first = pieces[0];
   if (pieces.length === 1 && first?.kind === "value") return { kind: "group", start, end, inner: first.expression };

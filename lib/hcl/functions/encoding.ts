@@ -48,6 +48,7 @@ function uuidV5(namespace: string, name: string): string {
   const hex = (UUID_NAMESPACES.get(namespace) ?? namespace).replaceAll("-", "");
   if (!/^[0-9a-f]{32}$/i.test(hex)) unsupported("this UUID namespace");
   const bytes = new Bun.CryptoHasher("sha1").update(Buffer.from(hex, "hex")).update(name).digest();
+  // The version and the variant, as in RFC 4122.
   bytes.writeUInt8((bytes.readUInt8(6) & 0x0f) | 0x50, 6);
   bytes.writeUInt8((bytes.readUInt8(8) & 0x3f) | 0x80, 8);
   return bytes.toString("hex", 0, 16).replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");

@@ -62,10 +62,8 @@ function formatValue(verb: Verb, value: Value): string {
   switch (letter) {
     case "v":
       if (flags.includes("#")) return pad(verb, encodeJson(value));
-      return pad(
-        verb,
-        typeof value === "string" ? value : isNumber(value) ? general(asNumber(value)) : encodeJson(value),
-      );
+      if (typeof value === "string") return pad(verb, value);
+      return pad(verb, isNumber(value) ? general(asNumber(value)) : encodeJson(value));
     case "t":
       return String(asBool(value));
     case "s":

@@ -23,6 +23,7 @@ export const NUMBER_FUNCTIONS: Record<string, Builtin> = {
 
 /** cty computes these with doubles too, so the result needs no rounding. */
 function double(result: number): number {
+  // Called for its check of the range alone.
   computed(result);
   return result + 0;
 }
@@ -42,8 +43,10 @@ function parseInteger(value: Value, base: number): number {
 }
 
 function range(args: number[]): Value {
-  const [start = 0, end = 0, step = end < start ? -1 : 1] = args.length === 1 ? [0, ...args] : args;
-  if (step === 0 || (step < 0 ? end > start : end < start)) invalid("The step must lead from the start to the end");
+  const [start = 0, end = 0, givenStep] = args.length === 1 ? [0, ...args] : args;
+  const step = givenStep ?? (end < start ? -1 : 1);
+  const leadsAway = step < 0 ? end > start : end < start;
+  if (step === 0 || leadsAway) invalid("The step must lead from the start to the end");
   const items: number[] = [];
   for (let number = start; step < 0 ? number > end : number < end; number = computed(number + step)) {
     if (items.length === MAX_RANGE) invalid(`A range holds at most ${MAX_RANGE} numbers`);

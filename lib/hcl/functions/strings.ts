@@ -80,7 +80,8 @@ function indent(width: number, text: string): string {
 function substring(text: string[], offset: number, length: number): string {
   const rest = text.slice(offset);
   // cty honours a length of zero only when the offset is not negative.
-  return (length < 0 || (length === 0 && offset < 0) ? rest : rest.slice(0, length)).join("");
+  const takesAll = length < 0 || (length === 0 && offset < 0);
+  return (takesAll ? rest : rest.slice(0, length)).join("");
 }
 
 function trimCharacters(text: string, cutset: string, fromStart: boolean): string {
