@@ -95,7 +95,7 @@ describe("with ACLs on", () => {
     ["an address with no scheme", { NOMAD_ADDR: "nomad" }, undefined, "must start with http://"],
   ];
   test.each(TROUBLE)("%s is an error that says what is wrong", async (_what, env, fault, words) => {
-    proxy.fault = () => fault;
+    proxy.fault = fault && (() => fault);
     const { code, stdout, stderr } = await project(proxy).run(["plan"], { env });
     expect(stderr).toContain(words);
     expect([code, stdout]).toEqual([1, ""]);
