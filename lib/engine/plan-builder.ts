@@ -12,7 +12,7 @@ import type { Graph } from "./graph.ts";
 import type { Kind, NoChange, PlannedWrite, Removal } from "./kind.ts";
 import { commandLineAfter, lackedOverrides } from "./pins.ts";
 import type { Change, Description, LeftAlone, Unhealthy } from "./plan.ts";
-import { isProtected } from "./protection.ts";
+import { protectionOf } from "./protection.ts";
 import { entryOf, type HealthStep, type Intent, type RemoveStep, type Step } from "./step.ts";
 
 interface PlannedRemoval {
@@ -135,10 +135,16 @@ export class PlanBuilder {
     const before = context.recorded(address) as Entry;
     const entry: Entry = {
       ...before,
-      protect: isProtected(context.folder.config, address, before) || undefined,
+      ...protectionOf(context.folder.config, address, before),
       successors: successors.length > 0 ? successors : undefined,
     };
     if (!isSameEntry(before, entry)) this.refresh.set(address, entry);
+  }
+
+  /** Notes whether an orphan's purge is held as one of many, or has been allowed. */
+  rememberMassPurge(address: Address, isHeld: boolean, context: PlanContext): void {
+    const before = this.refresh.get(address) ?? (context.recorded(address) as Entry);
+    if (isHeld !== Boolean(before.massPurge)) this.refresh.set(address, { ...before, massPurge: isHeld || undefined });
   }
 
   /** Has the run wait for an object that it does not write. A step that the object has already does that. */
@@ -192,7 +198,7 @@ export class PlanBuilder {
       digest,
       keylessDigest,
       after: after?.length ? after : undefined,
-      protect: isProtected(context.folder.config, address, entry) || undefined,
+      ...protectionOf(context.folder.config, address, entry),
       ...commandLineAfter(desired, entry),
     };
   }
@@ -228,10 +234,14 @@ function described(
 }
 
 function isSameEntry(a: Entry, b: Entry): boolean {
-  const samePlain = a.file === b.file && a.digest === b.digest && a.index === b.index && a.protect === b.protect;
+  const samePlain = a.file === b.file && a.digest === b.digest && a.index === b.index;
+  const sameHolds =
+    a.protect === b.protect && String(a.overruled) === String(b.overruled) && a.massPurge === b.massPurge;
   const sameEdges = String(a.after) === String(b.after) && String(a.successors) === String(b.successors);
   const sameMemo = a.memo === b.memo || canonical(a.memo) === canonical(b.memo);
-  return samePlain && sameEdges && sameMemo && a.keylessDigest === b.keylessDigest && hasSameCommandLine(a, b);
+  return (
+    samePlain && sameHolds && sameEdges && sameMemo && a.keylessDigest === b.keylessDigest && hasSameCommandLine(a, b)
+  );
 }
 
 function hasSameCommandLine(a: Entry, b: Entry): boolean {

@@ -13,6 +13,10 @@ export interface Entry<Memo = unknown> extends CommandLineInputs {
   /** What it depended on. Purging runs against these edges. */
   after?: Address[];
   protect?: true;
+  /** The globs of the `protect = false` blocks that match it, and that it is protected in spite of. */
+  overruled?: string[];
+  /** It lost its file along with most of the project. That holds its purge, however the project has grown since. */
+  massPurge?: true;
   /** Once it has no file: the objects that take its place. It is purged only when they are healthy. */
   successors?: Address[];
   /** Set from before a write until the object has been seen healthy. */

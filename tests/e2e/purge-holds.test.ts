@@ -291,6 +291,50 @@ test.concurrent("reconcile holds a mass purge and does the rest of its work", as
   expect(await cluster.get("/v1/vars?prefix=mass/")).toHaveLength(1);
 });
 
+test.concurrent("a mass purge stays held after the run that held it has made the project larger", async () => {
+  const set = (half: string) =>
+    Object.fromEntries([1, 2, 3].map((n) => [`${half}${n}.nv.hcl`, variable(`swap/${half}${n}`, { a: "1" })]));
+  const app = project(cluster, set("a"));
+  await app.apply();
+  for (const file of Object.keys(set("a"))) app.remove(file);
+  for (const [file, text] of Object.entries(set("b"))) app.write(file, text);
+  for (const args of [["reconcile"], ["reconcile"], APPLY]) {
+    expect(await app.run(args)).toMatchObject({ code: 1, output: expect.stringContaining("--allow-mass-purge") });
+    expect(await cluster.get("/v1/vars?prefix=swap/")).toHaveLength(6);
+  }
+
+  // A file that comes back and is then deleted alone is an ordinary deletion.
+  app.write("a1.nv.hcl", set("a")["a1.nv.hcl"]);
+  await app.run(["reconcile"]);
+  app.remove("a1.nv.hcl");
+  await app.run(["reconcile"]);
+  expect(await cluster.get("/v1/vars?prefix=swap/a")).toHaveLength(2);
+  await app.must(["reconcile", "--allow-mass-purge"]);
+  expect(await cluster.get("/v1/vars?prefix=swap/a")).toEqual([]);
+});
+
+test.concurrent.each([
+  ["a broader", "broad", "variable/*"],
+  ["the same", "twice", "variable/default/twice/db"],
+])("a typo does not hand a protected object to %s glob's protect = false", async (_which, name, glob) => {
+  const rule = (glob: string, protect: boolean) => `resource "${glob}" {\n  protect = ${protect}\n}\n`;
+  const address = `variable/default/${name}/db`;
+  const app = projectWith(name, {
+    "hlx.hcl": rule(glob, false) + rule(address, true),
+    "db.nv.hcl": variable(`${name}/db`, { a: "1" }),
+  });
+  await app.apply();
+  app.write("hlx.hcl", rule(glob, false) + rule(`variable/default/${name}/bd`, true));
+  expect((await app.apply()).stderr).toContain(`${address} stays protected`);
+  app.remove("db.nv.hcl");
+  for (const _run of [1, 2]) await app.must(["reconcile"]);
+  expect(await keptIn(app)).toEqual([`${address}: protected`]);
+
+  app.write("hlx.hcl", rule(glob, false) + rule(address, false));
+  await app.must(["reconcile"]);
+  expect(await exists(`var/${name}/db`)).toBe(false);
+});
+
 test.concurrent.each([
   ["a typo in its glob", "typo", 'resource "variable/default/tpyo/*" {\n  protect = true\n}\n'],
   ["an emptied hlx.hcl", "emptied", ""],

@@ -35,6 +35,7 @@ test.each<[string, Partial<Orphan>, Partial<RunEvidence>, string]>([
   ["the folder is old", {}, { newerApply }, "keep: stale-folder"],
   ["its kind refuses", { refusal }, {}, "keep: refused"],
   ["too much would go", {}, { purgeLimit: 0.5 }, "keep: mass-purge"],
+  ["it was once one of too many", { isOfMassPurge: true }, {}, "keep: mass-purge"],
   ["as much as is allowed would go", {}, { purgeLimit: 1 }, "purge"],
   ["its user is stuck", { users: [stuck("u")] }, {}, "keep: in-use"],
   ["one of its users is stuck", { users: [awaited("u"), stuck("v")] }, {}, "keep: in-use"],

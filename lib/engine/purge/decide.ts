@@ -11,6 +11,8 @@ export interface Orphan {
   readonly isProtected: boolean;
   /** `--replace` names it, so it does not wait for its successors. */
   readonly isReplaced: boolean;
+  /** An earlier run held it as one of too many, and nobody has allowed that since. */
+  readonly isOfMassPurge?: boolean;
   /** Why its kind cannot remove it as things stand. */
   readonly refusal?: Explanation;
   /** The objects that stay in the cluster and use it now. */
@@ -41,7 +43,7 @@ export interface RunEvidence {
   readonly hasErrors: boolean;
   /** The cluster was applied from a newer state of the folder than this one. */
   readonly newerApply?: Explanation;
-  /** The most that may be purged in this run. */
+  /** With more purges than this due, none is made. */
   readonly purgeLimit: number;
 }
 
@@ -94,15 +96,23 @@ export function decidePurges(orphans: readonly Orphan[], run: RunEvidence): Map<
   }
   keepDependencies(orphans, kept);
 
-  const toPurge = orphans.filter(({ address }) => !kept.has(address));
-  if (toPurge.length > run.purgeLimit) {
-    for (const { address } of toPurge) kept.set(address, massPurge(toPurge.length));
+  const due = orphans.filter(({ address }) => isDue(kept.get(address)));
+  const isTooMany = due.length > run.purgeLimit;
+  for (const { address, isOfMassPurge } of due) {
+    if (!kept.has(address) && (isTooMany || isOfMassPurge))
+      kept.set(address, massPurge(isTooMany ? due.length : undefined));
   }
+  keepDependencies(orphans, kept);
 
   const dependants = dependantsAmong(orphans);
   const decisionOf = (orphan: Orphan): Decision =>
     kept.get(orphan.address) ?? purgeAfter(orphan, dependants.get(orphan.address) ?? []);
   return new Map(orphans.map((orphan) => [orphan.address, decisionOf(orphan)]));
+}
+
+/** Whether an orphan goes now, or will once what is in its way has cleared, with nobody having to ask. */
+export function isDue(decision: Decision | undefined): boolean {
+  return decision?.verdict !== "keep" || !decision.isRequested || decision.reason === "detached";
 }
 
 /** Someone has asked this run to leave the orphan alone. */
@@ -201,9 +211,11 @@ function dependantsAmong(orphans: readonly Orphan[]): Map<Address, Address[]> {
   return dependants;
 }
 
-function massPurge(purges: number): Keep {
+function massPurge(purges: number | undefined): Keep {
   return held("mass-purge", {
-    message: `It is one of ${purges} objects that would go, which is more than half of the project.`,
+    message: purges
+      ? `It is one of ${purges} objects that would go, which is more than half of the project.`
+      : "It lost its file together with more than half of the project.",
     hint: "Check that this is the right folder. If it is, pass --allow-mass-purge.",
   });
 }

@@ -46,7 +46,9 @@ export function findOrphans({ folder, graph, entries, kinds, scope, options, fau
       found.findings.push(accident);
       continue;
     }
-    const orphan = { ...orphanOf(address, entry, folder, scope), isKnownKind };
+    const isAllowed = options.allowMassPurge || options.destroy || scope.isReplaced(address);
+    const isOfMassPurge = entry.massPurge && !isAllowed;
+    const orphan = { ...orphanOf(address, entry, folder, scope), isKnownKind, isOfMassPurge };
     found.orphans.push(orphan);
     found.findings.push(...findingsAbout(orphan, entry));
   }
@@ -75,7 +77,7 @@ function findingsAbout({ address, isKnownKind, isProtected }: Orphan, { file }: 
   }
   if (isProtected) {
     const message = `${address} is protected, so it is not purged, nor is what it depends on.`;
-    const hint = `To purge it, set protect = false in hlx.hcl. To keep it unmanaged, run \`hlx forget ${address}\`.`;
+    const hint = `To purge it, give it a block with protect = false in hlx.hcl. To keep it unmanaged, run \`hlx forget ${address}\`.`;
     return [{ ...warning, code: "protected", message, hint }];
   }
   return [];

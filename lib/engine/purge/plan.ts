@@ -3,7 +3,7 @@ import { hasErrors } from "../../core/finding.ts";
 import type { Entry } from "../../ledger/entry.ts";
 import type { Kept } from "../plan.ts";
 import type { Planning } from "../planning.ts";
-import { type Decision, decidePurges, type Explanation, type Orphan, type RunEvidence } from "./decide.ts";
+import { type Decision, decidePurges, type Explanation, isDue, type Orphan, type RunEvidence } from "./decide.ts";
 import { proposeRemovals, type RemovalProposal } from "./removals.ts";
 import { findSuccessors, outlookOfSuccessor } from "./successors.ts";
 import { findUsers } from "./users.ts";
@@ -17,7 +17,9 @@ export interface Doubts {
 
 /** The orphans that may go as far as the flags and the ledger tell. Evidence found later can only keep more. */
 export function purgeCandidates(orphans: readonly Orphan[], noPurge: boolean): Set<Address> {
-  return purgedIn(decidePurges(orphans, { noPurge, hasErrors: false, purgeLimit: Number.POSITIVE_INFINITY }));
+  return purgedIn(
+    decidePurges(withoutMassPurge(orphans), { noPurge, hasErrors: false, purgeLimit: Number.POSITIVE_INFINITY }),
+  );
 }
 
 /** Gathers the evidence about each orphan, has the purges decided, and adds them to the draft. Returns the rest. */
@@ -31,7 +33,8 @@ export async function planPurges(found: readonly Orphan[], doubts: Doubts, plann
   for (const { address } of found) builder.rememberOrphan(address, successors.get(address) ?? [], context);
 
   const unlimited = (): RunEvidence => ({ ...runEvidence(doubts, planning), purgeLimit: Number.POSITIVE_INFINITY });
-  let toPurge = purgedIn(decidePurges(found, unlimited()));
+  // A held object is asked about too, since it may be gone already.
+  let toPurge = purgedIn(decidePurges(withoutMassPurge(found), unlimited()));
   const proposals = await proposeRemovals(toPurge, planning);
   const orphans = await withSurvivors(found, proposals, successors, planning);
 
@@ -46,6 +49,7 @@ export async function planPurges(found: readonly Orphan[], doubts: Doubts, plann
     decisions = decide();
   }
 
+  rememberMassPurge(decisions, runEvidence(doubts, planning), planning);
   for (const [address, proposal] of proposals) {
     if (proposal.type === "gone") builder.dropEntry(address);
   }
@@ -64,6 +68,19 @@ export async function planPurges(found: readonly Orphan[], doubts: Doubts, plann
     } else if (decision.verdict === "keep") kept.push({ ...decision, address, file });
   }
   return kept;
+}
+
+/** The run that holds a mass purge may add objects, and the same purges would then no longer be half of the project. */
+function rememberMassPurge(
+  decisions: ReadonlyMap<Address, Decision>,
+  { purgeLimit }: RunEvidence,
+  planning: Planning,
+): void {
+  const { builder, context } = planning;
+  const due = [...decisions].filter(([, decision]) => isDue(decision)).map(([address]) => address);
+  const isHeld = due.length > purgeLimit;
+  if (!isHeld && !context.options.allowMassPurge) return;
+  for (const address of due) builder.rememberMassPurge(address, isHeld, context);
 }
 
 /** The errors are counted anew at each call, because asking about a removal can add one. */
@@ -114,6 +131,10 @@ function withRefusals(orphans: readonly Orphan[], proposals: ReadonlyMap<Address
     const proposal = proposals.get(orphan.address);
     return proposal?.type === "gone" ? [] : { ...orphan, refusal: proposal?.removal.refusal };
   });
+}
+
+function withoutMassPurge(orphans: readonly Orphan[]): Orphan[] {
+  return orphans.map((orphan) => ({ ...orphan, isOfMassPurge: false }));
 }
 
 function purgedIn(decisions: ReadonlyMap<Address, Decision>): Set<Address> {
