@@ -22,10 +22,10 @@ export function shortcut(
   const entry = context.recorded(address);
   if (!(listing instanceof Map) || entry?.digest !== desired.digest) return undefined;
   const live = listing.get(address);
-  const holds = kind.sync.isUpToDate
+  const isUpToDate = kind.sync.isUpToDate
     ? kind.sync.isUpToDate({ address, desired, live, entry }, context)
     : live?.index === entry.index;
-  return holds ? { index: entry.index, memo: entry.memo, liveFingerprint: "" } : undefined;
+  return isUpToDate ? { index: entry.index, memo: entry.memo, liveFingerprint: "" } : undefined;
 }
 
 /** A real comparison, which decrypts what it must. */
@@ -46,10 +46,11 @@ export async function compare(
   const subject: Subject = { address, desired: object, live: listing.get(address), entry };
   if (!object.encrypted) return { desired: object, result: await kind.sync.compare(subject, context) };
 
-  // What can be settled without the key is, so that an unchanged file never needs one.
+  // An unchanged file is first compared without the key, which often settles it.
   const unchanged = entry?.digest === object.digest;
-  const blind = unchanged && !context.options.full ? await kind.sync.compareEncrypted?.(subject, context) : undefined;
-  if (blind && blind.action !== "opaque") return { desired: object, result: blind };
+  const withoutKey =
+    unchanged && !context.options.full ? await kind.sync.compareEncrypted?.(subject, context) : undefined;
+  if (withoutKey && withoutKey.action !== "opaque") return { desired: object, result: withoutKey };
   try {
     const opened = (await context.folder.open(object.file)).find((each) => each.address === address);
     if (!opened)
@@ -61,8 +62,9 @@ export async function compare(
   } catch (error) {
     if (!isMissingKey(error)) throw error;
     const exists = subject.live !== undefined;
+    // There is no key, so take the most certain answer that needs none.
     const result = shortcut(kind, object, listing, context) ??
-      blind ??
+      withoutKey ??
       (await kind.sync.compareEncrypted?.(subject, context)) ?? {
         action: "opaque",
         exists,

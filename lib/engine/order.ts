@@ -3,36 +3,54 @@ import type { Address } from "../core/address.ts";
 /** For each address, those that must come before it. */
 export type Edges = ReadonlyMap<Address, readonly Address[]>;
 
+interface Visit {
+  address: Address;
+  /** In the order of the search. */
+  number: number;
+  /** The lowest number among the ungrouped addresses that it is known to reach. */
+  lowLink: number;
+  nextEdge: number;
+  isGrouped: boolean;
+}
+
 /**
  * Groups of addresses that all depend on each other, each group after those it depends on (Tarjan).
  * It keeps a stack of its own, so that a long chain cannot overflow the real one.
  */
 export function components(edges: Edges): Address[][] {
   const found: Address[][] = [];
-  const marks = new Map<Address, { number: number; low: number; open: boolean }>();
-  const open: Address[] = [];
-  const enter = (address: Address): { address: Address; next: number } => {
-    marks.set(address, { number: marks.size, low: marks.size, open: true });
-    open.push(address);
-    return { address, next: 0 };
+  const visits = new Map<Address, Visit>();
+  /** The visited addresses that are in no group yet. */
+  const ungrouped: Visit[] = [];
+  const enter = (address: Address): Visit => {
+    const visit = { address, number: visits.size, lowLink: visits.size, nextEdge: 0, isGrouped: false };
+    visits.set(address, visit);
+    ungrouped.push(visit);
+    return visit;
   };
+  const leave = (visit: Visit): void => {
+    const reachesEarlierVisit = visit.lowLink < visit.number;
+    if (reachesEarlierVisit) return;
+    const group = ungrouped.splice(ungrouped.lastIndexOf(visit));
+    for (const member of group) member.isGrouped = true;
+    found.push(group.map(({ address }) => address));
+  };
+
   for (const root of edges.keys()) {
-    const path = marks.has(root) ? [] : [enter(root)];
+    const path = visits.has(root) ? [] : [enter(root)];
     for (let top = path.at(-1); top; top = path.at(-1)) {
-      const mark = marks.get(top.address);
-      const before = edges.get(top.address)?.[top.next];
-      if (!mark) break;
+      const before = edges.get(top.address)?.[top.nextEdge];
       if (before === undefined) {
         path.pop();
-        if (mark.low !== mark.number) continue;
-        const group = open.splice(open.lastIndexOf(top.address));
-        for (const member of group) Object.assign(marks.get(member) ?? {}, { open: false });
-        found.push(group);
-      } else if (marks.has(before) || !edges.has(before)) {
-        const other = marks.get(before);
-        if (other?.open) mark.low = Math.min(mark.low, other.low);
-        top.next++;
-      } else path.push(enter(before));
+        leave(top);
+      } else if (edges.has(before) && !visits.has(before)) {
+        // `nextEdge` stays, so this edge is looked at again once `before` has been left.
+        path.push(enter(before));
+      } else {
+        const other = visits.get(before);
+        if (other && !other.isGrouped) top.lowLink = Math.min(top.lowLink, other.lowLink);
+        top.nextEdge++;
+      }
     }
   }
   return found;
@@ -72,6 +90,7 @@ export function reversed(edges: Edges): Map<Address, Address[]> {
  * closes a loop is left out.
  */
 export function narrowed(edges: Edges, kept: (address: Address) => boolean): Map<Address, Address[]> {
+  /** For each address, itself if it is kept, or else the nearest kept addresses that it depends on. */
   const nearest = new Map<Address, Address[]>();
   const result = new Map<Address, Address[]>();
   for (const address of inOrder(edges)) {

@@ -55,31 +55,28 @@ const OUTAGE_MS = 30_000;
 export async function waitFor(probe: Probe, { timeoutMs, signal, onProgress }: WaitOptions): Promise<void> {
   const started = Date.now();
   let last: Verdict | undefined;
-  let since = started;
-  let answered = started;
+  let inStateSince = started;
+  let lastAnswerAt = started;
   for (;;) {
     signal.throwIfAborted();
     const verdict = await probe().then(
       (result) => {
-        answered = Date.now();
+        lastAnswerAt = Date.now();
         return result;
       },
       (error: unknown): Verdict => {
-        if (!isOutage(error) || Date.now() - answered > OUTAGE_MS) throw error;
+        if (!isOutage(error) || Date.now() - lastAnswerAt > OUTAGE_MS) throw error;
         return { state: "waiting", reason: "Nomad is not answering" };
       },
     );
     const now = Date.now();
-    if (verdict.state !== last?.state) since = now;
+    if (verdict.state !== last?.state) inStateSince = now;
     const expired = now - started >= timeoutMs;
     if (verdict.state === "needs-person") throw new HlxError("needs-person", verdict.reason, { hint: verdict.hint });
-    if (verdict.state !== "waiting" && (expired || now - since >= (verdict.confirmMs ?? 0))) {
-      if (verdict.state === "ready") return;
-      const { details = [], hint: fix } = (await verdict.explain?.()) ?? {};
-      const hint = [fix, verdict.hint].filter(Boolean).join(" ") || undefined;
-      const code = verdict.blameless ? "not-ready" : "unhealthy";
-      const message = [verdict.reason, ...details].join("\n");
-      throw verdict.contended ? new ContentionError(code, message, { hint }) : new HlxError(code, message, { hint });
+    if (verdict.state !== "waiting") {
+      const isFinal = expired || now - inStateSince >= (verdict.confirmMs ?? 0);
+      if (isFinal && verdict.state === "failed") throw await errorOf(verdict);
+      if (isFinal) return;
     }
     if (expired) {
       throw new HlxError("timed-out", `Still not ready after ${formatDuration(timeoutMs)}: ${verdict.reason}`, {
@@ -89,7 +86,20 @@ export async function waitFor(probe: Probe, { timeoutMs, signal, onProgress }: W
     if (verdict.reason !== last?.reason) onProgress(verdict.reason);
     last = verdict;
     // All waiters wake on the same tick, so that their questions can be asked as one.
-    const interval = now - started < 500 ? 50 : now - started < 10_000 ? 250 : 1000;
+    const interval = pollInterval(now - started);
     await pause(interval - (now % interval), signal);
   }
+}
+
+function pollInterval(waitedMs: number): number {
+  if (waitedMs < 500) return 50;
+  return waitedMs < 10_000 ? 250 : 1000;
+}
+
+async function errorOf(verdict: Extract<Verdict, { state: "failed" }>): Promise<HlxError> {
+  const { details = [], hint: fix } = (await verdict.explain?.()) ?? {};
+  const hint = [fix, verdict.hint].filter(Boolean).join(" ") || undefined;
+  const code = verdict.blameless ? "not-ready" : "unhealthy";
+  const message = [verdict.reason, ...details].join("\n");
+  return verdict.contended ? new ContentionError(code, message, { hint }) : new HlxError(code, message, { hint });
 }

@@ -8,7 +8,7 @@ import type { Items } from "../nomad/api/variables.ts";
 /** `user@host`, for the lock and the history. */
 export function whoAmI(): string {
   const user =
-    process.env.GITHUB_ACTOR || process.env.GITLAB_USER_LOGIN || process.env.USER || attempt(() => userInfo().username);
+    process.env.GITHUB_ACTOR || process.env.GITLAB_USER_LOGIN || process.env.USER || orEmpty(() => userInfo().username);
   return `${user || "unknown"}@${hostname()}`;
 }
 
@@ -19,7 +19,8 @@ export function holderItems(id: string, command: string): Items {
 }
 
 export function describeHolder({ who = "someone", pid = "?", command = "", since = "" }: Items): string {
-  return `${who} (hlx ${command}, pid ${pid}, for ${formatDuration(Date.now() - (Date.parse(since) || Date.now()))})`;
+  const heldMs = Date.now() - (Date.parse(since) || Date.now());
+  return `${who} (hlx ${command}, pid ${pid}, for ${formatDuration(heldMs)})`;
 }
 
 /** Whether the holder still runs. Undefined when it is on another machine. */
@@ -33,20 +34,20 @@ export function holderIsAlive({ machine, pid }: Items): boolean | undefined {
     return codeOf(error) !== "ESRCH";
   }
   // A killed process that its parent has not collected still answers signals.
-  return !/\) Z /.test(attempt(() => readFileSync(`/proc/${pid}/stat`, "utf8")));
+  return !/\) Z /.test(orEmpty(() => readFileSync(`/proc/${pid}/stat`, "utf8")));
 }
 
-/** Names the table that a pid is an index into. Containers can share a host name but not this. */
+/** Equal for two processes only if a pid means the same to both. Containers can share a host name but not this. */
 function processTable(): string {
-  const boot = attempt(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8"));
+  const boot = orEmpty(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8"));
   return digestOf(
     hostname(),
     boot,
-    attempt(() => readlinkSync("/proc/self/ns/pid")),
+    orEmpty(() => readlinkSync("/proc/self/ns/pid")),
   );
 }
 
-function attempt(read: () => string): string {
+function orEmpty(read: () => string): string {
   try {
     return read();
   } catch {

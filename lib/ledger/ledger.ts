@@ -32,13 +32,13 @@ export class Ledger {
   /** The parts that are missing or unreadable. */
   readonly damage: string[] = [];
   origin: Origin | undefined;
-  /** This and the next are absent from a ledger that an early release of hlx wrote last. */
+  /** `revision` and `defaultNamespace` are absent if the ledger was last written by a release that lacked them. */
   revision: Revision | undefined;
   defaultNamespace: DefaultNamespace | undefined;
   /** Some variable of it exists, if only the lock of a run that was killed. */
   exists = false;
   readonly #shards: Shard[] = [];
-  readonly #home = new Map<Address, Shard>();
+  readonly #shardOf = new Map<Address, Shard>();
   #head: { index: number; items?: Items } = { index: 0 };
   #saving: Promise<void> = Promise.resolve();
 
@@ -52,8 +52,11 @@ export class Ledger {
   static async open(client: Client, id: storage.LedgerId): Promise<Ledger> {
     let ledger = await Ledger.salvage(client, id);
     // Its parts are read one by one, so a reader without the lock can catch another run between two writes.
-    for (let left = REREADS; left > 0 && ledger.damage.length > 0 && !(await ledger.isCurrent()); left--)
+    for (let attempt = 0; attempt < REREADS && ledger.damage.length > 0; attempt++) {
+      const isReallyDamaged = await ledger.isCurrent();
+      if (isReallyDamaged) break;
       ledger = await Ledger.salvage(client, id);
+    }
     if (ledger.damage.length === 0) return ledger;
     throw new HlxError("ledger-damaged", `The ledger is damaged: ${listOf(ledger.damage)}. Nothing was changed.`, {
       hint: "Run `hlx repair-ledger` to drop the damaged parts, then `hlx apply` to adopt their objects again.",
@@ -81,11 +84,11 @@ export class Ledger {
   }
 
   get size(): number {
-    return this.#home.size;
+    return this.#shardOf.size;
   }
 
   get(address: Address): Entry | undefined {
-    return this.#home.get(address)?.entries.get(address);
+    return this.#shardOf.get(address)?.entries.get(address);
   }
 
   entries(): [Address, Entry][] {
@@ -98,15 +101,15 @@ export class Ledger {
 
   /** Sets an entry, or drops it. Nothing is stored until `save`. */
   set(address: Address, entry: Entry | undefined): void {
-    const shard = this.#home.get(address) ?? (entry && this.#shardWithRoom());
+    const shard = this.#shardOf.get(address) ?? (entry && this.#shardWithRoom());
     if (!shard) return;
     shard.dirty = true;
     if (entry) {
       shard.entries.set(address, entry);
-      this.#home.set(address, shard);
+      this.#shardOf.set(address, shard);
     } else {
       shard.entries.delete(address);
-      this.#home.delete(address);
+      this.#shardOf.delete(address);
     }
   }
 
@@ -120,17 +123,17 @@ export class Ledger {
   /** Whether nobody has written the ledger since it was read. */
   async isCurrent(): Promise<boolean> {
     const stored = await this.#parts();
-    const indexes = [this.#head.index, ...this.#shards.map((shard) => shard.index), 0];
-    return indexes.every((index, at) => (stored.get(at === 0 ? "head" : `shard/${at - 1}`) ?? 0) === index);
+    const indexOf = (part: string): number => stored.get(part) ?? 0;
+    if (indexOf("head") !== this.#head.index) return false;
+    const hasNewShard = indexOf(`shard/${this.#shards.length}`) !== 0;
+    return !hasNewShard && this.#shards.every(({ number, index }) => indexOf(`shard/${number}`) === index);
   }
 
   /** Deletes an empty ledger, with all else that is kept beside it but the lock. */
   async erase(): Promise<void> {
     if (this.#shards.length > 0) await this.#storeHead(0);
-    const shardNumber = (part: string): number =>
-      Number(/^shard\/(\d+)$/.exec(part)?.[1] ?? (part === "head" ? -1 : 1e9));
     const parts = [...(await this.#parts())].filter(([part]) => part !== "lock");
-    for (const [part, index] of parts.sort(([a], [b]) => shardNumber(b) - shardNumber(a))) {
+    for (const [part, index] of parts.sort(([a], [b]) => creationRank(b) - creationRank(a))) {
       await deleteVariable(this.client, this.place(part), index);
     }
   }
@@ -140,6 +143,7 @@ export class Ledger {
     return storage.placeOfPart(this.id, part);
   }
 
+  /** The modify index of each variable of this ledger, by the name of its part. Other envs have their own. */
   async #parts(): Promise<Map<string, number>> {
     const stubs = await listVariablesUnder(this.client, this.id.namespace, this.prefix);
     const parts = stubs.map(({ Path, ModifyIndex }): [string, number] => [Path.slice(this.prefix.length), ModifyIndex]);
@@ -164,7 +168,9 @@ export class Ledger {
       this.defaultNamespace = used === undefined ? undefined : { used, configured };
     } else if (listed.length > 0) this.damage.push(`${this.prefix}head is missing`);
 
-    const numbers = Array.from({ length: Math.max(counted, ...listed.map((number) => number + 1)) }, (_, at) => at);
+    // After a crash, there may be shards that the head does not count yet.
+    const total = Math.max(counted, ...listed.map((number) => number + 1));
+    const numbers = Array.from({ length: total }, (_, number) => number);
     const stored = await Promise.all(numbers.map((number) => readVariable(this.client, this.place(`shard/${number}`))));
     for (const [number, variable] of stored.entries()) {
       const entries = variable && storage.unpack(variable.Path, variable.Items);
@@ -178,9 +184,9 @@ export class Ledger {
   }
 
   #move(address: Address, entry: Entry, to: Shard): void {
-    if (this.#home.has(address)) this.set(address, undefined);
+    if (this.#shardOf.has(address)) this.set(address, undefined);
     to.entries.set(address, entry);
-    this.#home.set(address, to);
+    this.#shardOf.set(address, to);
   }
 
   #shardWithRoom(): Shard {
@@ -213,13 +219,15 @@ export class Ledger {
     const write = async ([shard, items]: [Shard, Items]): Promise<void> => {
       shard.index = await putVariable(this.client, this.place(`shard/${shard.number}`), items, shard.index);
     };
-    const [fresh, known] = [writes.filter(([{ index }]) => index === 0), writes.filter(([{ index }]) => index > 0)];
+    const newShards = writes.filter(([{ index }]) => index === 0);
+    const existingShards = writes.filter(([{ index }]) => index > 0);
     try {
       if (this.#head.index === 0) await this.#storeHead(0);
-      // One by one, so that a crash leaves no gap; and before the shards that their entries came from.
-      await mapLimited(fresh, 1, write);
+      // New shards go one by one, so that a crash leaves no gap in their numbers. They also go first, so that an
+      // entry which a split has moved is always stored somewhere.
+      await mapLimited(newShards, 1, write);
       await this.#storeHead(total);
-      await mapLimited(known, MAX_CONNECTIONS, write);
+      await mapLimited(existingShards, MAX_CONNECTIONS, write);
     } catch (cause) {
       for (const [shard] of writes) shard.dirty = true;
       if (!isConflict(cause)) throw cause;
@@ -245,6 +253,13 @@ export class Ledger {
     if (canonical(items) === canonical(this.#head.items ?? {})) return;
     this.#head = { index: await putVariable(this.client, this.place("head"), items, this.#head.index), items };
   }
+}
+
+/** The head, then the shards by number, then all else. Erasing runs against this order, so a crash leaves no gap. */
+function creationRank(part: string): number {
+  if (part === "head") return -1;
+  const shardNumber = /^shard\/(\d+)$/.exec(part)?.[1];
+  return shardNumber === undefined ? Number.MAX_SAFE_INTEGER : Number(shardNumber);
 }
 
 function isEntry(value: unknown): boolean {

@@ -27,7 +27,7 @@ export interface LockState {
   index: number;
   /** Since the variable was last written, by the server's clock. */
   ageMs: number;
-  /** Nomad has let go of it. It tells only management tokens. */
+  /** Nomad shows no lock on the variable. That means it has expired only if a management token asked. */
   lapsed: boolean;
 }
 
@@ -47,6 +47,7 @@ export async function breakLock(
 ): Promise<void> {
   try {
     let cas = state.index;
+    // A real Nomad lock, which has no heartbeat, must be released before its variable can be deleted.
     if (!state.items.beat) {
       const release = putLockVariable(client, where, { "lock-release": "" }, { Lock: { ID: state.items.id } });
       const released = await release.catch((error: unknown) => (isGone(error) ? undefined : Promise.reject(error)));
@@ -72,10 +73,11 @@ export class Lock {
   /** Aborts when the lock is lost. */
   readonly lost = new AbortController();
   /** Connections of its own, so that a renewal never queues behind the run's requests. */
-  readonly #own: Client;
+  readonly #lockClient: Client;
   #items: Items;
   #index = 0;
-  #sureUntil = 0;
+  /** Until this time nobody else can have taken the lock, so a write needs no renewal first. */
+  #heldUntil = 0;
   #timer: Timer | undefined;
   #renewing: Promise<void> | undefined;
 
@@ -84,7 +86,7 @@ export class Lock {
     private readonly where: Scoped,
     command: string,
   ) {
-    this.#own = new Client(client.settings, client.options);
+    this.#lockClient = new Client(client.settings, client.options);
     this.#items = holderItems(crypto.randomUUID(), command);
   }
 
@@ -99,11 +101,12 @@ export class Lock {
         await breakLock(client, where, state);
         state = await readLock(client, where);
       }
-      if (await lock.#take(state)) return lock.#hold();
-      // Whoever just won the race has not been seen yet.
+      if (await lock.#take(state)) return lock.#startRenewing();
+      // The lock was free and another run got it first. Read it again, to learn who that is.
       if (!state && round < 3) continue;
       const holder = describeHolder(state?.items ?? {});
-      const patience = options.timeoutMs ?? (state && holderIsAlive(state.items) ? 0 : DEFAULT_WAIT_MS);
+      const isKnownAlive = state !== undefined && holderIsAlive(state.items) === true;
+      const patience = options.timeoutMs ?? (isKnownAlive ? 0 : DEFAULT_WAIT_MS);
       if (Date.now() - started >= patience) {
         throw new HlxError("locked", `Another run holds the lock: ${holder}.`, {
           hint: "Wait for it, or pass --lock-timeout. A dead run's lock frees itself within 30s; `hlx unlock` breaks it now.",
@@ -121,47 +124,50 @@ export class Lock {
     this.client.writeGate = undefined;
     await this.#renewing?.catch(() => undefined);
     if (this.lost.signal.aborted) return;
-    await breakLock(this.#own, this.where, { items: this.#items, index: this.#index }).catch(() => undefined);
+    await breakLock(this.#lockClient, this.where, { items: this.#items, index: this.#index }).catch(() => undefined);
   }
 
   async #take(state: LockState | undefined): Promise<boolean> {
-    if (state?.items.beat && state.items.id !== this.#items.id && state.ageMs < EXPIRY_MS) return false;
+    // Nomad knows nothing of a lock that is kept by heartbeats, so hlx must judge its expiry.
+    const hasFreshHeartbeat = state?.items.beat && state.ageMs < EXPIRY_MS;
+    if (hasFreshHeartbeat && state.items.id !== this.#items.id) return false;
     const asked = Date.now();
     try {
-      // Old servers ignore `lock-acquire` and would let everyone win; new ones refuse it together with `cas`.
-      await this.#beat({ "lock-acquire": "", cas: state?.index ?? 0 }).catch(async (error: unknown) => {
+      // This also tells which kind of lock to use. A server before 1.7 ignores `lock-acquire`, and takes the write as
+      // a heartbeat under check-and-set. A newer one refuses the two together, and is then asked for a real lock.
+      await this.#writeHeartbeat({ "lock-acquire": "", cas: state?.index ?? 0 }).catch(async (error: unknown) => {
         if (!nomadSaid(error, /CAS can't be used/i)) throw error;
         // With an ID of our own, repeating the request after a lost reply succeeds.
         const Lock = { ID: this.#items.id, TTL: `${TTL_MS}ms`, LockDelay: "1s" };
-        await putLockVariable(this.#own, this.where, { "lock-acquire": "" }, { Items: this.#items, Lock });
+        await putLockVariable(this.#lockClient, this.where, { "lock-acquire": "" }, { Items: this.#items, Lock });
       });
     } catch (error) {
       if (isConflict(error)) return false;
       throw error;
     }
-    this.#sureUntil = asked + TTL_MS;
+    this.#heldUntil = asked + TTL_MS;
     return true;
   }
 
-  async #beat(query: LockQuery): Promise<void> {
+  async #writeHeartbeat(query: LockQuery): Promise<void> {
     const items: Items = { ...this.#items, beat: String(Date.now()) };
     try {
-      this.#index = (await putLockVariable(this.#own, this.where, query, { Items: items })).ModifyIndex;
+      this.#index = (await putLockVariable(this.#lockClient, this.where, query, { Items: items })).ModifyIndex;
     } catch (error) {
-      const state = isConflict(error) ? await readLock(this.#own, this.where) : undefined;
+      const state = isConflict(error) ? await readLock(this.#lockClient, this.where) : undefined;
       if (!state || state.items.id !== items.id) throw error;
       // An earlier beat whose reply was lost says nothing of how long the lock holds from now.
-      if (state.items.beat !== items.beat) return this.#beat({ cas: state.index });
+      if (state.items.beat !== items.beat) return this.#writeHeartbeat({ cas: state.index });
       this.#index = state.index;
     }
     this.#items = items;
   }
 
-  #hold(): Lock {
+  #startRenewing(): Lock {
     this.#timer = setInterval(() => this.#renew().catch(() => undefined), RENEW_MS);
     this.client.writeGate = async (): Promise<void> => {
       // After a pause or an outage, another run may have taken over.
-      while (Date.now() > this.#sureUntil && !this.lost.signal.aborted) await this.#renew();
+      while (Date.now() > this.#heldUntil && !this.lost.signal.aborted) await this.#renew();
       this.lost.signal.throwIfAborted();
     };
     return this;
@@ -171,9 +177,10 @@ export class Lock {
     const renew = async (): Promise<void> => {
       const asked = Date.now();
       try {
-        if (this.#items.beat) await this.#beat({ cas: this.#index });
-        else await putLockVariable(this.#own, this.where, { "lock-renew": "" }, { Lock: { ID: this.#items.id } });
-        this.#sureUntil = asked + TTL_MS;
+        if (this.#items.beat) await this.#writeHeartbeat({ cas: this.#index });
+        else
+          await putLockVariable(this.#lockClient, this.where, { "lock-renew": "" }, { Lock: { ID: this.#items.id } });
+        this.#heldUntil = asked + TTL_MS;
       } catch (cause) {
         if (!isConflict(cause) && !nomadSaid(cause, /lock|not found|doesn't exist/i)) throw cause;
         const hint = "Another run may have taken over. Run hlx again to finish.";

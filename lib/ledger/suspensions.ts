@@ -19,6 +19,7 @@ function placeOf(id: LedgerId): Scoped {
   return placeOfPart(id, "suspended");
 }
 
+/** `active` is undefined if the variable is corrupt. */
 async function read(client: Client, id: LedgerId): Promise<{ active: Suspension[] | undefined; index: number }> {
   const stored = await readVariable(client, placeOf(id));
   const all = stored ? unpack(stored.Path, stored.Items) : [];

@@ -10,6 +10,15 @@ const GIT_TIMEOUT_MS = 5 * 60_000;
 /** Enough, as a rule, to reach the commit that was applied last, which proves this one newer whatever the clocks say. */
 const HISTORY_DEPTH = 50;
 
+/** hlx's own credentials, and settings that would point git at another repository. */
+const NOT_FOR_GIT = /^(NOMAD|SOPS|ANSIBLE)_|^GIT_(DIR|WORK_TREE|INDEX_FILE)$/;
+
+/** The folder that `git clone` would make: `infra` for `git@host:team/infra.git`. */
+function cloneNameOf(url: string): string {
+  const lastPart = basename(url.replace(/(\/?\.git)?\/*$/, ""));
+  return lastPart.replace(/^.*:|^\.+/g, "") || "cluster";
+}
+
 /**
  * A folder from a git repository. Each commit is cloned whole into a new private place, so that no run ever
  * reads a half-updated tree and takes the missing files for deletions.
@@ -36,10 +45,7 @@ export class Checkout {
       this.close();
       this.#place = realpathSync(mkdtempSync(join(tmpdir(), "hlx-git-")));
       // The project's default name is the folder's, which must be the same as in anyone's own clone.
-      this.#root = join(
-        this.#place,
-        basename(this.url.replace(/(\/?\.git)?\/*$/, "")).replace(/^.*:|^\.+/g, "") || "cluster",
-      );
+      this.#root = join(this.#place, cloneNameOf(this.url));
       mkdirSync(this.#root);
       const branch = this.ref ? ["--branch", this.ref] : [];
       await this.#git([
@@ -67,11 +73,7 @@ export class Checkout {
   async #git(args: string[]): Promise<string> {
     if (!Bun.which("git"))
       throw new HlxError("no-git", "--git needs the git program, which is not on PATH.", { hint: "Install git." });
-    const env = Object.fromEntries(
-      Object.entries(process.env).filter(
-        ([name]) => !/^(NOMAD|SOPS|ANSIBLE)_|^GIT_(DIR|WORK_TREE|INDEX_FILE)$/.test(name),
-      ),
-    );
+    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !NOT_FOR_GIT.test(name)));
     const git = Bun.spawn(["git", "-c", "protocol.ext.allow=never", "-c", "core.autocrlf=false", ...args], {
       env: { ...env, GIT_TERMINAL_PROMPT: "0" },
       stdio: ["ignore", "pipe", "pipe"],

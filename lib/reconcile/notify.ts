@@ -20,7 +20,7 @@ export type Project = Omit<LedgerId, "namespace">;
 
 /**
  * Posts `summary` when a pass changed something or failed in a new way. The URL is a secret, and is never shown.
- * What has been told is kept beside the ledger; on this machine when there is no `session` to write it with.
+ * The failures that were posted are recorded beside the ledger, or on this machine if that cannot be written.
  */
 export async function notify(
   url: string,
@@ -31,12 +31,12 @@ export async function notify(
 ): Promise<void> {
   const keys = [...failureKeys(pass), ...pass.pending.map(({ address }) => `pending ${address}`)];
   const failing = keys.map((key) => digestOf(key).slice(0, 8)).slice(0, MOST_FAILURES_KEPT);
-  const local = localMemory(url, project);
-  const shared = session && (await clusterMemory(session).catch(() => undefined));
-  const told = [...local.told, ...(shared?.told ?? [])];
-  const isNews =
-    failing.some((key) => !told.includes(key)) || pass.results.some(({ type }) => type === "done" || type === "paused");
-  if (isNews) await post(url, summary);
+  const local = recordOnDisk(url, project);
+  const shared = session && (await recordInCluster(session).catch(() => undefined));
+  const posted = [...local.posted, ...(shared?.posted ?? [])];
+  const hasNewFailure = failing.some((key) => !posted.includes(key));
+  const hasActed = pass.results.some(({ type }) => type === "done" || type === "paused");
+  if (hasNewFailure || hasActed) await post(url, summary);
   const isShared = await shared?.keep(failing).then(
     () => true,
     () => false,
@@ -76,18 +76,18 @@ async function deliver(url: string, text: string, redirectsLeft: number): Promis
   return `it answered ${status}, a redirect that the message cannot follow`;
 }
 
-/** The failures that have been told of already. */
-interface Memory {
-  told: string[];
+/** Short digests of the failures that have been posted already, and the means to replace them. */
+interface PostedFailures {
+  posted: string[];
   keep(failing: string[]): Promise<unknown>;
 }
 
-async function clusterMemory({ client, ledgerId }: Session): Promise<Memory> {
+async function recordInCluster({ client, ledgerId }: Session): Promise<PostedFailures> {
   const where = placeOfPart(ledgerId, "notified");
   const stored = await readVariable(client, where);
   const index = stored?.ModifyIndex ?? 0;
   return {
-    told: stored?.Items.failing?.split(",") ?? [],
+    posted: stored?.Items.failing?.split(",") ?? [],
     async keep(failing) {
       if (failing.join() === (stored?.Items.failing ?? "")) return;
       await (failing.length > 0
@@ -97,14 +97,16 @@ async function clusterMemory({ client, ledgerId }: Session): Promise<Memory> {
   };
 }
 
-function localMemory(url: string, project: Project): Memory {
+function recordOnDisk(url: string, project: Project): PostedFailures {
   const file = cachePath("notified", digestOf(url, prefixOf(project)));
-  let told: string[] = [];
+  let posted: string[] = [];
   try {
-    told = readFileSync(file, "utf8").split(",");
-  } catch {}
+    posted = readFileSync(file, "utf8").split(",");
+  } catch {
+    // Nothing has been posted from this machine.
+  }
   return {
-    told,
+    posted,
     async keep(failing) {
       if (failing.length === 0) return rmSync(file, { force: true });
       mkdirSync(dirname(file), { recursive: true });

@@ -14,6 +14,7 @@ import { healthAfter } from "./health.ts";
 import { forUnattendedRun, leftAloneResult, withheldResults } from "./withhold.ts";
 
 export interface PassRequest extends Omit<ApplyRequest, "narrow" | "review" | "approve" | "emit"> {
+  /** Only look, as `--check` asks. */
   check: boolean;
   /** Another pass follows, so one that is cut short has not failed. */
   resumes: boolean;
@@ -103,6 +104,7 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
   }
 
   const tell = (ended: Result): void => {
+    // A step that made way for the next pass has not failed. It is done if it wrote, and otherwise no news.
     const isPutOff = request.resumes && request.signal.aborted && ended.type === "held";
     if (isPutOff && !ended.written) return;
     const { address, verb, cause } = ended;

@@ -7,7 +7,7 @@ import type { WatchedList } from "../nomad/api/watch.ts";
 import type { Client } from "../nomad/client.ts";
 
 const BLOCK_MS = 50_000;
-/** On a busy cluster every allocation's update ends a blocking query. */
+/** The pause between two blocking queries. On a busy cluster, every allocation's update ends one at once. */
 const REST_MS = 250;
 const QUIET_MS = 300;
 
@@ -63,7 +63,8 @@ export function watchFolder(dir: string, own: string | undefined, signal: AbortS
   let timer: Timer | undefined;
   const onEvent = (_type: string, file: string | null): void => {
     const isHidden = /(^|[\\/])(\.(?!hlxignore$)|node_modules[\\/])/.test(file ?? "");
-    if (isHidden || (own && resolve(dir, file ?? "").startsWith(resolve(own)))) return;
+    const isOwnWrite = own && resolve(dir, file ?? "").startsWith(resolve(own));
+    if (isHidden || isOwnWrite) return;
     clearTimeout(timer);
     timer = setTimeout(changed, QUIET_MS);
   };

@@ -25,28 +25,31 @@ const REPAIRS_PER_MINUTE = 10;
 export async function keepReconciling({ client, ledgerId }: Session, options: WatchOptions): Promise<void> {
   const { signal, intervalMs } = options;
   const suspensions = `variable/${ledgerId.namespace}/${prefixOf(ledgerId)}suspended`;
+  /** Aborting it ends the pause between two passes. */
   let wake = new AbortController();
+  /** Aborting it stops the pass under way. */
   let cutShort = new AbortController();
   let latest: Planned | undefined;
+  /** The objects that the pass under way writes. Undefined between passes. */
   let underWay: Set<Address> | undefined;
 
-  const hurry = (): void => cutShort.abort(new HlxError("interrupted", "A newer change came in."));
+  const interruptPass = (): void => cutShort.abort(new HlxError("interrupted", "A newer change came in."));
   await watchCluster(client, signal, (addresses) => {
     const own = addresses?.filter((address) => address === suspensions || !latest || latest.ledger.get(address));
     if (own?.length === 0) return;
     wake.abort();
     // A wait for one job's health can take minutes. The next pass takes it up again, after the new drift.
-    if (own?.some((address) => underWay && !underWay.has(address))) hurry();
+    if (own?.some((address) => underWay && !underWay.has(address))) interruptPass();
   });
   if (options.dir) {
     watchFolder(options.dir, options.metricsFile, signal, () => {
       wake.abort();
-      if (underWay) hurry();
+      if (underWay) interruptPass();
     });
   }
 
-  let setbacks = 0;
-  let repairs: number[] = [];
+  let failuresInARow = 0;
+  let repairTimes: number[] = [];
   while (!signal.aborted) {
     [wake, cutShort] = [new AbortController(), new AbortController()];
     const pass = await options.pass(AbortSignal.any([signal, cutShort.signal]), (planned) => {
@@ -57,18 +60,14 @@ export async function keepReconciling({ client, ledgerId }: Session, options: Wa
     });
     underWay = undefined;
     const now = Date.now();
-    repairs = [
-      ...repairs.filter((at) => now - at < 60_000),
-      ...(pass.results.some(({ cause, type }) => cause === "drift" && type === "done") ? [now] : []),
-    ];
-    setbacks = wasHindered(pass) ? setbacks + 1 : 0;
+    repairTimes = repairTimes.filter((at) => now - at < 60_000);
+    if (pass.results.some(({ cause, type }) => cause === "drift" && type === "done")) repairTimes.push(now);
+    failuresInARow = wasHindered(pass) ? failuresInARow + 1 : 0;
     const backoff = (steps: number): number => Math.min(500 * 2 ** steps, MAX_BACKOFF_MS);
-    if (repairs.length > REPAIRS_PER_MINUTE) await pause(backoff(repairs.length - REPAIRS_PER_MINUTE), signal);
+    if (repairTimes.length > REPAIRS_PER_MINUTE) await pause(backoff(repairTimes.length - REPAIRS_PER_MINUTE), signal);
     // An object that is made and then deleted between two looks at its list leaves no trace there, so look once more.
     const wrote = pass.results.some(({ type }) => type === "done");
-    await pause(
-      setbacks > 0 || wrote ? Math.min(backoff(setbacks), intervalMs) : intervalMs,
-      AbortSignal.any([signal, wake.signal]),
-    );
+    const delayMs = failuresInARow > 0 || wrote ? Math.min(backoff(failuresInARow), intervalMs) : intervalMs;
+    await pause(delayMs, AbortSignal.any([signal, wake.signal]));
   }
 }
