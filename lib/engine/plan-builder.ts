@@ -73,7 +73,7 @@ export class PlanBuilder {
       dependsOn: [],
       liveFingerprint: result.liveFingerprint,
     } as const;
-    if (result.action === undefined) this.#addSame(desired, result, context);
+    if (result.action === undefined) this.#addUnchanged(desired, result, context);
     else if (result.action === "opaque") {
       const change: Change = {
         ...base,
@@ -167,7 +167,7 @@ export class PlanBuilder {
     this.findings.push({ ...findingOf(change.refusal, { address, file: change.file }), severity: "warning" });
   }
 
-  #addSame(desired: DesiredObject, same: NoChange, context: PlanContext): void {
+  #addUnchanged(desired: DesiredObject, same: NoChange, context: PlanContext): void {
     const { address, file } = desired;
     const before = context.recorded(address);
     const entry = entryOf(this.#intent(desired, context), same, before?.health);

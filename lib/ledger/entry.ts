@@ -4,7 +4,7 @@ import type { CommandLineInputs } from "../folder/command-line.ts";
 /** What the ledger holds for one owned object. It never holds a secret, or a digest of one alone. */
 export interface Entry<Memo = unknown> extends CommandLineInputs {
   file: string;
-  /** Of the object's inputs when last applied. Empty while the object is only claimed. */
+  /** Of the object's inputs when last applied. Empty until its first write is known to have happened. */
   digest: string;
   /** What a run without the key computes, where that is not `digest`. */
   keylessDigest?: string;

@@ -22,7 +22,7 @@ export function purgeCandidates(orphans: readonly Orphan[], noPurge: boolean): S
   );
 }
 
-/** Gathers the evidence about each orphan, has the purges decided, and adds them to the draft. Returns the rest. */
+/** Gathers the evidence about each orphan, has the purges decided, and adds them to the plan. Returns the rest. */
 export async function planPurges(found: readonly Orphan[], doubts: Doubts, planning: Planning): Promise<Kept[]> {
   if (found.length === 0) return [];
   const { builder, entries, context } = planning;

@@ -11,10 +11,10 @@ import type { Planning } from "../planning.ts";
 /** How an object would be removed, should it be decided that it goes. */
 export type RemovalProposal =
   | { type: "gone" }
-  /** `lacks` is what the run would need in order to carry it out. */
+  /** `missingCredential` is what the run would need in order to carry it out. */
   | { type: "removal"; removal: Removal; missingCredential?: HlxError };
 
-/** Asks each object's kind how to remove it, given that all of `leaving` go. A failure becomes an error finding. */
+/** Asks each object's kind how to remove it, given that all of `toPurge` go. A failure becomes an error finding. */
 export async function proposeRemovals(
   toPurge: ReadonlySet<Address>,
   planning: Planning,

@@ -91,8 +91,8 @@ async function removalOf(
   const staying = [...context.objects].filter(([other]) => other === address || !toPurge.has(other));
   const view = { ...removalContext(address, toPurge, planning), objects: new Map(staying) };
   const entry = entries.get(address) ?? { file, digest: "", index: 0 };
-  const write = await proposeRemoval(address, entry, view, planning);
-  return write?.type === "removal" ? write.removal : undefined;
+  const proposal = await proposeRemoval(address, entry, view, planning);
+  return proposal?.type === "removal" ? proposal.removal : undefined;
 }
 
 function refusalOf(address: Address, { action, refusal, notes = [] }: Removal): HlxError | undefined {

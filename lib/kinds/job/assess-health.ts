@@ -65,8 +65,10 @@ export function assessHealth(job: Job, status: JobStatus): JobVerdict {
 function ifDeploymentFailed({ job, status, deployment, allocations, failed }: Evidence): JobVerdict | undefined {
   if (deployment?.Status !== "failed") return undefined;
   const culprit = failed ?? allocations.find(isJudgedUnhealthy);
-  if (status.job?.JobModifyIndex === (job.JobModifyIndex ?? 0)) {
-    if (!culprit && areAll("running", job, allocations)) return undefined;
+  const isStillLiveVersion = status.job?.JobModifyIndex === (job.JobModifyIndex ?? 0);
+  if (isStillLiveVersion) {
+    const hasRecovered = !culprit && areAll("running", job, allocations);
+    if (hasRecovered) return undefined;
     // Nomad replaces a system job's failed allocation even after the deployment has failed. That one's fate decides.
     const isReplacing = isBeingScheduled(status) || (!culprit && allocations.length > 0);
     if (runsOnEveryNode(job) && isReplacing) return undefined;
@@ -199,18 +201,17 @@ function ifAbandoned({ job, status, allocations }: Evidence): JobVerdict | undef
 function assessDeployment({ ID, Namespace }: Job, deployment: Deployment): Verdict {
   const groups = Object.values(deployment.TaskGroups ?? {});
   const canaries = groups.filter((group) => group.DesiredCanaries > 0 && !group.Promoted);
-  const command = (verb: string): string =>
-    `nomad deployment ${verb} ${Namespace === "default" ? "" : `-namespace ${Namespace} `}${deployment.ID.slice(0, 8)}`;
+  const scope = Namespace === "default" ? "" : `-namespace ${Namespace} `;
+  const command = (verb: string): string => `nomad deployment ${verb} ${scope}${deployment.ID.slice(0, 8)}`;
   if (deployment.Status === "paused")
     return {
       state: "needs-person",
       reason: "Its deployment is paused.",
       hint: `Run \`${command("resume")}\`, then apply again.`,
     };
-  if (
-    canaries.some((group) => !group.AutoPromote) &&
-    canaries.every((group) => group.HealthyAllocs >= group.DesiredCanaries)
-  ) {
+  const needsPromotion = canaries.some((group) => !group.AutoPromote);
+  const areCanariesHealthy = canaries.every((group) => group.HealthyAllocs >= group.DesiredCanaries);
+  if (needsPromotion && areCanariesHealthy) {
     const hint = `Promote it with \`${command("promote")}\`, then apply again.`;
     return { state: "needs-person", reason: `The canary of ${ID} is healthy and waits for manual promotion.`, hint };
   }

@@ -58,11 +58,15 @@ export function labelsOf(path: Step[]): string[] {
     const isBlockField = step.type === "key" && follows?.type === "item" && !isInMap;
     if (step.type === "key" && !isBlockField) isInMap = true;
 
-    if (step.type === "order") labels.push("order");
-    else if (step.type !== "item" && !isInMap) labels.push(step.name);
-    else if (step.type !== "item") labels.push(`${labels.pop()}[${step.name}]`);
-    else if (isInMap || !isRecord(step.value)) labels.push(`${labels.pop()}[${step.index}]`);
-    else labels.push(blockLabel(labels.pop() ?? "", step));
+    if (step.type === "order") {
+      labels.push("order");
+    } else if (step.type === "item") {
+      const field = labels.pop();
+      const isBlock = !isInMap && isRecord(step.value);
+      labels.push(isBlock ? blockLabel(field ?? "", step) : `${field}[${step.index}]`);
+    } else {
+      labels.push(isInMap ? `${labels.pop()}[${step.name}]` : step.name);
+    }
   }
   return labels;
 }
@@ -86,6 +90,7 @@ export function combine(reported: FieldChange[], found: FieldChange[]): FieldCha
   return [...reported, ...[...distinct.values()].filter((change) => !isShown(change))];
 }
 
+/** Whether a change in Nomad's diff is the one that hlx found. The two name fields differently, so values decide. */
 function tellsTheSame(reported: FieldChange, found: FieldChange): boolean {
   if (scopeOfChange(reported.path) !== scopeOfChange(found.path)) return false;
   const isSet = (value: string | undefined): value is string => !/^(|0|false|\{\})$/.test(value ?? "");

@@ -14,40 +14,51 @@ export interface FieldChange {
 
 const DURATION_FIELD = /^([A-Z]\w*)?(Time|Timeout|Deadline|Delay|Interval|Splay|Stagger|Grace|TTL|After)$/;
 const UNITS = Object.entries({ h: 3_600_000, m: 60_000, s: 1000 });
+/** The fields that tell a block from others of its type, in order of preference. */
 const IDENTITIES = ["DestPath", "Name", "Label", "Volume"];
 
 /** The fields that really change in Nomad's diff. Nomad also marks jobs as edited in which none does. */
 export function changesIn(node: DiffNode | null | undefined, path: string[] = []): FieldChange[] {
   if (!node || node.Type === "None" || node.Name === "VersionTag") return [];
   const fields = node.Fields ?? [];
-  const wholly = node.Type !== "Edited";
-  const own = fields.flatMap((field): FieldChange[] => {
-    const { Type, Name, Old, New } = field;
-    // A block that comes or goes whole lists all its zero values too.
-    if (Type === "None" || (wholly && /^(|0|false)$/.test(Old + New) && !Name.includes("["))) return [];
-    // Nomad stores a task name on the checks of Connect-native services that its own plan leaves out.
-    if (Name === "TaskName" && New === "" && !wholly && node.Name === "Check") return [];
-    const [before, after] = [Type === "Added" ? undefined : Old, Type === "Deleted" ? undefined : New];
-    return [{ path: [...path, Name], before, after, secret: followsSecretFlag(field, fields) }];
-  });
-  const below = (nodes: DiffNode[] | null | undefined, label: (child: DiffNode) => string): FieldChange[] =>
-    (nodes ?? []).flatMap((child) => {
-      const changes = changesIn(child, [...path, label(child)]);
-      const isBare =
-        changes.length === 0 && (child.Type === "Added" || child.Type === "Deleted") && child.Name !== "VersionTag";
-      return isBare && !wholly
-        ? [{ path: [...path, label(child)], [child.Type === "Added" ? "after" : "before"]: "{}" }]
-        : changes;
+  const isAddedOrDeleted = node.Type !== "Edited";
+  const own = fields
+    .filter((field) => isRealChange(field, node))
+    .map((field): FieldChange => {
+      const before = field.Type === "Added" ? undefined : field.Old;
+      const after = field.Type === "Deleted" ? undefined : field.New;
+      return { path: [...path, field.Name], before, after, secret: followsSecretFlag(field, fields) };
     });
+  const changesInChild = (child: DiffNode, label: string): FieldChange[] => {
+    const childPath = [...path, label];
+    const changes = changesIn(child, childPath);
+    if (changes.length > 0 || isAddedOrDeleted || child.Name === "VersionTag") return changes;
+    // A block that sets nothing still counts when it comes or goes.
+    if (child.Type === "Added") return [{ path: childPath, after: "{}" }];
+    return child.Type === "Deleted" ? [{ path: childPath, before: "{}" }] : [];
+  };
   return [
     ...own,
-    ...below(
-      paired(node.Objects ?? []),
-      (object) => `${object.Name}${identityOf(object) ? ` "${identityOf(object)}"` : ""}`,
-    ),
-    ...below(node.TaskGroups, ({ Name }) => `group "${Name}"`),
-    ...below(node.Tasks, ({ Name }) => `task "${Name}"`),
+    ...withTemplatesPaired(node.Objects ?? []).flatMap((object) => changesInChild(object, labelOf(object))),
+    ...(node.TaskGroups ?? []).flatMap((group) => changesInChild(group, `group "${group.Name}"`)),
+    ...(node.Tasks ?? []).flatMap((task) => changesInChild(task, `task "${task.Name}"`)),
   ];
+}
+
+function isRealChange({ Type, Name, Old, New }: FieldDiff, block: DiffNode): boolean {
+  if (Type === "None") return false;
+  if (block.Type === "Edited") {
+    // Nomad stores a task name on the checks of Connect-native services that its own plan leaves out.
+    return !(block.Name === "Check" && Name === "TaskName" && New === "");
+  }
+  // A block that comes or goes whole lists all its zero values too. In a map or a list, someone wrote them.
+  const isZero = /^(|0|false)$/.test(Old + New);
+  return !isZero || Name.includes("[");
+}
+
+function labelOf(object: DiffNode): string {
+  const identity = identityOf(object);
+  return identity ? `${object.Name} "${identity}"` : String(object.Name);
 }
 
 function followsSecretFlag({ Name }: FieldDiff, fields: FieldDiff[]): boolean {
@@ -61,27 +72,27 @@ function identityOf({ Fields }: DiffNode): string | undefined {
   return field && (field.New || field.Old);
 }
 
-/** Nomad shows some edited blocks as one removed and one added. Joined, they can have a line diff. */
-function paired(objects: DiffNode[]): DiffNode[] {
-  const twin = (of: DiffNode, type: string): DiffNode | undefined =>
-    objects.find(
-      (each) =>
-        each.Type === type && each.Name === of.Name && of.Name === "Template" && identityOf(each) === identityOf(of),
-    );
+/** Nomad shows an edited template as one deleted and one added. Joined, they can have a line diff. */
+function withTemplatesPaired(objects: DiffNode[]): DiffNode[] {
+  const templates = objects.filter(({ Name }) => Name === "Template");
+  const counterpartOf = (template: DiffNode, type: string): DiffNode | undefined =>
+    templates.find((other) => other.Type === type && identityOf(other) === identityOf(template));
   return objects.flatMap((object) => {
-    if (object.Type === "Deleted" && twin(object, "Added")) return [];
-    const old = object.Type === "Added" ? twin(object, "Deleted") : undefined;
-    if (!old) return [object];
-    const names = new Set([...(old.Fields ?? []), ...(object.Fields ?? [])].map(({ Name }) => Name));
-    const Fields = [...names].map((Name) => {
-      const [Old = "", New = ""] = [
-        old.Fields?.find((each) => each.Name === Name)?.Old,
-        object.Fields?.find((each) => each.Name === Name)?.New,
-      ];
-      return { Name, Old, New, Type: Old === New ? "None" : "Edited" };
-    });
-    return [{ ...object, Type: "Edited", Fields, Objects: [...(old.Objects ?? []), ...(object.Objects ?? [])] }];
+    if (object.Name !== "Template") return [object];
+    if (object.Type === "Deleted" && counterpartOf(object, "Added")) return [];
+    const deleted = object.Type === "Added" ? counterpartOf(object, "Deleted") : undefined;
+    return [deleted ? asOneEdit(deleted, object) : object];
   });
+}
+
+function asOneEdit(deleted: DiffNode, added: DiffNode): DiffNode {
+  const names = new Set([...(deleted.Fields ?? []), ...(added.Fields ?? [])].map(({ Name }) => Name));
+  const Fields = [...names].map((Name) => {
+    const Old = deleted.Fields?.find((each) => each.Name === Name)?.Old ?? "";
+    const New = added.Fields?.find((each) => each.Name === Name)?.New ?? "";
+    return { Name, Old, New, Type: Old === New ? "None" : "Edited" };
+  });
+  return { ...added, Type: "Edited", Fields, Objects: [...(deleted.Objects ?? []), ...(added.Objects ?? [])] };
 }
 
 /** Nomad gives durations in nanoseconds. They are shown as a job file would write them, without rounding. */

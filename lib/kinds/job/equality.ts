@@ -28,6 +28,7 @@ export async function changesTo(
 ): Promise<FieldChange[]> {
   const wanted = normalize(keepScaledCounts(parsed.withDefaults, live));
   let found = differences(withoutAppended(normalize(live), wanted), wanted);
+  // The next two steps each cost a request, so they are taken only if some difference could be explained by them.
   if (found.some(isIgnoredSetting) && (await cluster.supports("retired-job-fields-dropped")))
     found = found.filter((difference) => !isIgnoredSetting(difference));
   if (plan && found.some(mayBeFilledIn)) {

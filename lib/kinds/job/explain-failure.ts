@@ -98,16 +98,16 @@ async function stderrOf({ client }: Cluster, allocation: Allocation, task: strin
   // The log is a help, and its absence must not hide the failure itself.
   const log = await tailStderr(client, allocation, task, LOG_BYTES).catch(() => undefined);
   if (log === undefined) return undefined;
-  // A secret that the cut went through would no longer be recognised.
+  // A log that was cut loses its first line, because part of a secret would not be recognised there.
   return Buffer.byteLength(log) < LOG_BYTES ? log : log.slice(log.indexOf("\n") + 1 || log.length);
 }
 
 /** The values of the variables that the job may read, declared here or not, as far as the token may read them too. */
 async function valuesOfVariables(cluster: Cluster, job: Job): Promise<string[]> {
   const text = JSON.stringify(job);
+  const isOwnPath = (path: string): boolean => path === "nomad/jobs" || `${path}/`.startsWith(`nomad/jobs/${job.ID}/`);
   const mayBeRead = ({ Namespace, Path }: VariableStub): boolean =>
-    text.includes(Path) ||
-    (Namespace === job.Namespace && (Path === "nomad/jobs" || `${Path}/`.startsWith(`nomad/jobs/${job.ID}/`)));
+    text.includes(Path) || (Namespace === job.Namespace && isOwnPath(Path));
   // The list that the plan used lacks the variables that this run has made.
   const all = await unlessDenied(listVariablesUnder(cluster.client, "*", ""));
   const stubs = (all ?? []).filter(mayBeRead);

@@ -14,8 +14,8 @@ export function healthProbe(cluster: Cluster, folder: Folder, address: Address, 
   return async () => {
     const status = await readJobStatus(cluster, address);
     // Submitting a job that Nomad finds unchanged makes no version, and its reply then has the wrong index.
-    if (!job || (status.job && status.job.JobModifyIndex < (job.JobModifyIndex ?? 0)))
-      job = await readJob(cluster.client, scopeOf(address));
+    const hasWrongIndex = status.job !== undefined && status.job.JobModifyIndex < (job?.JobModifyIndex ?? 0);
+    if (!job || hasWrongIndex) job = await readJob(cluster.client, scopeOf(address));
     if (!job) return { state: "ready", reason: "finished" };
     if (!status.job) {
       // Only a direct read tells a job that is gone from one that the token may not list.

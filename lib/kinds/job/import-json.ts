@@ -13,7 +13,7 @@ const NOT_SCALING_SPEC = ["ID", "Target", "CreateIndex", "ModifyIndex"];
 /** Maps of the user's own keys and values, in which nothing is a default. */
 const USER_MAP = /^(Config|Env|Meta|CanaryMeta|TaggedAddresses|Header|Policy|GetterOptions|GetterHeaders)$/;
 /** Blocks and fields in which zero is a choice: left out, Nomad would fill in something else. */
-const ZERO_COUNTS =
+const ZERO_IS_A_CHOICE =
   /^(Update|RestartPolicy|ReschedulePolicy|Migrate|Scaling|ScalingPolicies|Vault|Disconnect|Wait|Periodic|CheckRestart|LogConfig|EphemeralDisk|Connect|Multiregion|Count|KillTimeout|Splay|Uid|Gid|Weight|MaxClientDisconnect|StopAfterClientDisconnect)$/;
 /** Constraints that Nomad adds for the features that a job uses. */
 const IMPLIED = /^\$\{attr\.(vault\.|consul\.|os\.signals|nomad\.(service_discovery|bridge)|plugins\.cni\.)/;
@@ -32,7 +32,9 @@ export function faithfulJob(live: Job): Job {
   const { ID, Name, Namespace, Type, Update, TaskGroups, ...rest } = clean(without(live, NOT_SPEC), "") as Json;
   // Nomad keeps only these two of a job's update block, and has already copied the rest into the groups.
   const { Stagger, MaxParallel } = record(Update);
-  const update = MaxParallel ? { Stagger, MaxParallel } : Type === "service" ? { MaxParallel: 0 } : undefined;
+  // A service with no update block would get Nomad's default one, so having none must be spelt out.
+  const noUpdate = Type === "service" ? { MaxParallel: 0 } : undefined;
+  const update = MaxParallel ? { Stagger, MaxParallel } : noUpdate;
   return { ID, Name, Namespace, Type, ...rest, Update: update, TaskGroups } as Job;
 }
 
@@ -85,15 +87,15 @@ function withoutDefaults(object: Json, defaults: Json): Json {
 }
 
 function withoutZeros(value: unknown, key: string): unknown {
-  if (USER_MAP.test(key) || ZERO_COUNTS.test(key)) return value;
+  if (USER_MAP.test(key) || ZERO_IS_A_CHOICE.test(key)) return value;
   if (Array.isArray(value)) return value.map((each) => withoutZeros(each, key));
   if (!isRecord(value)) return value;
-  const says = ([name, each]: [string, unknown]): boolean => {
+  const isMeaningful = ([name, each]: [string, unknown]): boolean => {
     if (Array.isArray(each)) return each.length > 0;
     // A task's delay is a plain number, but a group's may be unset.
-    return Boolean(each) || ZERO_COUNTS.test(name) || (name === "ShutdownDelay" && key === "TaskGroups");
+    return Boolean(each) || ZERO_IS_A_CHOICE.test(name) || (name === "ShutdownDelay" && key === "TaskGroups");
   };
-  const kept = Object.entries(value).filter(says);
+  const kept = Object.entries(value).filter(isMeaningful);
   return Object.fromEntries(kept.map(([name, each]) => [name, withoutZeros(each, name)]));
 }
 

@@ -16,10 +16,11 @@ export function readJsonJob(source: Source): { tree: Tree; api?: Job } | undefin
   const nested = field(top, "Job");
   const job = isRecord(nested) ? nested : top;
   if (!Array.isArray(field(job, "TaskGroups"))) {
-    const [tree] =
-      "job" in top ? treeOf(top, ["job", "group", "task", "volume"]).blocks.filter(({ type }) => type === "job") : [];
+    const hclBlocks = "job" in top ? treeOf(top, ["job", "group", "task", "volume"]).blocks : [];
+    const tree = hclBlocks.find(({ type }) => type === "job");
     if (tree?.blocks.some(({ type }) => type === "group" || type === "task")) return { tree };
-    if (!("Job" in top && field(job, "ID"))) return undefined;
+    const isApiJobWithoutGroups = "Job" in top && field(job, "ID");
+    if (!isApiJobWithoutGroups) return undefined;
   }
   // A deployment or an allocation, saved from the API, also has task groups.
   if ("JobID" in job) return undefined;
@@ -39,11 +40,11 @@ function field(object: Json, name: string): Data | undefined {
   return object[name] ?? Object.entries(object).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
 }
 
+/** The objects in a field that is a list of them, or a map of them. */
 function children(object: Json, name: string): Json[] {
   const value = field(object, name);
-  return (Array.isArray(value) ? value : isRecord(value) ? Object.values(value) : []).filter((each): each is Json =>
-    isRecord(each),
-  );
+  if (!Array.isArray(value) && !isRecord(value)) return [];
+  return Object.values(value).filter((each): each is Json => isRecord(each));
 }
 
 const READ_BY_HLX =

@@ -35,7 +35,10 @@ export function memoOfFiles(spec: JobSpec, { asWritten, withDefaults }: ParsedJo
   };
 }
 
-/** A scaling policy's random ID goes into the fingerprint, and only a token that can read the job knows it. */
+/**
+ * The live job's fingerprint, if the ledger may hold it. That of a job with a decrypted value is safe only if the job
+ * has a scaling policy: its random ID salts the fingerprint, and only a token that can read the job knows it.
+ */
 export function liveDigest(spec: JobSpec, stored: Job | undefined): string | undefined {
   if (!stored) return undefined;
   const isSafe = !spec.encrypted || stored.TaskGroups?.some(isScaled);

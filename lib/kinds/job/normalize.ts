@@ -113,15 +113,20 @@ export function withoutAppended(live: Job, wanted: Job): Job {
   const isProxyPort = ({ Label }: Json): boolean => String(Label).startsWith("connect-");
 
   for (const [group, wantedGroup] of pairs(job.TaskGroups, wanted.TaskGroups)) {
-    trim(group, wantedGroup, "Constraints", isImplied);
-    trim(group, wantedGroup, "Tasks", isProxy);
+    dropAppended(group, wantedGroup, "Constraints", isImplied);
+    dropAppended(group, wantedGroup, "Tasks", isProxy);
     dropServiceIdentities(group, wantedGroup);
     for (const [task, wantedTask] of pairs(group.Tasks, wantedGroup.Tasks)) {
-      trim(task, wantedTask, "Constraints", isImplied);
-      trim(task, wantedTask, "Identities", isImplicitIdentity);
+      dropAppended(task, wantedTask, "Constraints", isImplied);
+      dropAppended(task, wantedTask, "Identities", isImplicitIdentity);
       dropServiceIdentities(task, wantedTask);
     }
-    trim(record(listed(group.Networks)[0]), record(listed(wantedGroup.Networks)[0]), "DynamicPorts", isProxyPort);
+    dropAppended(
+      record(listed(group.Networks)[0]),
+      record(listed(wantedGroup.Networks)[0]),
+      "DynamicPorts",
+      isProxyPort,
+    );
   }
   return job;
 }
@@ -134,7 +139,8 @@ function dropServiceIdentities(live: Json, wanted: Json): void {
   }
 }
 
-function trim(live: Json, wanted: Json, field: string, isAppended: (item: Json) => boolean): void {
+/** Drops from the end of a live list the items that Nomad appended, and stops at one that the file may have written. */
+function dropAppended(live: Json, wanted: Json, field: string, isAppended: (item: Json) => boolean): void {
   const items = list(live[field]);
   const written = list(wanted[field]);
   const isSame = (a: unknown, b: unknown): boolean => differences(a, b).length === 0;

@@ -72,8 +72,9 @@ async function checkRegion(cluster: Cluster, region: string | null | undefined):
   const leader = (name?: string): Promise<string> =>
     cluster.once(`leader ${name}`, () => readLeader(cluster.client, name ? { region: name } : {}));
   const regions = await cluster.regions();
-  if (regions.includes(region) && (await leader(region)) === (await leader())) return;
   const known = regions.includes(region);
+  // Nomad does not tell every token its own region, but two regions never share a leader.
+  if (known && (await leader(region)) === (await leader())) return;
   throw new HlxError(
     "other-region",
     `This job is for region "${region}", ${known ? "but hlx is talking to another" : "which this cluster does not know"}.`,

@@ -20,7 +20,7 @@ export interface Preview {
   unplaceable: string[];
 }
 
-const MISSING_HOME = /nonexistent (namespace|node pool)/;
+const MISSING_NAMESPACE_OR_POOL = /nonexistent (namespace|node pool)/;
 
 /** Asks Nomad's planner. Where it cannot be asked, the job is only validated. */
 export async function preview(
@@ -34,10 +34,11 @@ export async function preview(
   try {
     return fromPlan(await askPlan(cluster.client, job, live !== undefined), desired, live, context);
   } catch (error) {
-    const awaitsHome = desired.dependencies.some(
+    const createsDependency = desired.dependencies.some(
       ({ key, mustExist }) => mustExist && context.planned(key)?.action === "create",
     );
-    if (awaitsHome && nomadSaid(error, MISSING_HOME)) why = "this plan creates its namespace or node pool";
+    if (createsDependency && nomadSaid(error, MISSING_NAMESPACE_OR_POOL))
+      why = "this plan creates its namespace or node pool";
     else if (cannotPlan(error)) why = "the token may not plan jobs";
     else {
       if (error instanceof NomadError && !isOutage(error) && error.code === "refused") throwAll(invalidJob(error.said));
@@ -45,7 +46,9 @@ export async function preview(
     }
   }
   const checked = await unlessDenied(validateJob(cluster.client, job));
-  throwAll((checked?.ValidationErrors ?? []).filter((reason) => !MISSING_HOME.test(reason)).flatMap(invalidJob));
+  throwAll(
+    (checked?.ValidationErrors ?? []).filter((reason) => !MISSING_NAMESPACE_OR_POOL.test(reason)).flatMap(invalidJob),
+  );
   return {
     warnings: warningsIn(checked?.Warnings, desired),
     restarts: [],

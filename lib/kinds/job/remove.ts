@@ -36,7 +36,7 @@ export async function removeJob({ address }: Owned, context: PlanContext): Promi
       const refusal = await refuseWhileVolumesRemain(current, context, new Set());
       if (refusal) throw refusal;
       if (!current.Stop) await stopJob(client, where);
-      // They go before their parent does, so that a run which dies here still has the entry that leads to them.
+      // The schedules go before their parent, so that a run which dies here still has the entry that leads to them.
       if (dispatchesSchedules(current)) await endDispatchedSchedules(where, client);
       // Purging a job while one of its evaluations is pending can crash a Nomad server.
       await wait(async () => assessStop(await readJobStatus(cluster, address)));
@@ -86,8 +86,8 @@ async function refuseWhileVolumesRemain(
     ? []
     : objectsOf<JobSpec>("job", objects.values()).flatMap(({ spec }) => spec.outline.tasks);
   for (const { ID, Type } of plugins) {
-    if (staying.some(({ plugin }) => plugin?.id === ID && (plugin.type === Type || plugin.type === "monolith")))
-      continue;
+    const isStillServed = staying.some(({ plugin }) => plugin?.id === ID && [Type, "monolith"].includes(plugin.type));
+    if (isStillServed) continue;
     const volumes = await listCsiVolumesAfresh(cluster.client);
     const remaining = volumes
       .filter(({ PluginID }) => PluginID === ID)

@@ -36,8 +36,8 @@ class StatusReader {
   /** When each job was last asked about, oldest first. */
   readonly #asked = new Map<Address, number>();
   /** The round that has not started yet. Joining it guarantees an answer from after the question. */
-  #next: Promise<(address: Address) => JobStatus> | undefined;
-  #rest: Promise<unknown> = Promise.resolve();
+  #nextRound: Promise<(address: Address) => JobStatus> | undefined;
+  #cooldown: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly client: Client) {}
 
@@ -49,19 +49,19 @@ class StatusReader {
       if (now - at < RECENT_MS) break;
       this.#asked.delete(each);
     }
-    if (this.#asked.size <= FEW && !this.#next) return this.#one(address);
-    this.#next ??= this.#round();
-    return (await this.#next)(address);
+    if (this.#asked.size <= FEW && !this.#nextRound) return this.#readOne(address);
+    this.#nextRound ??= this.#runRound();
+    return (await this.#nextRound)(address);
   }
 
-  async #round(): Promise<(address: Address) => JobStatus> {
-    await this.#rest;
+  async #runRound(): Promise<(address: Address) => JobStatus> {
+    await this.#cooldown;
     await pause(20);
-    this.#next = undefined;
+    this.#nextRound = undefined;
     const started = Date.now();
-    const all = this.#all();
-    // Big lists cost the servers, so they get at least as long to themselves again.
-    this.#rest = all.catch(() => undefined).then(() => pause(Math.max(200, Date.now() - started)));
+    const all = this.#readAll();
+    // Big lists are costly for the servers, so the next round waits at least as long as this one took.
+    this.#cooldown = all.catch(() => undefined).then(() => pause(Math.max(200, Date.now() - started)));
     return all;
   }
 
@@ -69,7 +69,7 @@ class StatusReader {
    * Evaluations come first: once they show as complete, the other lists hold what they did.
    * Allocations come last, so that they show why a deployment has failed.
    */
-  async #one(address: Address): Promise<JobStatus> {
+  async #readOne(address: Address): Promise<JobStatus> {
     const where = scopeOf(address);
     const evaluations = await listJobEvaluations(this.client, where);
     const [job, deployments] = await Promise.all([
@@ -80,7 +80,7 @@ class StatusReader {
     return { job, evaluations, deployments, allocations };
   }
 
-  async #all(): Promise<(address: Address) => JobStatus> {
+  async #readAll(): Promise<(address: Address) => JobStatus> {
     const byJob = async <T extends { Namespace: string; ID: string; JobID?: string }>(
       list: (client: Client, namespace: string) => Promise<T[]>,
     ): Promise<Map<Address, T[]>> => {
@@ -100,7 +100,6 @@ class StatusReader {
 
 /** An evaluation that is put off until later, to reschedule an allocation, is pending too but does not count. */
 export function isBeingScheduled({ evaluations }: JobStatus): boolean {
-  return evaluations.some(
-    ({ Status, WaitUntil, Wait }) => Status === "pending" && !Wait && !(Date.parse(WaitUntil ?? "") > 0),
-  );
+  const isDelayed = ({ Wait, WaitUntil }: Evaluation): boolean => Boolean(Wait) || Date.parse(WaitUntil ?? "") > 0;
+  return evaluations.some((each) => each.Status === "pending" && !isDelayed(each));
 }
