@@ -32,6 +32,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
     token: () => import("./token.ts"),
   },
   "Take over by hand:": {
+    exec: () => import("./exec.ts"),
     suspend: () => import("./suspend.ts"),
     resume: () => import("./resume.ts"),
     unpin: () => import("./unpin.ts"),

@@ -12,6 +12,8 @@ export const COMMAND_CODES = {
     "no-git": { meaning: "`--git` needs the git program." },
     github: { meaning: "GitHub's API cannot be reached, or refused the comment." },
     notify: { meaning: "The notification was not sent." },
+    "exec-not-found": { meaning: "The program that `exec` was given does not exist." },
+    "exec-failed": { meaning: "The program that `exec` was given cannot be started." },
     "in-the-way": { meaning: "Something else is at a path that `import` would write." },
     "left-out": { meaning: "`import` left an object out, for the reason given." },
     "import-partial": {
