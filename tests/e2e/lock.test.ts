@@ -33,6 +33,7 @@ async function holding(name: string, { remote = false } = {}) {
   });
   const holder = app.spawn(["apply", "--yes"], { cluster: proxy, env: { USER: "ada" } });
   await until(() => cluster.get(`/v1/job/${name}`), "the holder's first write");
+  await until(() => proxy.requests.some(({ path }) => path.endsWith("/evaluations")), "the holder to start waiting");
   return { app, holder, lock: () => cluster.get(`/v1/var/hlx/${app.name}/lock`) };
 }
 
