@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { type Command, Option } from "commander";
-import { DRIVERS, type Driver, homeFor, initFolder, SECRET_FILE } from "../lib/project/init.ts";
+import { choosePlacement, DRIVERS, type Driver, initFolder, SECRET_FILE } from "../lib/project/init.ts";
 import { prose } from "../lib/render/style.ts";
 import { command } from "./shared/flags.ts";
 import { stdout } from "./shared/output.ts";
@@ -19,8 +19,8 @@ export function define(program: Command): void {
 
 async function run(dir: string | undefined, flags: { driver?: Driver; project?: string }): Promise<void> {
   const folder = dir ?? ".";
-  const home = await homeFor(process.env, flags.driver);
-  const { files, key } = await initFolder(folder, home, flags.project, process.env);
+  const placement = await choosePlacement(process.env, flags.driver);
+  const { files, key } = await initFolder(folder, placement, flags.project, process.env);
   stdout.lines(files.map((file) => `${stdout.style.green("+")} ${join(folder, file)}`));
   if (key?.created)
     stdout.lines(
@@ -31,7 +31,7 @@ async function run(dir: string | undefined, flags: { driver?: Driver; project?: 
       ),
     );
   const trial =
-    home.driver === "raw_exec"
+    placement.driver === "raw_exec"
       ? ["To try it on a throwaway Nomad on this machine:", `  hlx sandbox ${folder} --run`]
       : [];
   stdout.lines([

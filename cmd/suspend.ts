@@ -34,16 +34,9 @@ function run(first: string | undefined, second: string | undefined, flags: Flags
     await refuseOtherProject(session);
     const { client, ledgerId, config } = session;
     const owned = (await Ledger.open(client, ledgerId)).addresses();
-    // A slip here would leave someone believing that their work is safe from reconcile.
-    const known =
-      owned.length === 0
-        ? []
-        : [
-            ...owned,
-            ...loadFolder(session)
-              .objects()
-              .map(({ address }) => address),
-          ];
+    // A typo here would leave someone believing that their work is safe from reconcile.
+    const declared = owned.length > 0 ? loadFolder(session).objects() : [];
+    const known = [...owned, ...declared.map(({ address }) => address)];
     if (!known.some((address) => matchesGlob(glob, address))) {
       const what = glob === "*" ? "nothing in this cluster" : `nothing that matches "${glob}"`;
       throw new HlxError("not-owned", `Project ${config.project} owns ${what}.${didYouMean(glob, known)}`, {

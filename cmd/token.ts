@@ -90,8 +90,10 @@ async function rotate(name: string, dir: string | undefined, flags: RunFlags & {
     );
     // Naming the token is approval enough for the rotation itself, but not for edits that would ride along.
     return applyInteractive(session, "token rotate", flags, options, {
-      isExpected: ({ address, cause, diff }) =>
-        targets.includes(address) && cause === "expiry" && (address !== token.address || diff.length === 0),
+      isExpected({ address, cause, diff }) {
+        const editsToken = address === token.address && diff.length > 0;
+        return targets.includes(address) && cause === "expiry" && !editsToken;
+      },
     });
   });
 }

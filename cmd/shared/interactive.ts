@@ -70,22 +70,23 @@ export async function applyInteractive(
     stderr.isTerminal && process.env.TERM !== "dumb" && !flags.debug,
   );
   let started = Date.now();
-  const round = (signal: AbortSignal, isFollowUp: boolean): Promise<Applied> =>
+  const round = (signal: AbortSignal, isSecondRound: boolean): Promise<Applied> =>
     applyProject(session, {
       ...requestOf(command, flags),
-      options: isFollowUp ? { ...options, replace: undefined } : options,
+      options: isSecondRound ? { ...options, replace: undefined } : options,
       signal,
       narrow,
       emit: progress.emit,
       review(planned) {
         progress.close();
-        if (!isFollowUp || needsAttention(planned.plan)) showPlan(planned, flags);
+        if (!isSecondRound || needsAttention(planned.plan)) showPlan(planned, flags);
       },
       async approve({ plan }) {
         stderr.lines([""]);
-        if (!flags.yes && !(isExpected && plan.changes.every(isExpected)))
-          await confirm(options.destroy === true || plan.changes.some(({ destroysData }) => destroysData));
-        if (!isFollowUp) started = Date.now();
+        const isApproved = flags.yes || (isExpected && plan.changes.every(isExpected));
+        const isDestructive = options.destroy === true || plan.changes.some(({ destroysData }) => destroysData);
+        if (!isApproved) await confirm(isDestructive);
+        if (!isSecondRound) started = Date.now();
       },
     });
   const run = async (signal: AbortSignal): Promise<Applied> => {
@@ -112,13 +113,16 @@ export async function applyInteractive(
   return ok ? EXIT.done : EXIT.failed;
 }
 
-async function confirm(grave: boolean): Promise<void> {
+async function confirm(isDestructive: boolean): Promise<void> {
   if (!isatty(0)) {
     throw new HlxError("needs-approval", "There is no terminal to ask on, so nothing was changed.", {
       hint: "Pass --yes to go ahead without asking.",
     });
   }
   const { ask } = await import("../../lib/core/prompt.ts");
-  const answer = (await ask(grave ? 'Type "yes" to go ahead: ' : "Apply these changes? [y/N] ")).trim().toLowerCase();
-  if (answer !== "yes" && (grave || answer !== "y")) throw new HlxError("declined", "Cancelled. Nothing was changed.");
+  const answer = (await ask(isDestructive ? 'Type "yes" to go ahead: ' : "Apply these changes? [y/N] "))
+    .trim()
+    .toLowerCase();
+  const accepted = isDestructive ? ["yes"] : ["yes", "y"];
+  if (!accepted.includes(answer)) throw new HlxError("declined", "Cancelled. Nothing was changed.");
 }

@@ -19,7 +19,8 @@ class Output {
   }
 
   get style(): Style {
-    this.#style ??= styleFor(this.isTerminal ? (this.descriptor === 1 ? process.stdout : process.stderr) : {});
+    const stream = (): NodeJS.WriteStream => (this.descriptor === 1 ? process.stdout : process.stderr);
+    this.#style ??= styleFor(this.isTerminal ? stream() : {});
     return this.#style;
   }
 

@@ -57,9 +57,11 @@ function hasWork(planned: Planned, { options, detach, lock }: ApplyRequest): boo
   const { plan, ledger } = planned;
   const hasHealthWork = plan.steps.some((step) => step.type === "health" && (step.retry || !detach));
   const hasSteps = plan.changes.length > 0 || hasHealthWork;
-  return hasSteps || plan.refresh.size > 0 || (options.destroy === true && ledger.exists && ledger.size === 0);
+  const erasesEmptyLedger = options.destroy === true && ledger.exists && ledger.size === 0;
+  return hasSteps || plan.refresh.size > 0 || erasesEmptyLedger;
 }
 
+/** Plans, shows the plan, and gets approval. Throws if the plan must not be carried out. */
 async function prepare(session: Session, request: ApplyRequest): Promise<Planned> {
   const { options } = request;
   const whole = await planProject(session, { ...options, detach: request.detach });

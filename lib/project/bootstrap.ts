@@ -35,7 +35,7 @@ export async function bootstrapAcls({ client, env }: Session, file: string): Pro
           hint: "Set acl { enabled = true } on every agent, and restart them.",
         });
       if (!nomadSaid(error, /already done/)) throw error;
-      if (await works(client, secret)) return isNew;
+      if (await isManagementToken(client, secret)) return isNew;
       throw new HlxError("bootstrapped", "This cluster's ACLs were bootstrapped before, with another token.", {
         hint: "Use that token. If it is lost, follow the reset procedure in Nomad's ACL guide, then run this again.",
       });
@@ -50,9 +50,7 @@ export async function bootstrapAcls({ client, env }: Session, file: string): Pro
 
 async function save(file: string, keyring: Keyring): Promise<void> {
   const secret = crypto.randomUUID();
-  const text = /\.json$/i.test(file)
-    ? JSON.stringify({ NOMAD_TOKEN: secret })
-    : `NOMAD_TOKEN${/\.ya?ml$/i.test(file) ? ": " : "="}${secret}\n`;
+  const text = tokenFileText(file, secret);
   const encrypted = await encryptSops(Buffer.from(text), file, await ruleFor(file, keyring));
   if (Buffer.from(encrypted).includes(secret)) {
     throw new HlxError("not-encrypted", `The rule in .sops.yaml for ${file} would leave the token unencrypted.`, {
@@ -60,6 +58,11 @@ async function save(file: string, keyring: Keyring): Promise<void> {
     });
   }
   await writeAtomically(file, encrypted, { exclusive: true, mode: 0o600 });
+}
+
+function tokenFileText(file: string, secret: string): string {
+  if (/\.json$/i.test(file)) return JSON.stringify({ NOMAD_TOKEN: secret });
+  return /\.ya?ml$/i.test(file) ? `NOMAD_TOKEN: ${secret}\n` : `NOMAD_TOKEN=${secret}\n`;
 }
 
 async function load(file: string, keyring: Keyring): Promise<string> {
@@ -71,7 +74,7 @@ async function load(file: string, keyring: Keyring): Promise<string> {
   });
 }
 
-function works({ settings, options }: Client, secret: string): Promise<boolean> {
+function isManagementToken({ settings, options }: Client, secret: string): Promise<boolean> {
   return new Cluster(new Client({ ...settings, token: new Secret(secret) }, options)).identity().then(
     ({ seesAll }) => seesAll,
     // Any other failure leaves it open, and a wrong "no" would delete the only copy of the token.

@@ -23,12 +23,13 @@ export async function refuseStrayNamespace(session: Session, folder: Folder, led
   if (now.used === before?.used || isChosenInConfig(session, now, before)) return;
 
   const missing = await undeclared(folder, ledger);
+  if (missing.length === 0) return;
   const isVariableSet = now.used !== (now.configured ?? "default");
-  // A ledger that does not record the namespace leaves its objects' own to try.
+  // The folder is loaded again with the old default. If the ledger lacks that, each missing object's own is tried.
   const candidates = before
     ? [before.used]
     : new Set(missing.filter(isNamespaced).map((each) => scopeOf(each).namespace));
-  for (const namespace of missing.length > 0 ? candidates : []) {
+  for (const namespace of candidates) {
     const asBefore = loadFolder({ ...session, env: { ...session.env, NOMAD_NAMESPACE: namespace } });
     const stillMissing = new Set(await undeclared(asBefore, ledger));
     let moved = missing.filter((address) => !stillMissing.has(address));
@@ -38,6 +39,7 @@ export async function refuseStrayNamespace(session: Session, folder: Folder, led
   }
 }
 
+/** Whether the new default namespace comes from an edit to hlx.hcl, and not from the environment. */
 function isChosenInConfig({ env }: Session, now: DefaultNamespace, before: DefaultNamespace | undefined): boolean {
   if (now.used !== (now.configured ?? "default")) return false;
   if (now.configured !== undefined && env.NOMAD_NAMESPACE === now.configured) return true;

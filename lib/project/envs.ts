@@ -27,7 +27,8 @@ export async function checkEnvTarget(session: Session): Promise<Finding[]> {
     const own = config[setting];
     const other = config.envs.find((each) => each.name !== config.env && leadsTo(each));
     // An env that names no cluster may share one with another. That it has been applied there shows that it does.
-    if (other && (own !== undefined || !(await appliedEnvs(session)).includes(config.env))) {
+    const isKnownToShare = other && own === undefined && (await appliedEnvs(session)).includes(config.env);
+    if (other && !isKnownToShare) {
       const message = `${variable} is ${value}, the ${setting} of env "${other.name}", but this run is for env "${config.env}". Nothing was changed.`;
       const share = `If both envs do share it, give env "${config.env}" that ${setting} too.`;
       const hint = `Unset ${variable}, or pass \`--env ${other.name}\`. ${share}`;

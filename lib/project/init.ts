@@ -27,13 +27,13 @@ export interface Started {
 }
 
 /** Where the example job runs. */
-export interface Home {
+export interface Placement {
   driver: Driver;
   datacenter: string;
 }
 
 /** A driver and a datacenter that the cluster in NOMAD_ADDR has, so that the first apply works. */
-export async function homeFor(env: Environment, asked: Driver | undefined): Promise<Home> {
+export async function choosePlacement(env: Environment, asked: Driver | undefined): Promise<Placement> {
   const client = env.NOMAD_ADDR ? await connect(env, {}) : undefined;
   const nodes = client && (await listNodes(new Cluster(client)).catch(() => undefined));
   client?.close();
@@ -47,7 +47,7 @@ export async function homeFor(env: Environment, asked: Driver | undefined): Prom
 /** Writes a small working folder. It overwrites nothing. */
 export async function initFolder(
   dir: string,
-  home: Home,
+  placement: Placement,
   project: string | undefined,
   env: Environment,
 ): Promise<Started> {
@@ -83,7 +83,7 @@ export async function initFolder(
       await ruleFor(secretPath, keyring),
     ),
   );
-  await write(JOB_FILE, jobText(home));
+  await write(JOB_FILE, jobText(placement));
   await write(CONFIG_FILE, configText(name, project !== undefined));
   return { files: files.reverse(), key };
 }
@@ -100,7 +100,7 @@ vars = {
 `;
 }
 
-function jobText({ driver, datacenter }: Home): string {
+function jobText({ driver, datacenter }: Placement): string {
   return `variable "every" {
   description = "Seconds between greetings."
   type        = number

@@ -93,13 +93,13 @@ function isStillAtOldPlace({ dir }: Config, { root, remote }: Repository, ledger
 
 function overlapOf(folder: Folder, ledger: Ledger): Overlap {
   const objects = new Map(folder.objects().map((object) => [object.address, object]));
-  const fedInto = new Set(folder.objects().flatMap(({ deliveries = [] }) => deliveries.map(({ into }) => into)));
+  const deliveredInto = new Set(folder.objects().flatMap(({ deliveries = [] }) => deliveries.map(({ into }) => into)));
   // An encrypted file may hide its object's address.
   const declarationOf = ([address, { file }]: [Address, Entry]) =>
     objects.get(address) ?? folder.declared.get(file)?.find(({ encrypted }) => encrypted);
 
   // What no file declared, such as a variable that only receives a token, says nothing about the folder.
-  const entries = ledger.entries().filter(([address]) => objects.has(address) || !fedInto.has(address));
+  const entries = ledger.entries().filter(([address]) => objects.has(address) || !deliveredInto.has(address));
   const declared = entries.filter(declarationOf);
   const unchanged = declared.filter((owned) => declarationOf(owned)?.digest === owned[1].digest);
   const isExact = unchanged.length === entries.length && objects.size <= entries.length;

@@ -60,7 +60,9 @@ export async function recordRevision(
     ledger.revision = applied;
     return false;
   }
-  const revision = revisionOf(folder, behind && folder.config.repository?.commit ? undefined : applied);
+  // Going back to an older commit starts afresh, or the newer commits would count as older than this one.
+  const goesBackToCommit = behind && folder.config.repository?.commit !== undefined;
+  const revision = revisionOf(folder, goesBackToCommit ? undefined : applied);
   // The record stays with whoever first applied this state, since only that checkout may take its edits back.
   const isRepeat = revision.commit === applied?.commit && revision.content === applied?.content;
   ledger.revision = isRepeat ? applied : revision;

@@ -128,10 +128,10 @@ export function holdToSaved(saved: SavedPlan, { plan, folder }: Planned): ReadyP
     const change = fresh.get(address)?.find((each) => each.action === action) ?? fresh.get(address)?.[0];
     const isAsSeen = seen === "" || seen === (change?.liveFingerprint ?? plan.liveFingerprint.get(address));
     // What was reviewed without a key, or without read rights, may turn out to need no write.
-    const doesLess =
-      (action === "update" || (action === "create" && seen === "")) && (change?.action ?? "adopt") === "adopt";
-    if (!isAsSeen || (change?.action !== action && !doesLess))
-      throw stale(`${address} has changed in the cluster since`);
+    const mayHaveExisted = action === "update" || (action === "create" && seen === "");
+    const needsNoWrite = change === undefined || change.action === "adopt";
+    const isAsReviewed = change?.action === action || (mayHaveExisted && needsNoWrite);
+    if (!isAsSeen || !isAsReviewed) throw stale(`${address} has changed in the cluster since`);
     // Whether a volume's data goes depends on other volumes too, which `seen` does not cover.
     if (change?.destroysData && !destroys_data) throw stale(`it would now also delete the data of ${address}`);
   }

@@ -7,7 +7,7 @@ import type { KeepReason } from "../engine/purge/decide.ts";
 import type { Verdict } from "../engine/wait.ts";
 import { kindFor } from "../kinds/index.ts";
 import { describeHolder, holderIsAlive } from "../ledger/holder.ts";
-import { readLock } from "../ledger/lock.ts";
+import { type LockState, readLock } from "../ledger/lock.ts";
 import { readSuspensions, type Suspension, suspensionOf } from "../ledger/suspensions.ts";
 import { lockPlace } from "./lock.ts";
 import { planProject } from "./plan.ts";
@@ -46,6 +46,7 @@ export async function projectStatus(session: Session, options: PlanOptions): Pro
     readLock(client, lockPlace(session)),
   ]);
 
+  // Each line overrides those before it, so "removed" and "error" stay only where nothing more is known.
   const syncs = new Map<Address, ObjectStatus["sync"]>([
     ...(options.targets?.length ? [] : ledger.entries()).map(([address]) => [address, "removed"] as const),
     ...plan.steps.map(({ address }) => [address, "error"] as const),
@@ -71,10 +72,7 @@ export async function projectStatus(session: Session, options: PlanOptions): Pro
       kept: kept.get(address),
     };
   });
-  const isHeld =
-    lock &&
-    holderIsAlive(lock.items) !== false &&
-    !(lock.lapsed && !lock.items.beat && (await cluster.identity()).seesAll);
+  const isHeld = lock && isStillHeld(lock, (await cluster.identity()).seesAll);
   return {
     project: plan.project,
     env: plan.env,
@@ -84,6 +82,14 @@ export async function projectStatus(session: Session, options: PlanOptions): Pro
     lock: isHeld ? describeHolder(lock.items) : undefined,
     findings: plan.findings,
   };
+}
+
+/** The lock's variable outlives a holder that died. */
+function isStillHeld({ items, lapsed }: LockState, seesAll: boolean): boolean {
+  if (holderIsAlive(items) === false) return false;
+  // Nomad shows its lock only to a management token, and has none on a variable that is kept by heartbeats.
+  const canTellExpiry = seesAll && !items.beat;
+  return !(canTellExpiry && lapsed);
 }
 
 /** A probe judges the allocations that there are, so it can miss one that is gone. */

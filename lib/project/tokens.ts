@@ -11,7 +11,7 @@ import { objectsOf } from "../kinds/shared/common.ts";
 import type { VariableMemo } from "../kinds/variable/live.ts";
 import type { Entry } from "../ledger/entry.ts";
 import { Ledger } from "../ledger/ledger.ts";
-import { listTokens, readToken } from "../nomad/api/acl.ts";
+import { type AclTokenStub, listTokens, readToken } from "../nomad/api/acl.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { Secret } from "../secrets/secret.ts";
 import { withPinsIfReadable } from "./pins.ts";
@@ -79,20 +79,26 @@ export async function listManagedTokens(session: Session): Promise<ManagedToken[
       ledger.get(address)?.memo as TokenMemo | undefined,
     );
     const { spec, deliveries = [] } = declared.get(address) ?? {};
-    const isDue = current && spec?.rotateAfter && Date.now() - Date.parse(current.CreateTime) >= spec.rotateAfter;
-    const holds = (variable: string, key: string): boolean =>
+    const isDelivered = (variable: string, key: string): boolean =>
       current !== undefined &&
       (ledger.get(variable)?.memo as VariableMemo | undefined)?.fed?.[key] === current.AccessorID;
     return {
       name,
-      state: !current ? "missing" : hasExpired(current) ? "expired" : isDue ? "due" : "live",
+      state: stateOf(current, spec),
       accessor: current?.AccessorID,
       created: current?.CreateTime,
       expires: current?.ExpirationTime ?? undefined,
       retiring: older.filter((token) => !hasExpired(token)).length,
-      deliveries: deliveries.map(({ into, key }) => ({ variable: into, key, current: holds(into, key) })),
+      deliveries: deliveries.map(({ into, key }) => ({ variable: into, key, current: isDelivered(into, key) })),
     };
   });
+}
+
+function stateOf(current: AclTokenStub | undefined, spec: TokenSpec | undefined): ManagedToken["state"] {
+  if (!current) return "missing";
+  if (hasExpired(current)) return "expired";
+  const isDue = spec?.rotateAfter && Date.now() - Date.parse(current.CreateTime) >= spec.rotateAfter;
+  return isDue ? "due" : "live";
 }
 
 export async function managedSecret(session: Session, name: string): Promise<Secret> {

@@ -28,7 +28,7 @@ export class JobSecrets {
   constructor(
     private readonly provenance: Provenance | undefined,
     private readonly remembered: SecretMemory | undefined,
-    private readonly net: Masker,
+    private readonly folderMasker: Masker,
   ) {
     this.#memory = remembered;
   }
@@ -106,7 +106,7 @@ export class JobSecrets {
   #masker(): ChangeMasker {
     this.#changeMasker ??= new ChangeMasker(
       this.#plainLeaves?.() ?? { live: this.#live, wanted: this.#wanted },
-      this.net,
+      this.folderMasker,
     );
     return this.#changeMasker;
   }

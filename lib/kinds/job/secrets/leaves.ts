@@ -25,8 +25,9 @@ export interface TracedLeaf extends Leaf {
 const OWNERS = ["taskgroups", "tasks"];
 
 export function leavesOf(value: unknown, keys: string[] = [], owner: number[] = []): Leaf[] {
-  if (value === null || value === undefined || (typeof value === "object" && Object.keys(value).length === 0))
-    return [{ keys, owner, text: undefined, isString: false }];
+  const isEmpty =
+    value === null || value === undefined || (typeof value === "object" && Object.keys(value).length === 0);
+  if (isEmpty) return [{ keys, owner, text: undefined, isString: false }];
   if (Array.isArray(value)) return value.flatMap((item) => leavesOf(item, keys, owner));
   if (!isRecord(value)) return [{ keys, owner, text: String(value), isString: typeof value === "string" }];
   return Object.entries(value).flatMap(([key, member]) => {

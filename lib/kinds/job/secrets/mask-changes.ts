@@ -26,10 +26,10 @@ export class ChangeMasker {
   readonly #secretTexts: string[];
   readonly #ownSecrets = new Masker();
 
-  /** `net` knows the secrets of the whole folder. */
+  /** `folderMasker` knows the secrets of the whole folder. */
   constructor(
     { live, wanted }: TracedJobs,
-    private readonly net: Masker,
+    private readonly folderMasker: Masker,
   ) {
     const all = [...live, ...wanted];
     this.#live = new Side(live);
@@ -53,16 +53,17 @@ export class ChangeMasker {
     };
     // A count or a size that equals some secret is a coincidence, and hiding it would only hint at that secret.
     const isQuantity = this.#live.isQuantity(name, before) && this.#wanted.isQuantity(name, after);
-    const net = isQuantity ? new Masker() : this.net;
-    return fieldDiff(shown, readable(name, before), readable(name, after), net, secretLines);
+    const masker = isQuantity ? new Masker() : this.folderMasker;
+    return fieldDiff(shown, readable(name, before), readable(name, after), masker, secretLines);
   }
 
   /** Hides the label in `Template "local/app.conf"` if it comes from a secret. */
   maskLabel(text: string): string {
     return text.replace(/"(.*)"/s, (quoted, label: string) => {
-      if (this.#wanted.hasPublic(label)) return /\b(group|task) "/.test(text) ? quoted : this.net.known(quoted);
+      if (this.#wanted.hasPublic(label))
+        return /\b(group|task) "/.test(text) ? quoted : this.folderMasker.known(quoted);
       const isSecret = this.#secretTexts.some((secret) => label.includes(secret));
-      return isSecret ? `"${HIDDEN}"` : this.net.known(quoted);
+      return isSecret ? `"${HIDDEN}"` : this.folderMasker.known(quoted);
     });
   }
 
@@ -75,6 +76,7 @@ export class ChangeMasker {
     return masked;
   }
 
+  /** Tells which lines of one side of a change come from a secret. */
   #secretLines(side: Side, name: string, text: string | undefined): LineTest {
     if (!text) return NO_LINE;
     const inField = side.inField(name);

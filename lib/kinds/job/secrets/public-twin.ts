@@ -63,6 +63,7 @@ export class PublicTwin {
       const needed = this.repeatsBlocks ? 1 : same.length;
       if (text !== undefined && this.count(keys, text) < needed) unmatched.push(...same);
     }
+    // The twin has a placeholder for each public value that hlx could not compute, and each accounts for one leaf.
     return unmatched.length <= this.count(keys, UNCOMPUTED) ? [] : unmatched;
   }
 }
