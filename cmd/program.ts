@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
+import { addIgnoredFlags } from "./shared/ignored-flags.ts";
 import { EXIT, report, stderr, stdout } from "./shared/output.ts";
-import { tolerateSharedFlags } from "./shared/tolerated.ts";
 
 interface CommandModule {
   define(program: Command): void;
@@ -57,14 +57,14 @@ async function buildProgram(version: string, only?: string): Promise<Command> {
       "\nExamples:\n  hlx plan ./cluster\n  hlx apply ./cluster\n\nEach command has its own --help.",
     )
     .exitOverride();
-  // Completions describe every command.
-  const isAlone =
-    only !== undefined && only !== "completion" && Object.values(COMMANDS).some((group) => Object.hasOwn(group, only));
+  const isKnownCommand = Object.values(COMMANDS).some((group) => Object.hasOwn(group, only ?? ""));
+  // The help and the completions describe every command.
+  const loadsAll = !isKnownCommand || only === "completion";
   for (const [heading, group] of Object.entries(COMMANDS)) {
     program.commandsGroup(heading);
-    for (const [name, load] of Object.entries(group)) if (!isAlone || name === only) (await load()).define(program);
+    for (const [name, load] of Object.entries(group)) if (loadsAll || name === only) (await load()).define(program);
   }
-  tolerateSharedFlags(program);
+  addIgnoredFlags(program);
   return program;
 }
 

@@ -30,8 +30,8 @@ export async function writeAtomically(
 
 async function replace(target: string, data: string | Uint8Array, options: WriteOptions): Promise<void> {
   const mode = options.mode ?? (await stat(target).catch(() => undefined))?.mode;
-  const draft = join(dirname(target), `.${basename(target).slice(0, 50)}.${crypto.randomUUID().slice(0, 13)}.tmp`);
-  const file = await open(draft, "wx", mode === undefined ? 0o666 : 0o600);
+  const temporary = join(dirname(target), `.${basename(target).slice(0, 50)}.${crypto.randomUUID().slice(0, 13)}.tmp`);
+  const file = await open(temporary, "wx", mode === undefined ? 0o666 : 0o600);
   try {
     try {
       await file.writeFile(data);
@@ -41,9 +41,9 @@ async function replace(target: string, data: string | Uint8Array, options: Write
       await file.close();
     }
     // Unlike a rename, a hard link refuses to replace its target.
-    await (options.exclusive ? link : rename)(draft, target);
+    await (options.exclusive ? link : rename)(temporary, target);
   } finally {
-    await rm(draft, { force: true });
+    await rm(temporary, { force: true });
   }
   await syncFolder(dirname(target));
 }

@@ -17,9 +17,8 @@ export const drivers: Check = {
     const ready = (await nodesOf(context)).filter(({ Status }) => Status === "ready");
     const problems = [...Map.groupBy(uses, ({ driver, pool }) => `${driver} ${pool}`).values()].flatMap((alike) => {
       const { driver = "", pool = "all" } = alike[0] ?? {};
-      const having = ready.filter(
-        ({ NodePool, Drivers }) => (pool === "all" || (NodePool || "default") === pool) && Drivers?.[driver]?.Detected,
-      );
+      const inPool = ready.filter(({ NodePool }) => pool === "all" || (NodePool || "default") === pool);
+      const having = inPool.filter(({ Drivers }) => Drivers?.[driver]?.Detected);
       if (having.some(({ Drivers }) => Drivers?.[driver]?.Healthy)) return [];
       const jobs = listOf([...new Set(alike.map(({ address }) => address))], 3);
       const message = `No ready client${pool === "all" ? "" : ` in pool ${pool}`} can run ${driver}, for ${jobs}.`;

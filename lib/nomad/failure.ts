@@ -55,13 +55,16 @@ export function refusal(request: string, status: number, body: string): NomadErr
     new NomadError(code, message, status, said, retry, hint);
 
   if (status === 429) return fail("busy", `Nomad is turning requests away (429 for ${request}).`, "safe", TRY_AGAIN);
-  if (foreign || status > 501 || (status >= 300 && status < 400)) {
+  const isRedirect = status >= 300 && status < 400;
+  const isGatewayError = status > 501;
+  if (foreign || isRedirect || isGatewayError) {
     const message = `Something other than Nomad answered ${request} with HTTP ${status}.`;
     const hint = "Check NOMAD_ADDR, and any proxy in front of Nomad. hlx follows no redirects.";
     return fail("bad-reply", message, status >= 500 || status === 200 ? "unsure" : "no", hint);
   }
   if (status === 409) return fail("conflict", `${request} conflicts with another writer.`, "no", TRY_AGAIN);
-  if (status === 403 || status === 401 || (status === 500 && /^(rpc error: )*Permission denied$/.test(said))) {
+  const isDenialAs500 = status === 500 && /^(rpc error: )*Permission denied$/.test(said);
+  if (status === 403 || status === 401 || isDenialAs500) {
     const hint = "Set NOMAD_TOKEN to a token with enough rights; `hlx token policy apply` prints the policy it needs.";
     return fail("permission-denied", `Nomad denied ${request}: ${said || "no reason given"}.`, "no", hint);
   }

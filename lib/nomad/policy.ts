@@ -70,13 +70,17 @@ const SHORTHAND: Record<string, string[]> = {
   deny: ["deny"],
 };
 
+/** The capabilities that come with another, outside namespace rules. */
+const IMPLIED_ON_VARIABLES: Record<string, string[]> = { read: ["list"] };
+const IMPLIED_ELSEWHERE: Record<string, string[]> = {
+  write: ["read", "list", "delete", "mount-readonly", "mount-readwrite"],
+  read: ["list", "mount-readonly"],
+};
+
 /** A rule's capabilities with its shorthand spelt out. No shorthand grants anything on variables. */
 export function grantsOf({ type, policy, capabilities }: Rule): string[] {
   if (type === "namespace") return [...capabilities, ...(SHORTHAND[policy ?? ""] ?? [])];
   const all = policy ? [...capabilities, policy] : capabilities;
-  const implied =
-    type === "path"
-      ? { read: ["list"] }
-      : { write: ["read", "list", "delete", "mount-readonly", "mount-readwrite"], read: ["list", "mount-readonly"] };
-  return [...all, ...all.flatMap((each) => (implied as Record<string, string[]>)[each] ?? [])];
+  const implied = type === "path" ? IMPLIED_ON_VARIABLES : IMPLIED_ELSEWHERE;
+  return [...all, ...all.flatMap((each) => implied[each] ?? [])];
 }

@@ -32,7 +32,8 @@ export const PLAIN: Style = {
 export function styleFor(stream: { isTTY?: boolean; columns?: number }, env: Environment = process.env): Style {
   const width = stream.isTTY ? Math.min(stream.columns || 80, 110) : undefined;
   const forced = Boolean(env.FORCE_COLOR) && env.FORCE_COLOR !== "0";
-  if (env.NO_COLOR || (!forced && (!stream.isTTY || env.TERM === "dumb"))) return { ...PLAIN, width };
+  const showsColor = stream.isTTY && env.TERM !== "dumb";
+  if (env.NO_COLOR || !(forced || showsColor)) return { ...PLAIN, width };
   const colors = require("ansi-colors") as typeof import("ansi-colors");
   // Left alone, it decides without looking at the stream or at NO_COLOR.
   colors.enabled = true;

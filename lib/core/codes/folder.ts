@@ -26,7 +26,7 @@ export const FOLDER_CODES = {
     "incomplete-checkout": { meaning: "The checkout [lacks a file](checkouts.md)." },
     "stand-in": { meaning: "The checkout has [only a pointer](checkouts.md) to a file's content." },
     "cut-short": { meaning: "A variable file looks cut off, which is only a warning if it was never applied." },
-    misnamed: { meaning: "A file that was applied looks renamed by a slip." },
+    misnamed: { meaning: "A file that was applied looks renamed by mistake." },
     "include-unmatched": { meaning: "An `include` entry matches nothing." },
     duplicate: { meaning: "Two files declare one address." },
     cycle: { meaning: "`depends_on` makes a loop." },

@@ -80,7 +80,8 @@ function guard(folder: string, stopEditor: () => void): () => void {
 function startEditor(file: string, env: Environment): Bun.Subprocess {
   const windows = process.platform === "win32";
   const installed = ["editor", "vim", "nano", "vi"].find((name) => Bun.which(name, { PATH: env.PATH ?? "" }));
-  const editor = env.SOPS_EDITOR || env.VISUAL || env.EDITOR || (windows ? "notepad" : (installed ?? "vi"));
+  const fallback = windows ? "notepad" : (installed ?? "vi");
+  const editor = env.SOPS_EDITOR || env.VISUAL || env.EDITOR || fallback;
   // Through the shell, as git does it, since the setting may carry arguments: `code --wait`.
   const command = windows ? ["cmd", "/c", ...editor.split(" "), file] : ["/bin/sh", "-c", `exec ${editor} "$0"`, file];
   return Bun.spawn(command, { env, stdio: ["inherit", "inherit", "inherit"] });

@@ -14,7 +14,7 @@ const HARMLESS = [
 ];
 
 /** Lets a script give one set of flags to every command that works on a project. */
-export function tolerateSharedFlags(command: Command): void {
+export function addIgnoredFlags(command: Command): void {
   const has = (flags: string): boolean => command.options.some(({ long }) => long === flags.split(" ")[0]);
   for (const flags of has("--env") ? HARMLESS.filter((each) => !has(each)) : []) {
     const option = new Option(flags).hideHelp();
@@ -22,5 +22,5 @@ export function tolerateSharedFlags(command: Command): void {
     option.attributeName = (): string => "ignored";
     command.addOption(option);
   }
-  for (const below of command.commands) tolerateSharedFlags(below);
+  for (const below of command.commands) addIgnoredFlags(below);
 }
