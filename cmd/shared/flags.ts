@@ -15,6 +15,7 @@ export interface SharedFlags {
   var?: string[];
   varFile?: string[];
   allowPath?: string[];
+  allowEnv?: string[];
   verbose?: boolean;
   debug?: boolean;
   ssh?: string;
@@ -71,6 +72,7 @@ export function folderFlags(to: Command): Command {
     .option("--var <name=value>", "a job input; repeats", repeated)
     .option("--var-file <file>", "a file of job inputs; repeats", repeated)
     .option("--allow-path <dir>", "let jobs read files there too; repeats", repeated)
+    .option("--allow-env <glob>", "let templates read these environment variables; repeats", repeated)
     .option("--verbose", "say why each skipped file was skipped");
 }
 

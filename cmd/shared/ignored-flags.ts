@@ -4,6 +4,7 @@ import { type Command, Option } from "commander";
 const HARMLESS = [
   "--var <name=value>",
   "--var-file <file>",
+  "--allow-env <glob>",
   "--keep-going",
   "--allow-mass-purge",
   "--lock-timeout <duration>",

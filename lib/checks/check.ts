@@ -2,7 +2,7 @@ import type { Code } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import type { PlanContext } from "../engine/context.ts";
 import type { Graph } from "../engine/graph.ts";
-import type { DesiredObject } from "../folder/desired.ts";
+import { type DesiredObject, placeIn } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { JobSpec } from "../kinds/job/identify.ts";
 
@@ -21,10 +21,10 @@ export type Check = (input: CheckInput) => Finding[] | Promise<Finding[]>;
 
 /** A finding about one object. */
 export function about(
-  { address, file, line }: DesiredObject,
+  object: DesiredObject,
   severity: Finding["severity"],
   code: Code,
   details: Pick<Finding, "message" | "hint" | "line">,
 ): Finding {
-  return { severity, code, address, file, ...details, line: details.line ?? line };
+  return { severity, code, address: object.address, ...details, ...placeIn(object, details.line) };
 }

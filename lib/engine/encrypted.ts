@@ -45,8 +45,24 @@ export async function resolveEncrypted(folder: Folder, entries: [Address, Entry]
         resolved.findings.push(...findingsOf(error, { file }));
         return [];
       }
-      return objects.flatMap((object) => {
-        const known = recall(object, false);
+      // A file of instances declares many objects, and each entry stands for only one of them.
+      const certain = objects.filter(({ encrypted }) => !encrypted?.guessed);
+      const claimed = new Set([...certain, ...recalled.flat()].map(({ address }) => address));
+      const guesses = new Set(objects.map(({ address }) => address));
+      const recallEdited = (object: DesiredObject): DesiredObject[] => {
+        const recorded = recall(object, false);
+        if (!object.encrypted?.guessed) return recorded;
+        const free = recorded.filter(({ address }) => !claimed.has(address));
+        const same = free.filter(({ address }) => address === object.address);
+        const known =
+          objects.length > 1 && same.length > 0
+            ? same
+            : free.filter(({ address }) => address === object.address || !guesses.has(address));
+        for (const { address } of known) claimed.add(address);
+        return known;
+      };
+      return objects.flatMap((object, position) => {
+        const known = recalled[position]?.length ? recalled[position] : recallEdited(object);
         if (known.length > 0 || kindOf(object.address) !== UNKNOWN_KIND) return known.length > 0 ? known : [object];
         const hint = `${error.hint ?? ""} If the file is not for Nomad, list it in .hlxignore.`.trim();
         resolved.unopened.push(new HlxError(error.code, error.message, { ...error.place, hint }));

@@ -42,7 +42,7 @@ export async function provide(
     const message = `${by.address} refers to ${address}, ${where}.${toPurge ? "" : didYouMean(address, known)}`;
     builder.fail(
       new HlxError("missing-reference", message, {
-        line: dependency.line,
+        ...placeIn(by, dependency.line),
         hint: "Declare it, or remove the reference.",
       }),
       by,

@@ -10,6 +10,7 @@ import { evaluateDocument } from "../hcl/document.ts";
 import { type Marks, mergeMarks } from "../secrets/marks.ts";
 import { Boundary } from "./boundary.ts";
 import { Fields } from "./fields.ts";
+import { INSTANCE_BLOCK } from "./instances/names.ts";
 import { Source } from "./source.ts";
 import { DISK } from "./tree/disk.ts";
 import { type FileTree, targetType } from "./tree/file-tree.ts";
@@ -74,6 +75,8 @@ export interface Config {
   silence: string[];
   sensitive: Marks;
   resources: ResourceRule[];
+  /** The file's name as it is spelt, if it has `instance` blocks. They are read with the rest of the folder. */
+  instanceFile?: string;
   /** The file as stored. */
   stored: Uint8Array;
 }
@@ -99,7 +102,12 @@ export function readConfig(given: string, flags: ConfigFlags = {}, tree: FileTre
   let source = new Source(CONFIG_FILE, "", new Uint8Array());
   try {
     if (file) source = Source.read(tree, file, boundary.check(join(dir, file), file));
-    const { name, ...settings } = decode(new Fields(evaluateDocument(source.hcl())), flags.env);
+    const { attributes, blocks } = source.hcl();
+    const settingBlocks = blocks.filter(({ type }) => type !== INSTANCE_BLOCK);
+    const { name, ...settings } = decode(
+      new Fields(evaluateDocument({ attributes, blocks: settingBlocks })),
+      flags.env,
+    );
     const chosen = flags.project ?? name;
     const project = chosen ?? defaultName(basename(resolve(given)));
     if (!NAME.test(project)) throw badName(`"${project}" cannot be a project's name.`);
@@ -111,6 +119,7 @@ export function readConfig(given: string, flags: ConfigFlags = {}, tree: FileTre
       project,
       named: chosen !== undefined,
       env: flags.env,
+      instanceFile: settingBlocks.length < blocks.length ? file : undefined,
       stored: source.stored,
     };
   } catch (error) {
@@ -155,6 +164,8 @@ function decode(top: Fields, env: string | undefined): Settings {
     if (envs.has(label)) block.fault(`env "${label}" is declared twice.`);
     envs.set(label, decodeLayer(block));
   }
+  if (top.blocks(INSTANCE_BLOCK).length > 0)
+    top.fault('Write each instance as a block: instance "NAME" { … }', INSTANCE_BLOCK);
   top.finish();
   const targets = [...envs].map(([label, { address = base.address, region = base.region }]) => ({
     name: label,

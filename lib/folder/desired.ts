@@ -1,10 +1,12 @@
 import type { Address } from "../core/address.ts";
+import type { Place } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Secret } from "../secrets/secret.ts";
 import type { CommandLineInputs, Pins, ProjectPins } from "./command-line.ts";
 import type { Config } from "./config.ts";
 import type { Includes } from "./includes.ts";
 import type { Inputs } from "./inputs.ts";
+import type { InstanceJob, Instantiated } from "./instances/job.ts";
 import type { Source } from "./source.ts";
 
 /** Something that an object should come after, if the folder has it. */
@@ -46,6 +48,8 @@ export interface DesiredObject<Spec = unknown> extends CommandLineInputs {
   address: Address;
   file: string;
   line?: number;
+  /** For the job of an instance, whose `file` holds only the block: where a line of the job is in its template. */
+  locate?(line: number): Place;
   /** Of every input, as stored. It needs no key. */
   digest: string;
   /** For a file that is encrypted whole and takes inputs or other files: its digest for a run that cannot open it. */
@@ -73,7 +77,7 @@ export interface LoadContext {
   config: Config;
   /** For objects that name none. */
   namespace: string;
-  inputs: Inputs;
+  inputs: Pick<Inputs, "for">;
   /** The pins of the object that is being read. */
   pins: Pins;
   projectPins: ProjectPins;
@@ -97,6 +101,13 @@ export interface Loader<Spec = unknown> {
   readonly sharesFiles?: boolean;
   /** Undefined for a file of another kind. Throws for one that looks like this kind and does not load. */
   identify(source: Source, context: LoadContext): DesiredObject<Spec>[] | undefined;
+  /** For the kind whose objects `instance` blocks declare. Throws if the template does not give one. */
+  instantiate?(job: InstanceJob, context: LoadContext): Instantiated;
   /** The spec of an object that others need but no file declares. */
   imply?(address: Address): Spec;
+}
+
+/** The file and line to report for a line of an object, or for the object as a whole. */
+export function placeIn(object: DesiredObject, line: number | undefined): Place {
+  return line !== undefined && object.locate ? object.locate(line) : { file: object.file, line: line ?? object.line };
 }

@@ -9,6 +9,7 @@ import { Decryptor } from "./decryptor.ts";
 import type { DesiredObject } from "./desired.ts";
 import { identifyFile, UNKNOWN_KIND } from "./identify.ts";
 import type { InputFlags } from "./inputs.ts";
+import { isInstanceFile } from "./instances/names.ts";
 import { type LoadedFiles, NO_KNOWN_KIND } from "./load.ts";
 import { Source } from "./source.ts";
 
@@ -60,11 +61,17 @@ export class Folder {
     return this.#loaded.sources.used.has(file);
   }
 
+  /** The first error that kept a file from loading whole. */
+  errorOf(file: string): Finding | undefined {
+    return this.#loaded.failed.get(file)?.[0];
+  }
+
   /** What a skipped file would declare, were it named `name`. Throws if it would not load. */
   readAs(file: string, name: string): DesiredObject[] {
     const { dir, boundary } = this.config;
     const { stored } = Source.read(boundary.tree, file, boundary.check(dir + sep + file, file));
-    return this.#identify(new Source(name, dir + sep + name, stored));
+    const source = new Source(name, dir + sep + name, stored);
+    return isInstanceFile(name) ? this.#loaded.readInstances(source) : this.#identify(source);
   }
 
   /** The files that declare something which rests on encrypted content. */
@@ -102,20 +109,22 @@ export class Folder {
   async #open(file: string): Promise<DesiredObject[]> {
     const before = this.declared.get(file) ?? [];
     const source = this.#loaded.sources.cached(file);
+    const { instances } = this.#loaded;
+    const hasInstances = instances !== undefined && isInstanceFile(file);
     let objects = before;
     // A decrypted file may name further encrypted files.
     while (source && objects.some((each) => each.encrypted)) {
       for (const needed of objects.flatMap(({ encrypted }) => encrypted?.sources ?? [])) {
         await this.#decryptor.decrypt(needed);
       }
-      objects = this.#identify(source);
+      objects = hasInstances ? instances.reload(file) : this.#identify(source);
     }
-    if (objects.length === 0) {
+    if (objects.length === 0 && !hasInstances) {
       this.unrecognised.add(file);
       this.skipped.set(file, NO_KNOWN_KIND);
     }
     for (const object of objects) this.#learnSecretsOf(object);
-    return objects.map((object) => withKeylessDigest(object, before));
+    return hasInstances ? objects : objects.map((object) => withKeylessDigest(object, before));
   }
 
   #identify(source: Source): DesiredObject[] {

@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import { type Data, isRecord } from "../core/data.ts";
 import type { Environment } from "../core/environment.ts";
-import { HlxError } from "../core/error.ts";
+import { HlxError, type Place } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
 import { parseYaml } from "../core/parse-data.ts";
 import { didYouMean } from "../core/words.ts";
+import type { Value } from "../hcl/value.ts";
 import { describeInput, type Input, inputValue, readInputsFile } from "../jobspec/inputs.ts";
 import { inputOf, NO_PINS, type Pins } from "./command-line.ts";
 import { CONFIG_FILE, type Config, type InputLevel } from "./config.ts";
@@ -23,6 +24,8 @@ export interface InputFlags {
   varFiles?: string[];
   /** Keep the inputs of `vars` and `varFiles` in the cluster. */
   pin?: boolean;
+  /** Globs for the environment variables that templates may read. */
+  allowEnv?: string[];
 }
 
 /** The inputs of one job. It notes what the job was given, for its digest. */
@@ -40,12 +43,43 @@ export interface JobInputs {
   hidesOverrides: boolean;
   /** What `answers` would be with no flags, no environment and no pins. */
   answersFromFiles(): (string | Uint8Array)[];
+  /** Asks as `get` does, and tells what lies behind the answer. */
+  explain(name: string): Explained;
+  /** The names that the job's instance and own file set, and those with the project's. */
+  names(): { ownNames: string[]; allNames: string[] };
+  /** Makes the job depend on every encrypted file that could give it an input. */
+  consultEveryFile(): void;
+}
+
+export interface Explained {
+  /** From the highest source that can be read. */
+  given: Exclude<Input, { encrypted: true }> | undefined;
+  /** That source is one of its instance's `var_files`. */
+  isFromVarFile: boolean;
+  /** The encrypted files that rank above it. */
+  unopened: Source[];
+}
+
+export type VarFileReader = (text: string) => Map<string, Value>;
+
+/** What an instance gives its job. These rank below the job's pins, and above the inputs file of its source. */
+export interface InstanceInputs {
+  /** The same for every element of a `for_each`. */
+  block: { title: string; file: string; lineOf(key: string): number };
+  values: ReadonlyMap<string, Value>;
+  /** Absolute paths. They rank below `values`, and a later one beats an earlier. */
+  varFiles: string[];
+  /** For a file that its tool does not read as Nomad would. */
+  readerFor(name: string): VarFileReader | undefined;
 }
 
 /** One source of inputs: a flag, the environment, a file, or the `vars` of hlx.hcl. */
 interface Layer {
   origin: string;
   source?: Source;
+  read?: VarFileReader;
+  /** Where `values` are written, for those with no source. */
+  place?: Place;
   values?: Map<string, Input>;
   /** Names that some job declared. */
   asked: Set<string>;
@@ -62,6 +96,8 @@ export class Inputs {
   /** For each of the jobs' own files, the inputs that it sets although the chosen env sets them too. */
   readonly #overrides = new Map<string, Set<string>>();
   readonly #own = new Map<string, Layer>();
+  /** For each instance block, one layer with every name that its `vars` set for any element. */
+  readonly #blocks = new Map<InstanceInputs["block"], Required<Omit<Layer, "source" | "read">>>();
   readonly #files: Map<string, string[]>;
   /** Those of `#above` whose inputs this run pins. */
   readonly #toPin: Layer[];
@@ -88,50 +124,64 @@ export class Inputs {
     this.#config = [...this.#env, ...this.#levelLayers(config.inputs)];
   }
 
-  for(job: Source, pins: Pins = NO_PINS): JobInputs {
+  for(job: Source, pins: Pins = NO_PINS, instance?: InstanceInputs): JobInputs {
     const stem = stemOf(job.file);
     const files = this.#files.get(stem.toLowerCase()) ?? [];
     // A job often has a plain file and an encrypted one. The plain one may hold stand-ins for the secrets.
     const isPlain = ({ source }: Layer): number => Number(!source?.encryption);
-    const own = files.map((file) => this.#ownLayer(file)).sort((a, b) => isPlain(a) - isPlain(b));
+    const beside = files.map((file) => this.#ownLayer(file)).sort((a, b) => isPlain(a) - isPlain(b));
+    const varFiles = instance ? this.#varFileLayers(instance) : [];
+    const own = instance ? [this.#varsLayer(instance), ...varFiles, ...beside] : beside;
     const fromFiles = [...own, ...this.#config];
     const layers = [...this.#above, pinLayer(pins), ...fromFiles];
     const asked: string[] = [];
 
+    const ask = (name: string): Lookup => {
+      asked.push(name);
+      for (const layer of layers) layer.asked.add(name);
+      this.#noteOverride(name, own);
+      const found = lookUp(name, layers);
+      const { input, layer, answers, unopened } = found;
+      inputs.answers.push(...answers);
+      for (const source of unopened) inputs.encrypted.add(source);
+      if (layer?.source) inputs.files.set(name, layer.source);
+      if (input && layer && this.#above.includes(layer)) {
+        inputs.overrides.set(name, { input, isToPin: this.#toPin.includes(layer) });
+      }
+      return found;
+    };
     const inputs: JobInputs = {
       answers: [],
       encrypted: new Set(),
       files: new Map(),
-      ownFile: files[0] ?? `${stem}.vars.hcl`,
+      ownFile: instance ? "the instance's vars" : (files[0] ?? `${stem}.vars.hcl`),
       overrides: new Map(),
       hidesOverrides: this.#above.some(({ source }) => source?.isCiphertext),
       answersFromFiles: () => asked.flatMap((name) => lookUp(name, fromFiles).answers),
-      get: (name) => {
-        asked.push(name);
-        for (const layer of layers) layer.asked.add(name);
-        this.#noteOverride(name, own);
-        const { input, layer, answers, unopened } = lookUp(name, layers);
-        inputs.answers.push(...answers);
-        for (const source of unopened) inputs.encrypted.add(source);
-        if (layer?.source) inputs.files.set(name, layer.source);
-        if (input && layer && this.#above.includes(layer)) {
-          inputs.overrides.set(name, { input, isToPin: this.#toPin.includes(layer) });
-        }
-        return input;
+      get: (name) => ask(name).input,
+      explain: (name) => {
+        const { layer, unopened } = ask(name);
+        const given = layer && (valuesOf(layer).get(name) as Explained["given"]);
+        return { given, isFromVarFile: layer !== undefined && varFiles.includes(layer), unopened };
       },
+      names: () => ({ ownNames: namesIn(own), allNames: namesIn(layers) }),
+      // Nothing sets this name, so the search for it passes every layer.
+      consultEveryFile: () => void ask(""),
     };
     return inputs;
   }
 
   /** Inputs that no job declares. */
   unused(): Finding[] {
-    return [...this.#above, ...this.#own.values(), ...this.#config].flatMap(({ origin, source, values, asked }) =>
+    const layers: Layer[] = [...this.#above, ...this.#blocks.values(), ...this.#own.values(), ...this.#config];
+    return layers.flatMap(({ origin, source, place, values, asked }) =>
       [...(values?.keys() ?? [])]
         .filter((name) => !asked.has(name))
         .map((name) => ({
           severity: "warning",
           code: "unused-input",
           file: source?.file ?? (origin === CONFIG_FILE ? origin : undefined),
+          ...place,
           message: `No job declares the input "${name}", set by ${origin}.${didYouMean(name, asked)}`,
           hint: `Remove it, or add variable "${name}" {} to the job that needs it.`,
         })),
@@ -171,7 +221,8 @@ export class Inputs {
     const fromEnv = this.#env.find((layer) => isKnownToSet(layer, name));
     const winner = fromEnv && [...this.#above, ...own].find((layer) => isKnownToSet(layer, name));
     if (!winner || !own.includes(winner) || winner.origin === fromEnv.origin) return;
-    this.#overrides.set(winner.origin, (this.#overrides.get(winner.origin) ?? new Set<string>()).add(name));
+    const file = winner.place?.file ?? winner.origin;
+    this.#overrides.set(file, (this.#overrides.get(file) ?? new Set<string>()).add(name));
   }
 
   /** Highest rank first. */
@@ -196,13 +247,39 @@ export class Inputs {
     return layer;
   }
 
-  #fileLayer(path: string): Layer {
+  #varsLayer({ block, values }: InstanceInputs): Layer {
+    const origin = block.title;
+    const place = { file: block.file, line: block.lineOf("vars") };
+    const whole = this.#blocks.get(block) ?? { origin, place, values: new Map(), asked: new Set() };
+    this.#blocks.set(block, whole);
+    const own = new Map<string, Input>();
+    for (const [name, value] of values) own.set(name, { origin, secret: false, value });
+    for (const [name, input] of own) whole.values.set(name, input);
+    return { ...whole, values: own };
+  }
+
+  /** Highest rank first. */
+  #varFileLayers({ varFiles, readerFor }: InstanceInputs): Layer[] {
+    return varFiles.toReversed().map((path) => {
+      const read = readerFor(plainName(path).toLowerCase());
+      const key = `${path} ${read?.name}`;
+      const layer = this.#own.get(key) ?? this.#fileLayer(path, read);
+      this.#own.set(key, layer);
+      return layer;
+    });
+  }
+
+  #fileLayer(path: string, read?: VarFileReader): Layer {
     const file = this.sources.nameOf(path);
     this.sources.used.add(file);
-    const layer: Layer = { origin: file, source: inFile(file, () => this.sources.read(path)), asked: new Set() };
+    const layer: Layer = { origin: file, source: inFile(file, () => this.sources.read(path)), read, asked: new Set() };
     if (!layer.source?.isCiphertext) valuesOf(layer);
     return layer;
   }
+}
+
+function namesIn(layers: Layer[]): string[] {
+  return layers.flatMap((layer) => (layer.source?.isCiphertext ? [] : [...valuesOf(layer).keys()]));
 }
 
 interface Lookup {
@@ -289,7 +366,9 @@ function valuesOf(layer: Layer): Map<string, Input> {
       );
     }
     if (!/\.ya?ml$/.test(source.name)) {
-      return new Map([...readInputsFile(source.text())].map(([name, value]) => [name, { origin, secret, value }]));
+      return new Map(
+        [...(layer.read ?? readInputsFile)(source.text())].map(([name, value]) => [name, { origin, secret, value }]),
+      );
     }
     const data = keepingSpelling(parseYaml(source.text(), false), parseYaml(source.text(), true)) ?? {};
     if (isRecord(data)) return dataInputs(data, origin, secret);

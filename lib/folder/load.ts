@@ -8,7 +8,12 @@ import type { DesiredObject, LoadableKind, LoadContext } from "./desired.ts";
 import { identifyFile } from "./identify.ts";
 import { Includes } from "./includes.ts";
 import { type InputFlags, Inputs } from "./inputs.ts";
-import { selectFiles } from "./select.ts";
+import { allowedEnv } from "./instances/allowed-env.ts";
+import type { Instances } from "./instances/load.ts";
+import { isInstanceFile } from "./instances/names.ts";
+import { findUnusedTemplates } from "./instances/unused.ts";
+import { OTHER_ENDING, selectFiles } from "./select.ts";
+import type { Source } from "./source.ts";
 import { SourceCache } from "./source-cache.ts";
 
 export const NO_KNOWN_KIND = "not a kind of file that hlx knows";
@@ -22,6 +27,12 @@ export interface LoadedFiles {
   /** Those skipped files that were read, and are of no known kind. */
   unrecognised: Set<string>;
   findings: Finding[];
+  /** The errors of each file that did not load whole. Those of an instance may lie in its template. */
+  failed: ReadonlyMap<string, Finding[]>;
+  /** Missing if the folder has no file of instances. */
+  instances?: Instances;
+  /** What a file that was not loaded would declare, were it a file of instances. */
+  readInstances(source: Source): DesiredObject[];
   /** Every file that was read. */
   sources: SourceCache;
   /** With these, a file can be identified again once it is decrypted. */
@@ -61,7 +72,37 @@ export function loadFiles(
     skipped.set(file, reason);
   };
 
+  // Instances come first, since their sources are no jobs of their own.
+  const instanceFiles = [config.instanceFile ?? [], selection.files.filter(isInstanceFile)].flat();
+  const newInstances = (): Instances => {
+    const { Instances } = require("./instances/load.ts") as typeof import("./instances/load.ts");
+    const files = [...selection.files, ...skipped.keys()];
+    return new Instances({ sources, inputs, context, kinds, files, env: allowedEnv(env, flags.allowEnv) });
+  };
+  const readInstances = (source: Source): DesiredObject[] => newInstances().load(source)?.objects ?? [];
+  const instances = instanceFiles.length > 0 ? newInstances() : undefined;
+  for (const file of instanceFiles) {
+    try {
+      const { objects, errors = [] } = instances?.load(sources.read(config.dir + sep + file, file)) ?? {};
+      if (objects) declared.set(file, objects);
+      if (objects) skipped.delete(file);
+      else skip(file, "without any instance block");
+      if (errors.length > 0)
+        failed.set(
+          file,
+          errors.flatMap((error) => findingsOf(error, { file })),
+        );
+    } catch (error) {
+      failed.set(file, findingsOf(error, { file }));
+    }
+  }
+
   for (const file of selection.files) {
+    if (instances && (instanceFiles.includes(file) || instances.isSource(file))) continue;
+    if (instances?.isInPack(file)) {
+      skip(file, "part of a pack");
+      continue;
+    }
     try {
       const source = sources.read(config.dir + sep + file, file);
       const objects = identifyFile(source, kinds, context);
@@ -75,10 +116,13 @@ export function loadFiles(
     }
   }
   for (const file of sources.used) {
+    if (instanceFiles.includes(file) || instances?.isSource(file)) continue;
     declared.delete(file);
     failed.delete(file);
     skip(file, "read by another file");
   }
+  const templates = [...selection.files, ...skipped.keys()].filter((file) => instances?.isSource(file));
+  for (const file of templates) skipped.set(file, "the source of an instance");
 
   // A job that did not load may well declare the inputs that look unused.
   const unusedInputs =
@@ -89,8 +133,19 @@ export function loadFiles(
     ...unusedInputs,
     ...inputs.overridden(),
     ...emptyJobFiles(unrecognised, sources),
+    ...findUnusedTemplates({
+      sources,
+      unread: [...skipped.keys()].filter((file) => skipped.get(file) === OTHER_ENDING || unrecognised.has(file)),
+      jobFindings: [...failed.values(), ...findingsOfObjects(declared)].flat(),
+      isUsed: (file) => sources.used.has(file) || instances?.isInPack(file) === true || instanceFiles.includes(file),
+    }),
   ];
-  return { declared, skipped, unrecognised, findings, sources, kinds, context };
+  return { declared, skipped, unrecognised, findings, failed, instances, readInstances, sources, kinds, context };
+}
+
+function findingsOfObjects(declared: Map<string, DesiredObject[]>): Finding[][] {
+  const objects = [...declared.values()].flat();
+  return objects.map(({ file, findings = [] }) => findings.map((finding) => ({ file, ...finding })));
 }
 
 /** Repositories hold large JSON of every sort. Unless its name or place marks it, one that cannot be read is skipped. */

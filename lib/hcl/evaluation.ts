@@ -84,8 +84,8 @@ export class Evaluation {
   incomplete = false;
   /** The outcomes of each filesystem call in the file, by their arguments. */
   fileResults: Map<Call, Map<string, FileResult>> | undefined;
+  work = 0;
   private secretTexts: Set<string> | undefined;
-  private work = 0;
 
   constructor(settings: Settings) {
     this.settings = settings;

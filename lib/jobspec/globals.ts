@@ -3,8 +3,11 @@ import type { Attribute, Span } from "../hcl/ast.ts";
 import { evaluateAttribute } from "../hcl/evaluate.ts";
 import type { Evaluation, Globals } from "../hcl/evaluation.ts";
 import { type Failure, invalid } from "../hcl/fault.ts";
-import { UNSET, Unknown, type Value } from "../hcl/value.ts";
+import { ENCRYPTED, UNSET, Unknown, type Value } from "../hcl/value.ts";
 import { type Declaration, defaultValue } from "./variables.ts";
+
+/** Stands, as `var.NAME`, wherever a secret has been taken out of a job's text. It needs no declaration. */
+export const WITHHELD_INPUT = "hlx_withheld";
 
 interface Binding {
   value: Value;
@@ -67,6 +70,7 @@ export class JobGlobals implements Globals {
   }
 
   private variable(name: string): Binding | undefined {
+    if (name === WITHHELD_INPUT) return { value: ENCRYPTED, secret: true };
     const entry = this.variables.get(name);
     if (!entry || "value" in entry) return entry;
     const binding: Binding = { value: this.initialValue(entry), secret: false };

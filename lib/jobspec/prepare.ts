@@ -30,6 +30,8 @@ export interface PreparedJob {
   volatile: boolean;
   /** Encrypted data hid the path of some file. */
   incomplete: boolean;
+  /** Roughly how many expressions and elements were visited. */
+  work: number;
 }
 
 /** Does the part of parsing a job that needs this machine: its inputs and its files. Nomad does the rest. */
@@ -38,6 +40,7 @@ export function prepareJob(
   body: Body,
   inputs: (name: string) => Input | undefined,
   files: FileHost,
+  earlierEdits: Edit[] = [],
 ): PreparedJob {
   const block = body.blocks.find(({ type }) => type === "job");
   if (!block) throw new HlxError("syntax", "The file has no job block.", { line: 1, column: 1 });
@@ -46,7 +49,7 @@ export function prepareJob(
   const globals = new JobGlobals(run, text);
   run.source = text;
   run.globals = globals;
-  const edits: Edit[] = [];
+  const edits = [...earlierEdits];
   const embedded = new Set<string>();
   const declared: string[] = [];
   const missing: PreparedJob["missing"] = [];
@@ -85,6 +88,7 @@ export function prepareJob(
     embedded: [...embedded],
     volatile: run.volatile,
     incomplete: run.incomplete,
+    work: run.work,
   };
 }
 

@@ -5,10 +5,13 @@ import { positionOf } from "../hcl/position.ts";
 import type { Tree } from "../hcl/tree.ts";
 import { collectLeaves, ENCRYPTED, type Value } from "../hcl/value.ts";
 import type { Input } from "./inputs.ts";
+import type { JobText } from "./job-text.ts";
+import { writeMasked } from "./masked.ts";
 import { prepareJob } from "./prepare.ts";
 import { evaluatePublicJob, type PublicInput, type PublicJob } from "./public-job.ts";
 import { valueOfVariable, withholdByName } from "./secret-inputs.ts";
 import { findDeclarations } from "./variables.ts";
+import { AS_HIDDEN, AS_UNKNOWN, type StandIns } from "./withhold.ts";
 
 /** A job's inputs and files. Each says whether it is secret; a secret-looking name makes an input so too. */
 export interface JobSources {
@@ -18,6 +21,18 @@ export interface JobSources {
   files: FileHost;
   /** The job reads a secret file, or its own file is one. Otherwise only its inputs can give it secrets. */
   hasSecretFile: boolean;
+}
+
+/** The secrets that a template wrote into a job's text. */
+export interface TemplateSecrets {
+  sources: string[];
+  /** As they arrive, and as the template's functions have changed them. */
+  values: string[];
+  /** The job's own variables that have one in their default. */
+  variables: string[];
+  lines: Pick<SecretPlace, "firstLine" | "lastLine">[];
+  /** The job without them. Undefined if it then does not parse. */
+  withhold(standIns: StandIns): JobText | undefined;
 }
 
 /** A part of a job's file that holds or reads a secret. */
@@ -40,9 +55,13 @@ export interface SecretTrace {
   places: SecretPlace[];
   lineCount: number;
   publicJob: Omit<PublicJob, "secretAttributes">;
+  /** The job as HCL with its secrets hidden. Undefined if nothing of it can be shown. */
+  masked(): string | undefined;
 }
 
-interface SortedInputs {
+const NOTHING_PUBLIC: PublicJob = { candidates: [], keys: [], texts: [], secretAttributes: [] };
+
+export interface SortedInputs {
   /** With `secret` set for each that is one, for whatever reason. */
   real: Map<string, Input>;
   public: Map<string, PublicInput>;
@@ -51,37 +70,48 @@ interface SortedInputs {
 }
 
 /** Evaluates a job with and without its secrets. Undefined if it has none. */
-export function traceSecrets(text: string, body: Body, from: JobSources): SecretTrace | undefined {
-  const block = body.blocks.find(({ type }) => type === "job");
-  const values = new Set<string>();
-  const inputs = sortInputs(text, body, from, values);
-  if (!block || (inputs.places.length === 0 && !from.hasSecretFile)) return undefined;
+export function traceSecrets(job: JobText, from: JobSources, template?: TemplateSecrets): SecretTrace | undefined {
+  const { text, body } = job;
+  const values = new Set(template?.values);
+  const isMarked = (name: string): boolean => from.isMarked(name) || template?.variables.includes(name) === true;
+  const inputs = sortInputs(text, body, { ...from, isMarked }, values);
+  if (inputs.places.length === 0 && !from.hasSecretFile && !template) return undefined;
 
-  const sources = new Set(inputs.places.map(({ name }) => name));
+  const sources = new Set([...inputs.places.map(({ name }) => name), ...(template?.sources ?? [])]);
   const publicFiles = interceptReads(from.files, (content, path) => {
     if (content === "encrypted" || !content.secret) return content;
     sources.add(content.file ?? path);
     values.add(Buffer.from(content.bytes).toString());
     return "encrypted";
   });
-  const { secretAttributes, ...publicJob } = evaluatePublicJob(text, body, block, inputs.public, publicFiles);
+  const publicText = template ? template.withhold(AS_UNKNOWN) : job;
+  const block = publicText?.body.blocks.find(({ type }) => type === "job");
+  const { secretAttributes, ...publicJob } =
+    publicText && block
+      ? evaluatePublicJob(publicText.text, publicText.body, block, inputs.public, publicFiles)
+      : NOTHING_PUBLIC;
   const real = prepareJob(text, body, (name) => inputs.real.get(name), from.files);
   const publicLines = new Set(publicJob.texts.flatMap(linesOf));
   const secretLines = (texts: string[]): string[] => texts.flatMap(linesOf).filter((line) => !publicLines.has(line));
   const places = secretAttributes.map((attribute) => ({
     name: attribute.name,
     firstLine: attribute.line,
-    lastLine: positionOf(text, attribute.expression.end).line,
+    lastLine: positionOf(attribute.source, attribute.expression.end).line,
     values: secretLines(valuesOfAttribute(real.job, attribute)),
   }));
+  const written = template?.lines.map((lines) => ({ ...lines, name: "what a secret wrote", values: [] })) ?? [];
   return {
     sources: [...sources].sort(),
     values: [...values],
     // What a condition on a secret picks is written in the file, and searching for it would hide ordinary words.
     derived: secretLines(real.secrets).filter((line) => !text.includes(line)),
-    places: [...inputs.places, ...places],
+    places: [...inputs.places, ...places, ...written],
     lineCount: text.split("\n").length,
     publicJob,
+    masked() {
+      const shown = template ? template.withhold(AS_HIDDEN) : job;
+      return shown && writeMasked(shown, inputs, from.files);
+    },
   };
 }
 

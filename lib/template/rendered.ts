@@ -64,6 +64,11 @@ export class Rendered {
     return ranges;
   }
 
+  /** The pieces of the template's own text that have this taint, from a condition or a loop around them. */
+  copiesOf(taint: Taint): Range[] {
+    return this.#segments.filter((segment) => segment.isCopy && segment.taint & taint);
+  }
+
   /** The place in a template that wrote this place of the output. With no column, the line's first word counts. */
   placeOf(line: number, column?: number): TemplatePlace | undefined {
     const offset = this.#offsetOf(line, column);

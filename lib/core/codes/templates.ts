@@ -9,5 +9,8 @@ export const TEMPLATE_CODES = {
     },
     "template-unsupported": { meaning: "A template uses a function or a syntax that hlx does not run." },
     "template-limit": { meaning: "Rendering is past a limit on steps, depth or size." },
+    "env-not-allowed": { meaning: "A template reads an environment variable that `--allow-env` does not admit." },
+    "template-no-value": { meaning: "A Levant template prints a variable that is not set.", severity: "warning" },
+    "unused-template": { meaning: "No instance uses a template or a pack.", severity: "warning", multiline: true },
   },
 } satisfies Area;

@@ -15,6 +15,8 @@ import { changesIn, type FieldChange, summaryOf } from "./diff.ts";
 import { changesBetween, changesTo } from "./equality.ts";
 import { healthProbe } from "./health.ts";
 import type { JobSpec } from "./identify.ts";
+import { asParsed, withPackMeta } from "./instance/carry-over.ts";
+import { inTemplate } from "./instance/locate.ts";
 import { type JobMemo, liveDigest, memoOfFiles, ranBefore } from "./memo.ts";
 import { isNoise } from "./noise.ts";
 import { type ParsedJob, parseJob } from "./parse.ts";
@@ -78,8 +80,24 @@ async function openIfPossible(
   }
 }
 
-export function compareJob(subject: JobSubject, context: PlanContext): Promise<Comparison<JobMemo>> {
-  return withMasking(subject, context, (secrets) => compareWithLive(subject, context, secrets));
+export async function compareJob(subject: JobSubject, context: PlanContext): Promise<Comparison<JobMemo>> {
+  try {
+    return await withMasking(subject, context, (secrets) => compareWithLive(subject, context, secrets));
+  } catch (error) {
+    const { origin } = subject.desired.spec;
+    throw origin && error instanceof HlxError && error.code === "job-invalid" ? inTemplate(error, origin) : error;
+  }
+}
+
+/** The job that the cluster should hold. For an instance, that may rest on what the cluster has held. */
+async function wantedJob(fresh: ParsedJob, live: Job, subject: JobSubject, cluster: Cluster): Promise<ParsedJob> {
+  const { address, desired, entry } = subject;
+  const { volatileTexts, keepsPackMeta } = desired.spec;
+  // Repairing drift must not draw new random values, which may well be passwords that are in use.
+  const isAsApplied = entry?.digest === desired.digest && entry.memo?.verified;
+  const applied = volatileTexts && isAsApplied ? await appliedVersion(cluster, address, entry) : undefined;
+  if (applied) return asParsed(applied);
+  return keepsPackMeta ? withPackMeta(fresh, live) : fresh;
 }
 
 async function compareWithLive(
@@ -90,13 +108,14 @@ async function compareWithLive(
   const { address, desired, entry } = subject;
   const { cluster, folder } = context;
   const { spec } = desired;
-  const [parsed, live] = await Promise.all([parseJob(cluster, spec), lookUp(context, subject)]);
+  const [fresh, live] = await Promise.all([parseJob(cluster, spec), lookUp(context, subject)]);
+  const parsed = live ? await wantedJob(fresh, live, subject, cluster) : fresh;
   const job = keepScaledCounts(parsed.asWritten, live);
   const liveFingerprint = fingerprint(live);
   const sameInputs = entry?.digest === desired.digest;
-  await secrets.locate(cluster, parsed, live);
-  const memo = memoOfFiles(spec, parsed);
-  const ranAlready = hasFinished(entry) && (sameInputs || ranBefore(entry.memo ?? {}, memo, parsed.asWritten));
+  await secrets.locate(cluster, fresh, live);
+  const memo = memoOfFiles(spec, fresh);
+  const ranAlready = hasFinished(entry) && (sameInputs || ranBefore(entry.memo ?? {}, memo, fresh.asWritten));
   if (!live && ranAlready) return { index: entry.index, memo, liveFingerprint };
 
   const result = await preview(desired, job, live, context);

@@ -1,4 +1,5 @@
 import type { Health, Live } from "../../engine/kind.ts";
+import type { Loader } from "../../folder/desired.ts";
 import { watchJobs } from "../../nomad/api/watch.ts";
 import type { KindDefinition } from "../definition.ts";
 import { healthProbe } from "./health.ts";
@@ -19,11 +20,18 @@ const health: Health = {
   isRunning: isJobRunning,
 };
 
+/** The engines are loaded only for a folder that has instances. */
+const instantiate: Loader["instantiate"] = (instanceJob, context) =>
+  (require("./instance/instantiate.ts") as typeof import("./instance/instantiate.ts")).instantiateJob(
+    instanceJob,
+    context,
+  );
+
 export const job: KindDefinition<JobSpec, Live, JobMemo> = {
   name: "job",
   isNamespaced: true,
   needsNode: false,
-  loader: { files: /\.(nomad|hcl|job|json)$/i, jsonKeys: ["job", "taskgroups"], identify: identifyJob },
+  loader: { files: /\.(nomad|hcl|job|json)$/i, jsonKeys: ["job", "taskgroups"], identify: identifyJob, instantiate },
   sync: jobSync,
   health,
   rights: jobRights,

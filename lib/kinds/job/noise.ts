@@ -2,6 +2,8 @@ import type { FieldChange } from "./diff.ts";
 import type { JobSpec } from "./identify.ts";
 
 const RANDOM = /[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}|\$2a\$\d\d\$[\w./]{53}/g;
+/** A shorter text turns up in other fields by chance. */
+const SHORTEST_VOLATILE = 4;
 
 export interface Circumstances {
   /** The job's files are as last applied, or have never been applied. */
@@ -21,8 +23,25 @@ export function isNoise(change: FieldChange, spec: JobSpec, { isUnedited, hasFin
   const expected = isUnedited ? withUnixEndings(after) : after;
   if (spec.hadCrlf && withUnixEndings(before) === expected) return true;
 
+  if (!spec.volatile || !isUnedited) return false;
   // `uuidv4()` and `bcrypt()` give a new value at each parse.
-  return Boolean(spec.volatile) && isUnedited && before.replace(RANDOM, "") === after.replace(RANDOM, "");
+  if (before.replace(RANDOM, "") === after.replace(RANDOM, "")) return true;
+  return before !== "" && differsOnlyIn(spec.volatileTexts?.reveal() ?? [], before, after);
+}
+
+/** Whether `before` is `after` with other text in the places of the volatile `texts`. */
+function differsOnlyIn(texts: string[], before: string, after: string): boolean {
+  const telling = texts.filter((text) => text.length >= SHORTEST_VOLATILE);
+  const [first = "", ...others] = telling.reduce((parts, text) => parts.flatMap((part) => part.split(text)), [after]);
+  const last = others.pop();
+  if (last === undefined || !before.startsWith(first)) return false;
+  let at = first.length;
+  for (const part of others) {
+    const found = before.indexOf(part, at);
+    if (found < 0) return false;
+    at = found + part.length;
+  }
+  return before.endsWith(last) && before.length - last.length >= at;
 }
 
 function withUnixEndings(text: string): string {

@@ -97,7 +97,9 @@ function submissionOf(spec: JobSpec, job: Job): JobSource | undefined {
   );
   const fits = (text: string): boolean => Buffer.byteLength(text) <= MAX_SUBMISSION_BYTES;
   const hasSecrets = spec.provenance.reveal()(NO_MARKS) !== undefined;
-  if (typeof source === "string" && addsNothing && !hasSecrets && fits(source))
+  // A repair submits the random values that were applied, and the text has new ones.
+  const isSameJob = spec.volatileTexts === undefined;
+  if (typeof source === "string" && addsNothing && !hasSecrets && isSameJob && fits(source))
     return { Source: source, Format: "hcl2" };
   const json = JSON.stringify({ Job: job }, (_key, value: unknown) => value ?? undefined, 2);
   return fits(json) ? { Source: json, Format: "json" } : undefined;

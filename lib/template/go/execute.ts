@@ -19,7 +19,7 @@ export interface Dialect {
   dropsNoValue?: boolean;
 }
 
-const NO_VALUE = "<no value>";
+export const NO_VALUE = "<no value>";
 type Jump = "break" | "continue" | undefined;
 
 export function execute(

@@ -11,6 +11,7 @@ import { PACK_FUNCTIONS } from "./functions.ts";
 import { type PackVariable, readPackVariables } from "./variables.ts";
 
 export const METADATA_FILE = "metadata.hcl";
+export const JOB_ENDING = ".nomad.tpl";
 const MAX_PACKS = 200;
 
 /** Paths are from the top of the project's folder. */
@@ -53,7 +54,7 @@ function loadNested(dir: string, alias: string | undefined, files: PackFiles, lo
 
   const paths = files.list(posix.join(dir, "templates")).map((path) => `templates/${path}`);
   const parse = (path: string): [string, ParsedFile] => [path, parseTemplate(required(path), PACK_FUNCTIONS)];
-  const templates = new Map(paths.filter((path) => path.endsWith(".nomad.tpl") || isHelper(path)).map(parse));
+  const templates = new Map(paths.filter((path) => path.endsWith(JOB_ENDING) || isHelper(path)).map(parse));
 
   const loadDependency = ({ name, alias, line }: PackDependency): Pack => {
     const vendored = posix.join(dir, "deps", name);

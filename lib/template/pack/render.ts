@@ -30,11 +30,6 @@ function membersOf(pack: Pack, path: string[] = []): Member[] {
   return [...pack.dependencies.flatMap((each) => membersOf(each, [...path, each.id])), { pack, path }];
 }
 
-/** The names by which inputs reach the pack: `count`, or `dependency.count`. */
-export function inputNamesOf(top: Pack): string[] {
-  return membersOf(top).flatMap(({ pack, path }) => pack.variables.map(({ name }) => [...path, name].join(".")));
-}
-
 export function jobsOf(top: Pack): PackJob[] {
   const members = membersOf(top);
   const nameOf = (path: string[], file: string): string => [top.id, ...path, file].join("/");

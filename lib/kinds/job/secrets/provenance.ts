@@ -1,11 +1,12 @@
+import { canonical } from "../../../core/digest.ts";
 import type { LoadContext } from "../../../folder/desired.ts";
 import type { JobInputs } from "../../../folder/inputs.ts";
 import type { Source } from "../../../folder/source.ts";
-import type { Body } from "../../../hcl/ast.ts";
 import { interceptReads } from "../../../hcl/intercept-reads.ts";
 import type { Input } from "../../../jobspec/inputs.ts";
+import type { JobText } from "../../../jobspec/job-text.ts";
 import { hasSecretName } from "../../../jobspec/secret-inputs.ts";
-import { type SecretTrace, traceSecrets } from "../../../jobspec/trace.ts";
+import { type SecretTrace, type TemplateSecrets, traceSecrets } from "../../../jobspec/trace.ts";
 import { type Marks, marksOfFile, marksOfInput, mergeMarks } from "../../../secrets/marks.ts";
 import type { JobOutline } from "../outline.ts";
 
@@ -21,14 +22,39 @@ export interface Provenance {
   trace?: SecretTrace;
 }
 
+/** A job's HCL. If a template rendered it, secrets may have gone into its very text. */
+export interface HclSource extends JobText {
+  template?: TemplateSecrets;
+  /** The marks that made anything secret while it was rendered. */
+  marks?: Marks;
+}
+
 export interface JobFile {
   source: Source;
   /** Missing for a job in JSON. */
-  hcl?: { body: Body; readsSecretFile: boolean };
+  hcl?: HclSource;
+  readsSecretFile?: boolean;
+}
+
+/** Traces the job now, and again only when the ledger remembers a mark that hlx.hcl has dropped. */
+export function tracer(
+  file: JobFile,
+  context: LoadContext,
+  reread?: (marks: Marks) => HclSource,
+): (remembered: Marks) => Provenance | undefined {
+  const { source, readsSecretFile } = file;
+  const { sensitive } = context.config;
+  const provenance = provenanceOf(file, context, sensitive);
+  return (remembered) => {
+    const marks = mergeMarks(sensitive, remembered);
+    if (canonical(marks) === canonical(sensitive)) return provenance;
+    return provenanceOf({ source, hcl: reread?.(marks), readsSecretFile }, context, marks);
+  };
 }
 
 /** Undefined for a job that no secret reaches. `marks` are those of hlx.hcl, and any that the ledger remembers. */
-export function provenanceOf({ source, hcl }: JobFile, context: LoadContext, marks: Marks): Provenance | undefined {
+function provenanceOf(file: JobFile, context: LoadContext, marks: Marks): Provenance | undefined {
+  const { source, hcl, readsSecretFile = false } = file;
   const used: Marks = { inputs: [], files: [] };
   const isMarkedFile = (file: string, known: string[]): boolean => {
     const globs = [...known, ...marksOfFile(marks, file)];
@@ -52,10 +78,10 @@ export function provenanceOf({ source, hcl }: JobFile, context: LoadContext, mar
   });
 
   const isSecretFile = isMarkedFile(source.file, source.marks) || source.isSecret;
-  const hasSecretFile = isSecretFile || hcl?.readsSecretFile === true || marks.files.length > 0;
-  const trace = hcl && traceSecrets(source.text(), hcl.body, { input, isMarked, files, hasSecretFile });
+  const hasSecretFile = isSecretFile || readsSecretFile || marks.files.length > 0;
+  const trace = hcl && traceSecrets(hcl, { input, isMarked, files, hasSecretFile }, hcl.template);
   const sources = [...(isSecretFile ? [source.file] : []), ...(trace?.sources ?? [])];
-  return sources.length > 0 ? { marks: mergeMarks(used), sources, isSecretFile, trace } : undefined;
+  return sources.length > 0 ? { marks: mergeMarks(used, hcl?.marks), sources, isSecretFile, trace } : undefined;
 }
 
 /** A job's inputs, each flagged as secret if any part of it is, so that an error in evaluating it does not quote it. */

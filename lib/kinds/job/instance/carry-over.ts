@@ -1,0 +1,21 @@
+// What the job of an instance takes from the cluster, since its template could not give it again.
+import type { Job } from "../../../nomad/api/jobs.ts";
+import type { ParsedJob } from "../parse.ts";
+import { BOOKKEEPING } from "../shape.ts";
+
+/** What nomad-pack adds to the meta of each job that it runs. */
+const PACK_META = ["path", "name", "registry", "deployment_name", "job", "version"].map((key) => `pack.${key}`);
+
+/** A job's meta is in the environment of its tasks, so dropping these keys would restart them all. */
+export function withPackMeta(parsed: ParsedJob, live: Job): ParsedJob {
+  const kept = Object.entries(live.Meta ?? {}).filter(([key]) => PACK_META.includes(key));
+  if (kept.length === 0) return parsed;
+  const add = (job: Job): Job => ({ ...job, Meta: { ...job.Meta, ...Object.fromEntries(kept) } });
+  return { asWritten: add(parsed.asWritten), withDefaults: add(parsed.withDefaults) };
+}
+
+/** A stored version as the job to compare with and to submit. It has the random values and times that were applied. */
+export function asParsed(version: Job): ParsedJob {
+  const job = Object.fromEntries(Object.entries(version).filter(([key]) => !BOOKKEEPING.includes(key))) as Job;
+  return { asWritten: job, withDefaults: job };
+}
