@@ -16,6 +16,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
   },
   "Look:": {
     validate: () => import("./validate.ts"),
+    render: () => import("./render.ts"),
     status: () => import("./status.ts"),
     graph: () => import("./graph.ts"),
     history: () => import("./history.ts"),

@@ -1,7 +1,7 @@
 import type { Address } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import { didYouMean } from "../core/words.ts";
-import type { Dependency, DesiredObject } from "../folder/desired.ts";
+import { type Dependency, type DesiredObject, placeIn } from "../folder/desired.ts";
 import { isDenied } from "../nomad/failure.ts";
 import type { PlanContext } from "./context.ts";
 import type { Graph } from "./graph.ts";

@@ -17,7 +17,8 @@ export interface Scope {
 
 export function scopeOfRun(graph: Graph, entries: ReadonlyMap<Address, Entry>, options: PlanOptions): Scope {
   const { targets = [], replace = [], skip } = options;
-  const matching = (glob: string): Address[] => addressesMatching(glob, graph, entries);
+  const matching = (glob: string): Address[] =>
+    addressesMatching(glob, [...new Set([...graph.objects.keys(), ...entries.keys()])]);
   const replaced = new Set(replace.flatMap(matching));
   const chosen = [...targets.flatMap(matching), ...replaced];
   const targeted = targets.length > 0 ? withPrerequisites(chosen, graph, entries) : undefined;
@@ -32,8 +33,8 @@ export function scopeOfRun(graph: Graph, entries: ReadonlyMap<Address, Entry>, o
   };
 }
 
-function addressesMatching(glob: string, graph: Graph, entries: ReadonlyMap<Address, Entry>): Address[] {
-  const all = [...new Set([...graph.objects.keys(), ...entries.keys()])];
+/** Throws if there are none. */
+export function addressesMatching(glob: string, all: Address[]): Address[] {
   const matches = all.filter((address) => matchesGlob(glob, address));
   if (matches.length > 0) return matches;
   const sameName = all.find((address) => address.endsWith(`/${glob}`));

@@ -14,6 +14,9 @@ type Accident = Pick<Finding, "code" | "message" | "hint" | "file" | "address">;
  * Returns an error if that looks like an accident, and undefined if someone removed it on purpose.
  */
 export function accidentBehindAbsence(folder: Folder, address: Address, file: string): Finding | undefined {
+  // The error of an instance lies in its template, and not in the file that declared the job.
+  const told = folder.errorOf(file);
+  if (told) return { ...told, address };
   const accident = folder.declared.has(file) ? cutShort(folder, address, file) : lost(folder, address, file);
   return accident && { severity: "error", address, file, ...accident };
 }

@@ -11,7 +11,7 @@ export function walkBody(body: Body, visit: (expression: Expression) => void): v
   for (const block of body.blocks) walkBody(block.body, visit);
 }
 
-function childrenOf(expression: Expression): (Expression | undefined)[] {
+export function childrenOf(expression: Expression): (Expression | undefined)[] {
   switch (expression.kind) {
     case "literal":
     case "variable":

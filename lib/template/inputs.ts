@@ -29,6 +29,8 @@ export interface TemplateInputs {
   allNames: string[];
   /** Is told of each variable that holds a secret, with the texts to mask. */
   noteSecret(name: string, texts: string[]): void;
+  /** Is told of each declared variable that has neither a value nor a default. */
+  noteUnset(name: string): void;
 }
 
 const WORDS = new WeakMap<TemplateFile, Set<string>>();

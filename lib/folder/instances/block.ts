@@ -5,7 +5,8 @@ import { didYouMean, listOf } from "../../core/words.ts";
 import { type Block, findAttribute } from "../../hcl/ast.ts";
 import { asString } from "../../hcl/convert.ts";
 import { evaluateAttribute } from "../../hcl/evaluate.ts";
-import { Evaluation, type Scope } from "../../hcl/evaluation.ts";
+import { Evaluation, type Globals, type Scope } from "../../hcl/evaluation.ts";
+import { invalid } from "../../hcl/fault.ts";
 import type { FileHost } from "../../hcl/files.ts";
 import { isNumber, Mapping, Sequence, type Value } from "../../hcl/value.ts";
 
@@ -13,6 +14,12 @@ export const ENGINES = ["nomad", "pack", "terraform", "levant"] as const;
 export type Engine = (typeof ENGINES)[number];
 
 const KEYS = ["source", "engine", "for_each", "job_id", "namespace", "vars", "var_files"];
+
+const NO_GLOBALS: Globals = {
+  members: () => undefined,
+  member: () => undefined,
+  fallback: () => invalid("An instance can refer only to each.key and each.value, and only with for_each"),
+};
 
 /** An `instance` block, for one element of its `for_each`. */
 export interface Instance {
@@ -147,10 +154,10 @@ export class InstanceBlock {
     if (!attribute) return null;
     if (attribute.expression.kind === "literal") return attribute.expression.value;
     const run = new Evaluation({ strict: true, functions: true, files: this.files });
+    run.globals = NO_GLOBALS;
     const value = evaluateAttribute(run, attribute, scope);
     run.finish();
-    if (!run.volatile) return value;
-    throw this.#fault(key, `${key} would be different on every run.`, "Call uuidv4() or bcrypt() in the job instead.");
+    return value;
   }
 
   #fault(key: string, message: string, hint?: string): HlxError {

@@ -56,6 +56,8 @@ export class Instances {
   readonly #instantiate: NonNullable<Loader["instantiate"]>;
   /** What an instance that is broken may have meant for its source. */
   readonly #suspected = new Set<string>();
+  /** Each source that has loaded, as it is written. */
+  readonly #found = new Set<string>();
   /** A template that has run into a limit would do so again for each of its instances. */
   readonly #runaways = new Map<JobTemplate, HlxError>();
   #jobCount = 0;
@@ -101,8 +103,10 @@ export class Instances {
       if (reading instanceof HlxError) errors.push(reading);
       else member.keyless = reading;
     }
+    errors.push(...clashesAmong(members));
     if (errors.length > 0) this.#suspectSources(source, paths);
-    return { objects: members.flatMap(({ keyless }) => keyless?.object ?? []), errors: distinct(errors) };
+    const objects = members.flatMap(({ keyless }) => keyless?.object ?? []);
+    return { objects, errors: distinct(errors) };
   }
 
   /** The objects of a loaded file, with those read again that rested on encrypted files. */
@@ -166,6 +170,7 @@ export class Instances {
     const line = block.lineOf("source");
     try {
       const templates = this.#templates.of(wanted, paths);
+      if (templates) this.#found.add(wanted.source);
       if (templates) return templates;
     } catch (error) {
       if (error instanceof HlxError && error.place.file === undefined) error.place.line ??= line;
@@ -182,6 +187,7 @@ export class Instances {
   #suspectSources(source: Source, paths: InstancePaths): void {
     const text = Buffer.from(source.bytes).toString();
     for (const [, written = ""] of text.matchAll(/^\s*source\s*=\s*"([^"\n]*)/gm)) {
+      if (this.#found.has(written)) continue;
       for (const file of paths.mayMean(written, this.setting.files)) this.#suspected.add(file);
     }
   }
@@ -231,6 +237,21 @@ function refuseSettings({ attributes, blocks }: Body): void {
           }),
       ),
   );
+}
+
+/** Two members with one address are most often two keys of a `for_each` that lacks a job_id. Neither is deployed. */
+function clashesAmong(members: Member[]): HlxError[] {
+  const certain = members.filter(({ keyless }) => keyless?.object && !keyless.object.encrypted?.guessed);
+  return [...Map.groupBy(certain, ({ keyless }) => keyless?.object?.address)].flatMap(([address, same]) => {
+    const [first, second] = same.map(({ job }) => job.instance);
+    if (!first || !second) return [];
+    for (const member of same) member.keyless = undefined;
+    const by = first === second ? `by two templates of ${first.title}` : `by ${first.title} and by ${second.title}`;
+    return new HlxError("duplicate", `${address} is declared twice: ${by}.`, {
+      line: second.line,
+      hint: "Give each job its own name or namespace. job_id and namespace apply to every job of a source.",
+    });
+  });
 }
 
 /** Adds any expected failure of `work` to `errors`. One with no place of its own is the block's. */

@@ -2,7 +2,7 @@
 import { dirname, join, posix, resolve } from "node:path";
 import { matchesGlob } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
-import { isSlip } from "../endings.ts";
+import { isTypo } from "../endings.ts";
 import type { Source } from "../source.ts";
 import type { SourceCache } from "../source-cache.ts";
 import { exists, targetType } from "../tree/file-tree.ts";
@@ -53,7 +53,7 @@ export class InstancePaths {
     return this.filesIn(dir, { matches, ending, depth }).map((file) => join(dir, file));
   }
 
-  /** The matching files under a folder, relative to it. One that a slip in its `ending` keeps out is an error. */
+  /** The matching files under a folder, relative to it. One that a typo in its `ending` keeps out is an error. */
   filesIn(dir: string, { matches, ending, depth = Number.POSITIVE_INFINITY }: FileFilter): string[] {
     const { boundary } = this.sources;
     const nameOf = (file: string): string => this.sources.nameOf(join(dir, file));
@@ -64,7 +64,7 @@ export class InstancePaths {
         if (/^\.|^node_modules$/.test(posix.basename(file))) return false;
         if (isDirectory) return file.split("/").length < depth;
         if (matches(file)) return true;
-        if (hasSlipInEnding(file, ending, matches)) misnamed.push(file);
+        if (hasTypoInEnding(file, ending, matches)) misnamed.push(file);
         return false;
       },
       onFault(file, error) {
@@ -72,21 +72,21 @@ export class InstancePaths {
         throw error;
       },
     });
-    const [slip] = misnamed;
-    if (slip === undefined) return files;
+    const [typo] = misnamed;
+    if (typo === undefined) return files;
     throw new HlxError("misnamed", `This file is left out of its instance, and its ending is very like ${ending}.`, {
-      file: nameOf(slip),
+      file: nameOf(typo),
       hint: "Correct its name. To leave it out on purpose, end its name in .disabled.",
     });
   }
 
-  /** Those of the `known` files that a path or a glob names, or would name but for a slip or a move. */
+  /** Those of the `known` files that a path or a glob names, or would name but for a typo or a move. */
   mayMean(written: string, known: string[]): string[] {
     const meant = this.#bases.map((base) => this.sources.nameOf(resolve(base, written)));
     const isNear = (file: string, path: string): boolean =>
       matchesGlob(path, file) ||
       file.startsWith(`${path}/`) ||
-      isSlip(path, file) ||
+      isTypo(path, file) ||
       posix.basename(path) === posix.basename(file);
     return known.filter((file) => !isInstanceFile(file) && meant.some((path) => isNear(file, path)));
   }
@@ -99,11 +99,11 @@ export interface FileFilter {
   depth?: number;
 }
 
-function hasSlipInEnding(file: string, ending: string, matches: FileFilter["matches"]): boolean {
+function hasTypoInEnding(file: string, ending: string, matches: FileFilter["matches"]): boolean {
   // An editor's backup is one character from the real name too.
   if (ending === "" || file.endsWith("~")) return false;
   return [-1, 0, 1].some((extra) => {
     const cut = file.length - ending.length - extra;
-    return cut > 0 && isSlip(file.slice(cut), ending) && matches(file.slice(0, cut) + ending);
+    return cut > 0 && isTypo(file.slice(cut), ending) && matches(file.slice(0, cut) + ending);
   });
 }

@@ -32,7 +32,10 @@ export function isNoise(change: FieldChange, spec: JobSpec, { isUnedited, hasFin
 /** Whether `before` is `after` with other text in the places of the volatile `texts`. */
 function differsOnlyIn(texts: string[], before: string, after: string): boolean {
   const telling = texts.filter((text) => text.length >= SHORTEST_VOLATILE);
-  const [first = "", ...others] = telling.reduce((parts, text) => parts.flatMap((part) => part.split(text)), [after]);
+  const [first = "", ...others] = telling.reduce<string[]>(
+    (parts, text) => parts.flatMap((part) => part.split(text)),
+    [after],
+  );
   const last = others.pop();
   if (last === undefined || !before.startsWith(first)) return false;
   let at = first.length;

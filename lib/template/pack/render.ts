@@ -65,6 +65,7 @@ function contextOf({ pack, path }: Member, inputs: TemplateInputs): PackContext 
     const input = inputs.get(name);
     const value = valueOfVariable(variable, input);
     if (value !== undefined && value !== null && !input.isEncrypted) validate(variable, value);
+    if (value === undefined && !input.isEncrypted) inputs.noteUnset(name);
     const known = value === undefined && input.isEncrypted ? STAND_IN : fromHcl(value ?? null, true);
     setVariable(variables, variable.name, known, { name, input, inputs });
   }

@@ -1,4 +1,5 @@
 // What the job of an instance takes from the cluster, since its template could not give it again.
+import { isRecord } from "../../../core/data.ts";
 import type { Job } from "../../../nomad/api/jobs.ts";
 import type { ParsedJob } from "../parse.ts";
 import { BOOKKEEPING } from "../shape.ts";
@@ -8,10 +9,14 @@ const PACK_META = ["path", "name", "registry", "deployment_name", "job", "versio
 
 /** A job's meta is in the environment of its tasks, so dropping these keys would restart them all. */
 export function withPackMeta(parsed: ParsedJob, live: Job): ParsedJob {
-  const kept = Object.entries(live.Meta ?? {}).filter(([key]) => PACK_META.includes(key));
+  const kept = Object.entries(metaOf(live)).filter(([key]) => PACK_META.includes(key));
   if (kept.length === 0) return parsed;
-  const add = (job: Job): Job => ({ ...job, Meta: { ...job.Meta, ...Object.fromEntries(kept) } });
+  const add = (job: Job): Job => ({ ...job, Meta: { ...metaOf(job), ...Object.fromEntries(kept) } });
   return { asWritten: add(parsed.asWritten), withDefaults: add(parsed.withDefaults) };
+}
+
+function metaOf({ Meta }: Job): object {
+  return isRecord(Meta) ? Meta : {};
 }
 
 /** A stored version as the job to compare with and to submit. It has the random values and times that were applied. */

@@ -3,6 +3,7 @@ import type { Code } from "../../../core/codes/index.ts";
 import { digestOf } from "../../../core/digest.ts";
 import { HlxError, type Place } from "../../../core/error.ts";
 import type { Finding } from "../../../core/finding.ts";
+import { listOf } from "../../../core/words.ts";
 import type { DesiredObject, LoadContext } from "../../../folder/desired.ts";
 import { UNKNOWN_KIND } from "../../../folder/identify.ts";
 import type { Includes } from "../../../folder/includes.ts";
@@ -169,7 +170,12 @@ class Instantiation {
       if (line === undefined) return { file };
       return rendered ? (rendered.placeOf(line, column) ?? { file }) : { file, line, column };
     };
-    return { title: this.job.instance.title, locate };
+    const unset = [...this.#rendering.unset];
+    const hint =
+      unset.length > 0
+        ? `The pack has no default for ${listOf(unset)}, which the instance may need to set.`
+        : undefined;
+    return { title: this.job.instance.title, hint, locate };
   }
 
   /** Reading rendered text as HCL knows nothing of the secrets in it, so its errors may quote them. */

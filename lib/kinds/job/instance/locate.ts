@@ -5,6 +5,8 @@ import { Faults } from "../../../core/finding.ts";
 export interface JobOrigin {
   /** As in `instance "shop" (key "a")`. */
   title: string;
+  /** A likely cause of any error in the job. */
+  hint?: string;
   /** The place in a template that wrote this place of the job. With no line, that of the job as a whole. */
   locate(line: number | undefined, column?: number): Place;
 }
@@ -13,7 +15,8 @@ export interface JobOrigin {
 export function inTemplate(error: HlxError, origin: JobOrigin, mask = (text: string): string => text): HlxError {
   const move = ({ code, message, hint, place }: HlxError): HlxError => {
     const located = place.file === undefined ? origin.locate(place.line, place.column) : place;
-    const details = { ...located, input: place.input, hint: hint && mask(hint) };
+    const hints = [hint && mask(hint), origin.hint].filter(Boolean);
+    const details = { ...located, input: place.input, hint: hints.join(" ") || undefined };
     return new HlxError(code, `${mask(message)} This is in ${origin.title}.`, details);
   };
   if (!(error instanceof Faults)) return move(error);

@@ -17,6 +17,8 @@ export class Rendering {
   /** Where its secrets come from: `var.NAME`, `env.NAME`, or a file's path. */
   readonly secretSources = new Set<string>();
   readonly secretValues = new Set<string>();
+  /** The variables of a pack that have neither a value nor a default. Many packs mean those to be optional. */
+  readonly unset = new Set<string>();
   /** The marks that make any of it secret. */
   readonly marksUsed: Marks = { inputs: [], files: [] };
 
@@ -42,6 +44,7 @@ export class Rendering {
     return {
       ...this.inputs.names(),
       get: (name) => this.#input(name),
+      noteUnset: (name) => this.unset.add(name),
       noteSecret: (name, texts) => {
         this.secretSources.add(`var.${name}`);
         for (const text of texts) this.secretValues.add(text);
