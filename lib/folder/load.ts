@@ -136,16 +136,11 @@ export function loadFiles(
     ...findUnusedTemplates({
       sources,
       unread: [...skipped.keys()].filter((file) => skipped.get(file) === OTHER_ENDING || unrecognised.has(file)),
-      jobFindings: [...failed.values(), ...findingsOfObjects(declared)].flat(),
+      errors: [...failed.values()].flat(),
       isUsed: (file) => sources.used.has(file) || instances?.isInPack(file) === true || instanceFiles.includes(file),
     }),
   ];
   return { declared, skipped, unrecognised, findings, failed, instances, readInstances, sources, kinds, context };
-}
-
-function findingsOfObjects(declared: Map<string, DesiredObject[]>): Finding[][] {
-  const objects = [...declared.values()].flat();
-  return objects.map(({ file, findings = [] }) => findings.map((finding) => ({ file, ...finding })));
 }
 
 /** Repositories hold large JSON of every sort. Unless its name or place marks it, one that cannot be read is skipped. */

@@ -240,6 +240,13 @@ test("an input that the source does not declare gets a warning, and for_each may
   expect(findings[0].message).toContain('Did you mean "tier"?');
 });
 
+test("a job file that parses but holds a placeholder is told of the block that would render it", async () => {
+  const work = workFolder({ "web.nomad": jobFile("web", { env: { A: '"[[ .tier ]]"' } }) });
+  const [{ hint }] = (await work.validate()).findings;
+  work.write("hlx.hcl", hint.slice(hint.indexOf('instance "')));
+  expect((await work.run(["render", "--var", "tier=gold"])).stdout).toContain('A = "gold"');
+});
+
 test.each(["pack", "levant", "terraform"] as const)(
   "an unused %s template gets a finding, whose block makes it load",
   async (engine) => {

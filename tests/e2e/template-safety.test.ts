@@ -40,8 +40,8 @@ describe("errors give the template's own file and line", () => {
       expect(findings).toMatchObject([{ file, line }]);
       return findings[0];
     };
-    expect((await placeOf("no_such_key = 1", "no_such_key")).code).toBe("job-invalid");
-    expect((await work.run(["plan"])).output).toContain("| no_such_key = 1");
+    expect((await placeOf("no_such_thing = 1", "no_such_thing")).code).toBe("job-invalid");
+    expect((await work.run(["plan"])).output).toContain("| no_such_thing = 1");
     expect((await placeOf("resources {\nmemory = 1\n}", 'job "web"')).message).toMatch(/MemoryMB.*instance "web"/);
     expect((await placeOf("user = = 1", "user =")).code).toBe("syntax");
     expect((await placeOf('user = file("gone.txt")', "user =")).code).toBe("file-missing");
@@ -50,7 +50,7 @@ describe("errors give the template's own file and line", () => {
   });
 
   test("an error in a pack's helper is the helper's, once for all instances", async () => {
-    const helper = '\n\n[[ define "bad" ]]no_such_key = 1[[ end ]]\n[[ define "worse" ]][[ fail "stop" ]][[ end ]]';
+    const helper = '\n\n[[ define "bad" ]]no_such_thing = 1[[ end ]]\n[[ define "worse" ]][[ fail "stop" ]][[ end ]]';
     const files = (name: string) => ({
       ...pack("p", {}, { "_h.tpl": helper, "a.nomad.tpl": jobFile("a", { task: `[[ template "${name}" . ]]` }) }),
       "hlx.hcl": instance("p", {

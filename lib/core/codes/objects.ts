@@ -18,6 +18,7 @@ export const OBJECT_CODES = {
     placeholder: {
       meaning: "A Levant, Jinja or Terraform placeholder is left in a job.",
       severity: "warning",
+      multiline: true,
       quotes: "any-input",
     },
     unplaceable: { meaning: "Nomad cannot place a group as things stand.", severity: "warning", quotes: "any-input" },

@@ -113,6 +113,7 @@ export class InstanceBlock {
     if (source === undefined) throw this.#fault("source", "source is required.", "Name a file, a glob or a pack.");
     const vars = this.#value("vars", scope) ?? new Mapping(new Map());
     if (!(vars instanceof Mapping)) throw this.#fault("vars", "vars must be a map.");
+    const [jobId, namespace] = ["job_id", "namespace"].map((key) => this.#text(key, scope));
     const varFiles = this.#value("var_files", scope);
     return {
       title,
@@ -120,8 +121,8 @@ export class InstanceBlock {
       line: this.block.line,
       source,
       engine: this.#engine(scope),
-      jobId: this.#text("job_id", scope),
-      namespace: this.#text("namespace", scope),
+      jobId,
+      namespace,
       vars: vars.entries,
       varFiles: varFiles === null ? undefined : this.#textsIn(varFiles, "var_files", "a list of strings"),
     };

@@ -2,6 +2,7 @@
 import { posix, sep } from "node:path";
 import { HlxError } from "../../core/error.ts";
 import type { Finding } from "../../core/finding.ts";
+import { quote } from "../../hcl/literal.ts";
 import type { SourceCache } from "../source-cache.ts";
 import type { Engine } from "./block.ts";
 
@@ -17,14 +18,14 @@ export interface TemplateSearch {
   sources: SourceCache;
   /** The files that declare nothing and were not left out on purpose. */
   unread: string[];
-  /** What loading the job files found. One that does not parse, or holds a placeholder, may be a template. */
-  jobFindings: Finding[];
+  /** A job file that does not parse may be a template. */
+  errors: Finding[];
   isUsed(file: string): boolean;
 }
 
-export function findUnusedTemplates({ sources, unread, jobFindings, isUsed }: TemplateSearch): Finding[] {
-  const suspects = jobFindings.flatMap(({ code, file = "", line }) => {
-    if ((code !== "syntax" && code !== "placeholder") || isUsed(file)) return [];
+export function findUnusedTemplates({ sources, unread, errors, isUsed }: TemplateSearch): Finding[] {
+  const suspects = errors.flatMap(({ code, file = "", line }) => {
+    if (code !== "syntax" || isUsed(file)) return [];
     const source = sources.cached(file);
     const engine = source?.mentions(JOB_BLOCK) && engineOfLine(source.excerpt(line) ?? "");
     return engine ? [[file, engine] as const] : [];
@@ -71,19 +72,19 @@ function engineOf(file: string, sources: SourceCache): Engine | undefined {
 
 function unused(file: string, source: string, engine: Engine): Finding {
   const what = { pack: "pack", levant: "Levant template", terraform: "Terraform template", nomad: "template" }[engine];
-  const name = posix.basename(source).split(".")[0] || "main";
-  const isImplied = engine === "pack" || (engine === "terraform" && /\.tftpl$/i.test(source));
-  const block = [
-    `instance ${JSON.stringify(name)} {`,
-    `  source = ${JSON.stringify(source)}`,
-    ...(isImplied ? [] : [`  engine = "${engine}"`]),
-    "}",
-  ];
   return {
     severity: "warning",
     code: "unused-template",
     file,
     message: `No instance uses this ${what}, so it is not rendered.`,
-    hint: ["List it in .hlxignore, or add this to hlx.hcl:", ...block].join("\n"),
+    hint: `List it in .hlxignore, or add this to hlx.hcl:\n${instanceBlockFor(source, engine)}`,
   };
+}
+
+/** The smallest block that renders a source, which is given from the top folder. */
+export function instanceBlockFor(source: string, engine: Engine): string {
+  const name = posix.basename(source).split(".")[0] || "main";
+  const isImplied = engine === "pack" || (engine === "terraform" && /\.tftpl$/i.test(source));
+  const settings = [`source = ${quote(source)}`, ...(isImplied ? [] : [`engine = "${engine}"`])];
+  return [`instance ${quote(name)} {`, ...settings.map((line) => `  ${line}`), "}"].join("\n");
 }

@@ -5,10 +5,11 @@ import { type Finding, throwAll } from "../../core/finding.ts";
 import type { DesiredObject, LoadContext } from "../../folder/desired.ts";
 import type { Includes } from "../../folder/includes.ts";
 import type { JobInputs } from "../../folder/inputs.ts";
+import { instanceBlockFor } from "../../folder/instances/unused.ts";
 import type { Source } from "../../folder/source.ts";
 import type { Block, Body } from "../../hcl/ast.ts";
 import type { Tree } from "../../hcl/tree.ts";
-import { findPlaceholders } from "../../jobspec/placeholders.ts";
+import { findPlaceholders, type Placeholder } from "../../jobspec/placeholders.ts";
 import { prepareJob } from "../../jobspec/prepare.ts";
 import { type Marks, NO_MARKS } from "../../secrets/marks.ts";
 import { Secret } from "../../secrets/secret.ts";
@@ -28,6 +29,7 @@ export interface HclJob {
   includes: Includes;
   /** What its digest covers beside its inputs and includes. */
   digested: (string | Uint8Array)[];
+  isInstance?: boolean;
   /** A template has been filled in already, so what looks like a placeholder in it is meant. */
   isRendered?: boolean;
   /** Is charged for evaluating it. */
@@ -109,7 +111,7 @@ export function readHclJob(job: HclJob, context: LoadContext): DesiredObject<Job
       code: "placeholder",
       line,
       message: `${source.isSecret ? "This" : placeholder} looks like a ${tool} placeholder. hlx would submit it as it stands.`,
-      hint: "Replace it with an input: declare a variable block and use var.NAME.",
+      hint: placeholderHint(tool, source.file, job.isInstance),
     }),
   );
   const stillEncrypted = {
@@ -131,6 +133,14 @@ export function readHclJob(job: HclJob, context: LoadContext): DesiredObject<Job
     secretNames: provenance && new Secret(secretNamesIn(outline, provenance)),
     encrypted: sources.length > 0 ? stillEncrypted : undefined,
   };
+}
+
+function placeholderHint(tool: Placeholder["tool"], file: string, isInstance = false): string {
+  const asInput = "Replace it with an input: declare a variable block and use var.NAME.";
+  if (tool === "Jinja") return asInput;
+  const engine = tool === "Levant" ? "levant" : "terraform";
+  if (isInstance) return `${asInput} Or set engine = "${engine}" in its instance.`;
+  return `${asInput} Or have the file rendered, by adding this to hlx.hcl:\n${instanceBlockFor(file, engine)}`;
 }
 
 /** The attribute that decides the job's address, if its value is not known. */

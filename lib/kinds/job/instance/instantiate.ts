@@ -130,7 +130,7 @@ class Instantiation {
     const { source } = template;
     const parts = { source, inputs: this.#inputs, includes: this.#includes, digested: this.#digested() };
     const object = readHclJob(
-      { ...parts, hcl, reread, isRendered: this.#rendered !== undefined, budget },
+      { ...parts, hcl, reread, isInstance: true, isRendered: this.#rendered !== undefined, budget },
       this.context,
     );
     if (!object) {
