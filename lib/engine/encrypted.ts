@@ -30,6 +30,7 @@ export async function resolveEncrypted(folder: Folder, entries: [Address, Entry]
   const byFile = Map.groupBy(encrypted.length > 0 ? entries : [], ([, entry]) => entry.file);
 
   const resolve = async ([file, objects]: [string, DesiredObject[]]): Promise<DesiredObject[]> => {
+    /** The object as the ledger knows it from this file. With `sameInputs`, only if its files have not changed. */
     const recall = (object: DesiredObject, sameInputs: boolean): DesiredObject[] => {
       if (!object.encrypted) return [object];
       const fits = ([address, { digest }]: [Address, Entry]): boolean =>
@@ -63,7 +64,8 @@ export async function resolveEncrypted(folder: Folder, entries: [Address, Entry]
       };
       return objects.flatMap((object, position) => {
         const known = recalled[position]?.length ? recalled[position] : recallEdited(object);
-        if (known.length > 0 || kindOf(object.address) !== UNKNOWN_KIND) return known.length > 0 ? known : [object];
+        if (known.length > 0) return known;
+        if (kindOf(object.address) !== UNKNOWN_KIND) return [object];
         const hint = `${error.hint ?? ""} If the file is not for Nomad, list it in .hlxignore.`.trim();
         resolved.unopened.push(new HlxError(error.code, error.message, { ...error.place, hint }));
         return [];

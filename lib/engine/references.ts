@@ -10,7 +10,7 @@ import type { PlanBuilder } from "./plan-builder.ts";
 
 export interface RequiredReference {
   dependency: Dependency;
-  /** The first object that has this need. */
+  /** The first object that refers to it. */
   by: DesiredObject;
 }
 
@@ -35,7 +35,11 @@ export async function provide(
 ): Promise<void> {
   const address = dependency.key;
   const toPurge = context.toPurge.has(address);
-  if (!(listing instanceof Map) || (listing.has(address) && (kind.loader.imply || !toPurge))) return;
+  // A token that cannot see the kind cannot tell, so Nomad will decide.
+  if (!(listing instanceof Map)) return;
+  // An object of a kind that can be implied is forgotten rather than purged, so it stays in the cluster.
+  const willRemain = listing.has(address) && (kind.loader.imply !== undefined || !toPurge);
+  if (willRemain) return;
   if (!kind.loader.imply) {
     const known = [...listing.keys(), ...context.objects.keys()].filter((each) => each !== address);
     const where = toPurge ? "which this plan would purge" : "which is neither in the folder nor in the cluster";

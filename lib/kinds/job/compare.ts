@@ -31,7 +31,8 @@ type JobSubject<Spec = JobSpec> = Subject<Spec, Live, JobMemo>;
 
 /** Undefined only if the job surely is absent: for a token with narrow rights, the list proves nothing. */
 async function lookUp(context: PlanContext, { address, live }: Omit<Owned, "entry">): Promise<Job | undefined> {
-  return live || !listProvesAbsence(address, context) ? readJob(context.cluster.client, scopeOf(address)) : undefined;
+  if (!live && listProvesAbsence(address, context)) return undefined;
+  return readJob(context.cluster.client, scopeOf(address));
 }
 
 function hasFinished(entry: Entry<JobMemo> | undefined): entry is Entry<JobMemo> {
@@ -49,7 +50,8 @@ export async function compareEncryptedJob(
 ): Promise<Comparison<JobMemo> | UnknownDiff> {
   const { address, desired, entry } = subject;
   const sameInputs = entry?.digest === desired.digest;
-  if (sameInputs && !(entry.memo?.verified && areSecretsRecorded(desired, entry.memo))) {
+  const isEntryComplete = entry?.memo?.verified && areSecretsRecorded(desired, entry.memo);
+  if (sameInputs && !isEntryComplete) {
     // The entry may record an edit that never shipped, or lack a new mark. Only a run with the key can mend that.
     const opened = await openIfPossible(desired, context);
     if (opened) return compareJob({ ...subject, desired: opened }, context);
@@ -185,8 +187,8 @@ async function findChanges(sides: Sides, { cluster, options }: PlanContext): Pro
   if (!entry?.memo?.verified) return compareWhole();
 
   const applied = entry.memo;
-  const isDigestTelling = applied.sent !== undefined && !desired.spec.volatile;
-  const isFileAsApplied = isDigestTelling ? applied.sent === memo.sent : entry.digest === desired.digest;
+  const canCompareDigests = applied.sent !== undefined && !desired.spec.volatile;
+  const isFileAsApplied = canCompareDigests ? applied.sent === memo.sent : entry.digest === desired.digest;
   const isLiveAsApplied = applied.live ? applied.live === fingerprint(live) : live.JobModifyIndex === entry.index;
   if (isFileAsApplied && isLiveAsApplied) {
     // This very job was stored as that one. Only a newer Nomad could store it differently, which --full looks for.
@@ -202,7 +204,7 @@ async function findChanges(sides: Sides, { cluster, options }: PlanContext): Pro
     return handEdits.filter((change) => !ignores(change));
   }
   // Only the planner can tell a setting of zero from none, so without it an edit gets the benefit of the doubt.
-  return isLiveAsApplied && isDigestTelling && !plan ? [UNSEEN_EDIT] : [];
+  return isLiveAsApplied && canCompareDigests && !plan ? [UNSEEN_EDIT] : [];
 }
 
 function secretInJob(fields: string[]): Finding {

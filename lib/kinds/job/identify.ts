@@ -72,15 +72,16 @@ function readJobFile(source: Source, context: LoadContext): DesiredObject<JobSpe
   return readHclJob({ source, hcl, reread, inputs, includes, digested: [source.stored] }, context);
 }
 
+function templateToolOf(line: string): string | undefined {
+  if (line.includes("[[")) return "Levant or nomad-pack";
+  if (/\{\{|\{%/.test(line)) return "Jinja";
+  // Inside a string, `${` is ordinary HCL.
+  return line.includes("${") && !line.includes('"') ? "Terraform" : undefined;
+}
+
 function withTemplateHint(error: HlxError, source: Source): HlxError {
   const line = error.place.file ? "" : (source.excerpt(error.place.line) ?? "");
-  const tool = /\[\[/.test(line)
-    ? "Levant or nomad-pack"
-    : /\{\{|\{%/.test(line)
-      ? "Jinja"
-      : /\$\{/.test(line) && !line.includes('"')
-        ? "Terraform"
-        : undefined;
+  const tool = templateToolOf(line);
   if (!tool) return error;
   const remedy = tool === "Jinja" ? "Render it first" : "Make it the source of an instance";
   return new HlxError(error.code, error.message, {

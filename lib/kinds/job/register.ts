@@ -65,6 +65,7 @@ async function readBack({ client }: Cluster, address: string, submitted: Submitt
   const storedIndex = stored.JobModifyIndex ?? 0;
   if (storedIndex === index) return { written: stored, stored };
   if (storedIndex > index) {
+    // Something else has written the job since. What this write stored can only be worked out.
     const Version = previous ? (previous.Version ?? 0) + 1 : 0;
     return { written: { ...job, JobModifyIndex: index, Version, CreateIndex: previous?.CreateIndex ?? index } };
   }
