@@ -19,7 +19,8 @@ function outsideNomad(pattern: RegExp, exempt: string[] = []) {
 }
 
 test("only lib/nomad/ spells or builds the path of an endpoint", () => {
-  expect(outsideNomad(/\/v1\/|(?<![.\w])(jobPath|csiVolumePath|segment)\(/)).toEqual([]);
+  // A help text may show a request that the user makes, with `curl $NOMAD_ADDR/v1/…`.
+  expect(outsideNomad(/(?<!\$NOMAD_ADDR)\/v1\/|(?<![.\w])(jobPath|csiVolumePath|segment)\(/)).toEqual([]);
 });
 
 test("only lib/nomad/ sends requests of its own making", () => {
