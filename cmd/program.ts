@@ -12,6 +12,8 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
     plan: () => import("./plan.ts"),
     apply: () => import("./apply.ts"),
     reconcile: () => import("./reconcile.ts"),
+    promote: () => import("./promote.ts"),
+    abort: () => import("./abort.ts"),
     destroy: () => import("./destroy.ts"),
   },
   "Look:": {

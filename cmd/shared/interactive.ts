@@ -113,16 +113,14 @@ export async function applyInteractive(
   return ok ? EXIT.done : EXIT.failed;
 }
 
-async function confirm(isDestructive: boolean): Promise<void> {
+export async function confirm(isDestructive: boolean, question = "Apply these changes?"): Promise<void> {
   if (!isatty(0)) {
     throw new HlxError("needs-approval", "There is no terminal to ask on, so nothing was changed.", {
       hint: "Pass --yes to go ahead without asking.",
     });
   }
   const { ask } = await import("../../lib/core/prompt.ts");
-  const answer = (await ask(isDestructive ? 'Type "yes" to go ahead: ' : "Apply these changes? [y/N] "))
-    .trim()
-    .toLowerCase();
+  const answer = (await ask(isDestructive ? 'Type "yes" to go ahead: ' : `${question} [y/N] `)).trim().toLowerCase();
   const accepted = isDestructive ? ["yes"] : ["yes", "y"];
   if (!accepted.includes(answer)) throw new HlxError("declined", "Cancelled. Nothing was changed.");
 }

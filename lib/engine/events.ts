@@ -2,8 +2,8 @@ import type { Address } from "../core/address.ts";
 import type { Code, SystemCode } from "../core/codes/index.ts";
 import type { Action, Cause } from "./plan.ts";
 
-/** What a step does. `check` waits for an unchanged object, and `retry` starts a failed one again. */
-export type Verb = Action | "check" | "retry";
+/** What a step does. `check` waits for an unchanged object, `retry` starts a failed one again, and the last two decide on a canary. */
+export type Verb = Action | "check" | "retry" | "promote" | "abort";
 
 interface About {
   address: Address;

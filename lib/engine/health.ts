@@ -10,7 +10,8 @@ export async function planHealthChecks(planning: Planning): Promise<void> {
   const { builder, entries, kinds, context } = planning;
   const { unattended } = context.options;
 
-  for (const address of builder.unchanged.keys()) {
+  // One that is left alone may be a canary, which must go on holding back its dependants.
+  for (const address of [...builder.unchanged.keys(), ...builder.leftAlone.map((each) => each.address)]) {
     // Cron never repeats what has failed: it would rerun a broken migration every few minutes.
     if (entries.get(address)?.health) builder.awaitHealth(address, "unsettled", { retry: !unattended });
   }

@@ -16,7 +16,7 @@ export interface Pin {
 }
 
 /** What the ledger should say of an object's pins and overrides once it is applied. */
-export function commandLineAfter(desired: DesiredObject, entry: Entry | undefined): CommandLineInputs {
+export function commandLineAfter(desired: DesiredObject, entry: CommandLineInputs | undefined): CommandLineInputs {
   return commandLineOf((desired.encrypted?.hidesInputs ? entry : desired) ?? {});
 }
 
@@ -37,7 +37,7 @@ export function pinsOf(objects: DesiredObject[], entries: ReadonlyMap<Address, E
 }
 
 /** Why a run with nobody watching must not write an object: its last apply was given an input that this run is not. */
-export function lackedOverrides(desired: DesiredObject, entry: Entry | undefined): Explanation | undefined {
+export function lackedOverrides(desired: DesiredObject, entry: CommandLineInputs | undefined): Explanation | undefined {
   if (!entry?.overrides) return undefined;
   const given = commandLineAfter(desired, entry).overrides ?? {};
   const lacked = Object.keys(entry.overrides).filter((name) => !Object.hasOwn(given, name));

@@ -186,7 +186,8 @@ export class PlanBuilder {
       return;
     }
     this.unchanged.set(address, same.liveFingerprint);
-    if (!isSameEntry(before, entry)) this.refresh.set(address, entry);
+    if (!isSameEntry(before, entry))
+      this.refresh.set(address, { ...entry, heldBack: before.health && before.heldBack });
   }
 
   #intent(desired: DesiredObject, context: PlanContext): Intent {

@@ -108,6 +108,8 @@ export interface PlanOptions {
   destroyData?: boolean;
   /** The cluster has no client on purpose, so nothing that needs a node is planned or warned of. */
   serverOnly?: boolean;
+  /** The run goes on from this job's canary, so each job gets the inputs that the earlier runs gave it. */
+  promotes?: Address;
   /** Plan as if the folder were empty. */
   destroy?: boolean;
   /** Requests that only one kind understands, under its name. The engine passes them on unread. */

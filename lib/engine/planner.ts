@@ -15,6 +15,7 @@ import { createPlanContext, createRunContext } from "./context.ts";
 import { type Resolved, resolveEncrypted } from "./encrypted.ts";
 import { buildGraph, type Graph } from "./graph.ts";
 import { ignoredDependencies, planHealthChecks } from "./health.ts";
+import { withHeldBackInputs } from "./held-back.ts";
 import type { Kind, Listing, Live } from "./kind.ts";
 import { pinsOf } from "./pins.ts";
 import type { PlanOptions } from "./plan.ts";
@@ -86,7 +87,7 @@ export async function makePlan(input: PlanInput): Promise<ReadyPlan> {
   const kept = await planPurges(orphans, doubts, planning);
   for (const address of broken) builder.block(address);
 
-  const steps = sequence(planning);
+  const steps = withHeldBackInputs(sequence(planning), planning);
   const warnings = [
     ...notChecked(builder.unchecked),
     ...unopened.map((error): Finding => ({ ...findingOf(error), severity: "warning" })),

@@ -17,7 +17,8 @@ export const NO_PINS: Pins = {};
 
 /** The pins of a project's jobs. */
 export interface ProjectPins {
-  jobs: ReadonlyMap<Address, { file: string; pins: Pins }>;
+  /** With `replayed`, `pins` also holds the overrides of an earlier run, and `replayed` tells the two apart. */
+  jobs: ReadonlyMap<Address, { file: string; pins: Pins; replayed?: CommandLineInputs }>;
   /** The `sensitive` marks that the ledger remembers. An input that they match is never stored. */
   marks: Marks;
 }

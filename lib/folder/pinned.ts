@@ -1,6 +1,6 @@
 import { canonical } from "../core/digest.ts";
 import { codeOf } from "../core/error.ts";
-import { NO_PINS, type Pins, type ProjectPins } from "./command-line.ts";
+import { type CommandLineInputs, NO_PINS, type Pins, type ProjectPins } from "./command-line.ts";
 import type { DesiredObject } from "./desired.ts";
 
 type Identify = (pins: Pins) => DesiredObject[] | undefined;
@@ -20,10 +20,17 @@ export function identifyWithPins(file: string, { jobs }: ProjectPins, identify: 
 
   return firstReading(file, jobs, readWith)?.map((object, position) => {
     if (object.encrypted?.guessed) return object;
-    const reading = readWith(jobs.get(object.address)?.pins ?? NO_PINS);
+    const { pins = NO_PINS, replayed } = jobs.get(object.address) ?? {};
+    const reading = readWith(pins);
     // A pin may be part of the address itself.
-    return reading?.find(({ address }) => address === object.address) ?? reading?.[position] ?? object;
+    const read = reading?.find(({ address }) => address === object.address) ?? reading?.[position] ?? object;
+    return replayed ? asReplayed(read, replayed) : read;
   });
+}
+
+function asReplayed(object: DesiredObject, { pins, overrides: earlier }: CommandLineInputs): DesiredObject {
+  const overrides = { ...earlier, ...object.overrides };
+  return { ...object, pins, overrides: Object.keys(overrides).length > 0 ? overrides : undefined };
 }
 
 function firstReading(file: string, jobs: ProjectPins["jobs"], readWith: Identify): DesiredObject[] | undefined {

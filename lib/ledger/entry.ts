@@ -21,6 +21,8 @@ export interface Entry<Memo = unknown> extends CommandLineInputs {
   successors?: Address[];
   /** Set from before a write until the object has been seen healthy. */
   health?: "pending" | "failed";
+  /** What the command line gave the objects that were to be written once this one is healthy. */
+  heldBack?: Record<Address, CommandLineInputs>;
   /** Whatever else its kind must remember. */
   memo?: Memo;
 }

@@ -1,3 +1,4 @@
+import { replayedInputs } from "../canary/replay.ts";
 import { runChecks } from "../checks/index.ts";
 import { early } from "../core/concurrency.ts";
 import type { Finding } from "../core/finding.ts";
@@ -35,7 +36,8 @@ export async function planProject(session: Session, options: PlanOptions): Promi
   void listVariables(cluster);
   await identity;
   const ledger = await opening;
-  const pinned = { ...session, pins: pinsIn(ledger) };
+  const pins = options.promotes ? replayedInputs(ledger, options.promotes) : pinsIn(ledger);
+  const pinned = { ...session, pins };
   const folder = loadFolder(pinned);
   const doubts = await checkProvenance(pinned, folder, ledger, options);
 

@@ -62,7 +62,8 @@ export async function projectStatus(session: Session, options: PlanOptions): Pro
     const hasNoHealth = absent.has(address) || sync === "error";
     const probed = hasNoHealth ? undefined : await kind?.health?.probe(address, plan.context)();
     const verdict = withTrouble(probed, unhealthy.get(address));
-    const reason = verdict && folder.masker.known(verdict.reason);
+    const wayOn = verdict?.state === "needs-person" ? ` ${verdict.hint}` : "";
+    const reason = verdict && folder.masker.known(verdict.reason + wayOn);
     return {
       address,
       sync,

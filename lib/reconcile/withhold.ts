@@ -36,7 +36,7 @@ function reasonToWithhold(change: Change, { newerApply }: ReadyPlan): Result | u
     ...about,
     type: "failed",
     code: "failed-before",
-    message: "This version has failed before, so it is not tried again.",
+    message: "This version has failed before, or was aborted, so it is not tried again.",
     hint: "Change its file, or run `hlx apply` to try it once more.",
   };
 }

@@ -97,7 +97,7 @@ function describeCause({ action, cause, file }: Change): string {
   return { file, drift: `drift from ${file}`, expiry: "due" }[cause];
 }
 
-function renderChange(change: Change, style: Style): string[] {
+export function renderChange(change: Change, style: Style): string[] {
   const { address, action, diff, notes = [], restarts = [], refusal, destroysData } = change;
   const paint = paintFor(action, style);
   const head = `${paint(`${SIGNS[action]} ${action}`)} ${style.bold(printable(address))}`;

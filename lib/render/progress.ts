@@ -13,6 +13,8 @@ export const PAST: Record<Verb, string> = {
   forget: "forgotten",
   check: "confirmed",
   retry: "revived",
+  promote: "promoted",
+  abort: "aborted",
 };
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const LIVE_ROWS = 8;

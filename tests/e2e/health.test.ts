@@ -54,8 +54,9 @@ test.concurrent("a manual canary ends the wait with how to promote it, and holds
   expect(code).toBe(1);
   expect(await cluster.get("/v1/job/after-canary")).toBeUndefined();
 
-  const [, command = ""] = /`nomad (deployment promote \w+)`/.exec(stderr) ?? [];
-  expect((await cluster.nomad(command.replace("promote", "promote -detach").split(" "))).code).toBe(0);
+  expect(stderr).toContain("`hlx promote job/default/canary`");
+  const { ID } = await cluster.get("/v1/job/canary/deployment");
+  expect((await cluster.nomad(["deployment", "promote", "-detach", ID])).code).toBe(0);
   await app.apply();
   expect(await cluster.get("/v1/job/after-canary")).toBeDefined();
 });

@@ -33,7 +33,7 @@ export type Survivor = {
   /** This run brings it there, but under `--detach` will not see the result. */
   | { readonly outlook: "detached" }
   /** `why` completes a sentence about it, such as "it is suspended". */
-  | { readonly outlook: "stuck"; readonly why: string }
+  | { readonly outlook: "stuck"; readonly why: string; readonly wayOn?: string }
 );
 
 /** The evidence that concerns every orphan alike. */
@@ -153,7 +153,7 @@ function reasonInCluster(orphan: Orphan): Keep | undefined {
   if (user) {
     const message = `${user.address} still uses it: ${user.why}.`;
     const override = user.isOptional ? ` To purge it all the same, run \`hlx apply --replace ${address}\`.` : "";
-    const hint = `It is purged once nothing uses it.${override} To keep it unmanaged, run \`hlx forget ${address}\`.`;
+    const hint = `It is purged once nothing uses it.${user.wayOn ? ` ${user.wayOn}` : override} To keep it unmanaged, run \`hlx forget ${address}\`.`;
     return { ...held("in-use", { message, hint }), waitsFor: user.address };
   }
 
@@ -161,7 +161,8 @@ function reasonInCluster(orphan: Orphan): Keep | undefined {
   const successor = successors.find((survivor) => survivor.outlook === "stuck");
   if (successor) {
     const message = `${successor.address} takes its place and is not healthy: ${successor.why}.`;
-    const hint = `It is purged once that is healthy. To purge it first, run \`hlx apply --replace ${address}\`.`;
+    const wayOn = successor.wayOn ?? `To purge it first, run \`hlx apply --replace ${address}\`.`;
+    const hint = `It is purged once that is healthy. ${wayOn}`;
     return { ...held("successor-unhealthy", { message, hint }), waitsFor: successor.address };
   }
 

@@ -26,7 +26,8 @@ export async function outlookOfHealth(address: Address, { builder, scope, contex
   const verdict = await context.kind(address)?.health?.probe(address, context)();
   if (!verdict) return { address, outlook: "ready" };
   if (verdict.state === "failed") return { address, outlook: "stuck", why: "it has failed" };
-  if (verdict.state === "needs-person") return { address, outlook: "stuck", why: "it waits for a person" };
+  if (verdict.state === "needs-person")
+    return { address, outlook: "stuck", why: "it waits for a person", wayOn: verdict.hint };
 
   const needsWatching = verdict.state === "waiting" || Boolean(verdict.confirmMs);
   if (!needsWatching && !builder.steps.has(address)) return { address, outlook: "ready" };

@@ -61,7 +61,8 @@ async function outlookOfUser({ user, where }: Use, planning: Planning): Promise<
 
   const health = await outlookOfHealth(user, planning);
   const isStillRollingOut = health.outlook === "awaited" || health.outlook === "detached";
-  return isStillRollingOut ? health : stuck(user, "an earlier version does, which the latest has not replaced");
+  if (isStillRollingOut) return health;
+  return { ...health, outlook: "stuck", why: "an earlier version does, which the latest has not replaced" };
 }
 
 function stuck(address: Address, why: string): Survivor {

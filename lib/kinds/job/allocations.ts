@@ -1,6 +1,13 @@
 // What a job's allocations and deployments say, for judging its health and for retrying it.
 import { NANOS_PER_MS } from "../../core/duration.ts";
-import { type Allocation, type Deployment, isLive, type Job, type TaskState } from "../../nomad/api/jobs.ts";
+import {
+  type Allocation,
+  type Deployment,
+  type DeploymentGroup,
+  isLive,
+  type Job,
+  type TaskState,
+} from "../../nomad/api/jobs.ts";
 import { wantedOf } from "./shape.ts";
 import type { JobStatus } from "./status.ts";
 
@@ -22,6 +29,11 @@ export function deploymentOf(job: Job, { deployments }: JobStatus): Deployment |
     (each) => each.JobVersion === job.Version && each.CreateIndex >= (job.JobModifyIndex ?? 0),
   );
   return own.sort((a, b) => b.CreateIndex - a.CreateIndex)[0];
+}
+
+/** The groups of a deployment whose canaries have yet to be promoted. */
+export function unpromotedGroups({ TaskGroups }: Deployment): DeploymentGroup[] {
+  return Object.values(TaskGroups ?? {}).filter((group) => group.DesiredCanaries > 0 && !group.Promoted);
 }
 
 /** It is running or starting, and Nomad has not been asked to stop it. */

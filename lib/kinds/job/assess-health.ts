@@ -18,6 +18,7 @@ import {
   strandedAllocations,
   tasksOf,
   totalCount,
+  unpromotedGroups,
   wasCutOff,
 } from "./allocations.ts";
 import { runsOnce, wantedOf } from "./shape.ts";
@@ -200,19 +201,19 @@ function ifAbandoned({ job, status, allocations }: Evidence): JobVerdict | undef
 
 function assessDeployment({ ID, Namespace }: Job, deployment: Deployment): Verdict {
   const groups = Object.values(deployment.TaskGroups ?? {});
-  const canaries = groups.filter((group) => group.DesiredCanaries > 0 && !group.Promoted);
+  const canaries = unpromotedGroups(deployment);
   const scope = Namespace === "default" ? "" : `-namespace ${Namespace} `;
-  const command = (verb: string): string => `nomad deployment ${verb} ${scope}${deployment.ID.slice(0, 8)}`;
   if (deployment.Status === "paused")
     return {
       state: "needs-person",
       reason: "Its deployment is paused.",
-      hint: `Run \`${command("resume")}\`, then apply again.`,
+      hint: `Run \`nomad deployment resume ${scope}${deployment.ID.slice(0, 8)}\`, then apply again.`,
     };
   const needsPromotion = canaries.some((group) => !group.AutoPromote);
   const areCanariesHealthy = canaries.every((group) => group.HealthyAllocs >= group.DesiredCanaries);
   if (needsPromotion && areCanariesHealthy) {
-    const hint = `Promote it with \`${command("promote")}\`, then apply again.`;
+    const address = `job/${Namespace}/${ID}`;
+    const hint = `Run \`hlx promote ${address}\` to go on, or \`hlx abort ${address}\` to keep the old version.`;
     return { state: "needs-person", reason: `The canary of ${ID} is healthy and waits for manual promotion.`, hint };
   }
   const sum = (of: (group: (typeof groups)[number]) => number): number =>

@@ -4,7 +4,7 @@ import type { PlanContext } from "../../engine/context.ts";
 import { explainPlacement } from "../../explain/placement.ts";
 import type { DesiredObject } from "../../folder/desired.ts";
 import { withFullStop } from "../../hcl/sentence.ts";
-import { askPlan, type Job, type JobPlan, validateJob } from "../../nomad/api/jobs.ts";
+import { askPlan, type Group, type Job, type JobPlan, validateJob } from "../../nomad/api/jobs.ts";
 import { isDenied, isOutage, NomadError, nomadSaid, unlessDenied } from "../../nomad/failure.ts";
 import type { JobSpec } from "./identify.ts";
 import { invalidJob } from "./parse.ts";
@@ -32,7 +32,7 @@ export async function preview(
   const { cluster } = context;
   let why: string;
   try {
-    return fromPlan(await askPlan(cluster.client, job, live !== undefined), desired, live, context);
+    return fromPlan(await askPlan(cluster.client, job, live !== undefined), desired, { job, live }, context);
   } catch (error) {
     const createsDependency = desired.dependencies.some(
       ({ key, mustExist }) => mustExist && context.planned(key)?.action === "create",
@@ -57,7 +57,12 @@ export async function preview(
   };
 }
 
-function fromPlan(plan: JobPlan, desired: DesiredObject, live: Job | undefined, context: PlanContext): Preview {
+function fromPlan(
+  plan: JobPlan,
+  desired: DesiredObject,
+  { job, live }: { job: Job; live?: Job },
+  context: PlanContext,
+): Preview {
   const restarts: string[] = [];
   const notes: string[] = [];
   for (const [name, updates] of Object.entries((live && plan.Annotations?.DesiredTGUpdates) ?? {})) {
@@ -65,8 +70,10 @@ function fromPlan(plan: JobPlan, desired: DesiredObject, live: Job | undefined, 
     const allocations = (number: number): string => `${count(number, "allocation")} of group "${name}"`;
     // The planner counts only the first batch of a rolling update.
     if (DestructiveUpdate > 0) restarts.push(`Restarts ${allocations(DestructiveUpdate + Ignore)}.`);
-    if (Canary > 0)
-      restarts.push(`Starts ${count(Canary, "canary", "canaries")} of group "${name}"; promotion restarts the rest.`);
+    if (Canary > 0) {
+      const canaries = count(Canary, "canary", "canaries");
+      restarts.push(`Starts ${canaries} of group "${name}"; ${promotionOf(job, name)}.`);
+    }
     if (Stop > 0) restarts.push(`Stops ${allocations(Stop)}.`);
     if (Place > 0) notes.push(`Starts ${allocations(Place)}.`);
     if (InPlaceUpdate > 0) notes.push(`Updates ${allocations(InPlaceUpdate)} in place, with no restart.`);
@@ -77,6 +84,12 @@ function fromPlan(plan: JobPlan, desired: DesiredObject, live: Job | undefined, 
     return awaitsVolume && /volume|CSI plugin/i.test(reason) ? [] : reason;
   });
   return { plan, warnings: warningsIn(plan.Warnings, desired), restarts, notes, unplaceable };
+}
+
+function promotionOf({ TaskGroups, Update }: Job, group: string): string {
+  const own = TaskGroups?.find(({ Name }) => Name === group)?.Update?.AutoPromote;
+  const isAutomatic = own ?? (Update as Group["Update"])?.AutoPromote;
+  return isAutomatic ? "promotion restarts the rest" : "`hlx promote` restarts the rest, and `hlx abort` keeps them";
 }
 
 /** Nomad sends its warnings as one text: a count, then a bullet for each, some of which are lists in their turn. */

@@ -29,7 +29,7 @@ export interface Group {
   Count?: number | null;
   Scaling?: { Enabled?: boolean | null; Min?: number | null; Max?: number | null } | null;
   ReschedulePolicy?: { Attempts?: number | null; Unlimited?: boolean | null; Delay?: number | null } | null;
-  Update?: { MinHealthyTime?: number | null; Canary?: number | null } | null;
+  Update?: { MinHealthyTime?: number | null; Canary?: number | null; AutoPromote?: boolean | null } | null;
   Tasks?:
     | {
         Name: string;
@@ -73,6 +73,8 @@ export interface DeploymentGroup {
   AutoPromote: boolean;
   Promoted: boolean;
   DesiredCanaries: number;
+  /** The IDs of its canary allocations. */
+  PlacedCanaries?: string[] | null;
   DesiredTotal: number;
   HealthyAllocs: number;
 }
