@@ -7,6 +7,7 @@ import { nfs } from "./nfs.ts";
 import { plaintextSecret } from "./plaintext-secret.ts";
 import { pluginMissing } from "./plugin-missing.ts";
 import { policyBroad } from "./policy-broad.ts";
+import { redeployOn } from "./redeploy-on.ts";
 import { referenceMisspelt } from "./reference-misspelt.ts";
 import { systemVolume } from "./system-volume.ts";
 import { tokenDelivery } from "./token-delivery.ts";
@@ -30,6 +31,7 @@ const CHECKS: Check[] = [
   referenceMisspelt,
   tokenDelivery,
   policyBroad,
+  redeployOn,
 ];
 
 export async function runChecks(review: Review): Promise<Finding[]> {

@@ -1,3 +1,4 @@
+import { scryptSync } from "node:crypto";
 import { isRecord } from "./data.ts";
 
 /** 128 bits of SHA-256 over the parts. Each part's length goes in too, so that no two lists collide. */
@@ -5,6 +6,14 @@ export function digestOf(...parts: (string | Uint8Array)[]): string {
   const hasher = new Bun.CryptoHasher("sha256");
   for (const part of parts) hasher.update(`${part.length}:`).update(part);
   return hasher.digest("base64url").slice(0, 22);
+}
+
+/** Each guess takes 128 MB and a good part of a second. */
+const SCRYPT = { N: 2 ** 17, r: 8, p: 1, maxmem: 2 ** 28 };
+
+/** A password's hash, for text that has a part which must not be guessed. */
+export function slowDigestOf(text: string, salt: string): string {
+  return scryptSync(text, salt, 16, SCRYPT).toString("base64url");
 }
 
 /** JSON with sorted keys: equal values give equal text. */

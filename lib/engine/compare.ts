@@ -1,6 +1,6 @@
 import type { Address } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
-import type { DesiredObject } from "../folder/desired.ts";
+import { asOpened, type DesiredObject } from "../folder/desired.ts";
 import type { PlanContext } from "./context.ts";
 import { isMissingKey } from "./encrypted.ts";
 import type { Comparison, Kind, Listing, Live, Subject, UnknownDiff } from "./kind.ts";
@@ -57,7 +57,7 @@ export async function compare(
       throw new HlxError("moved", `This file no longer declares ${address}.`, {
         hint: `Run \`hlx forget ${address}\`.`,
       });
-    const desired = { ...opened, received: object.received };
+    const desired = asOpened(object, opened);
     return { desired, result: await kind.sync.compare({ ...subject, desired }, context) };
   } catch (error) {
     if (!isMissingKey(error)) throw error;

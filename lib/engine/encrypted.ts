@@ -2,7 +2,7 @@ import { type Address, kindOf } from "../core/address.ts";
 import { mapLimited } from "../core/concurrency.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { type Finding, findingsOf } from "../core/finding.ts";
-import type { DesiredObject } from "../folder/desired.ts";
+import { type DesiredObject, ownDigestOf } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import { UNKNOWN_KIND } from "../folder/identify.ts";
 import type { Entry } from "../ledger/entry.ts";
@@ -33,8 +33,9 @@ export async function resolveEncrypted(folder: Folder, entries: [Address, Entry]
     /** The object as the ledger knows it from this file. With `sameInputs`, only if its files have not changed. */
     const recall = (object: DesiredObject, sameInputs: boolean): DesiredObject[] => {
       if (!object.encrypted) return [object];
-      const fits = ([address, { digest }]: [Address, Entry]): boolean =>
-        (object.encrypted?.guessed || address === object.address) && (!sameInputs || digest === object.digest);
+      const fits = ([address, entry]: [Address, Entry]): boolean =>
+        (object.encrypted?.guessed || address === object.address) &&
+        (!sameInputs || ownDigestOf(entry) === object.digest);
       return (byFile.get(file) ?? []).filter(fits).map(([address, entry]) => asRecorded(object, address, entry));
     };
     const recalled = objects.map((object) => recall(object, true));
@@ -81,7 +82,7 @@ export async function resolveEncrypted(folder: Folder, entries: [Address, Entry]
 function asRecorded(object: DesiredObject, address: Address, entry: Entry): DesiredObject {
   const { after = [], keylessDigest } = entry;
   // Without the key, an unchanged file is all that can be told of one that is encrypted whole.
-  const digests = keylessDigest === object.digest ? { digest: entry.digest, keylessDigest } : {};
+  const digests = keylessDigest === object.digest ? { digest: ownDigestOf(entry), keylessDigest } : {};
   const encrypted = object.encrypted && { ...object.encrypted, guessed: false };
   // What a guessed address needs is a guess too.
   const own = address === object.address ? object.dependencies : [];

@@ -23,6 +23,8 @@ export interface Kind<Spec = unknown, L extends Live = Live, Memo = unknown> ext
 
 /** Compares a kind's objects with the cluster. Nothing here writes: it returns the writes, for the executor to run. */
 export interface Sync<Spec = unknown, L extends Live = Live, Memo = unknown> {
+  /** Its `compare` finds a change in an object when one that the object's `redeploy_on` names has changed. */
+  readonly redeploys?: true;
   list(cluster: Cluster, folder: Folder): Promise<Listing<L>>;
   /**
    * Whether an object whose files have not changed is still as it was applied. It makes no request.

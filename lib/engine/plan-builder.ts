@@ -191,12 +191,13 @@ export class PlanBuilder {
   }
 
   #intent(desired: DesiredObject, context: PlanContext): Intent {
-    const { address, file, digest, keylessDigest } = desired;
+    const { address, file, digest, ownDigest, keylessDigest } = desired;
     const entry = context.recorded(address);
     const after = this.graph.edges.get(address);
     return {
       file,
       digest,
+      ownDigest,
       keylessDigest,
       after: after?.length ? after : undefined,
       ...protectionOf(context.folder.config, address, entry),

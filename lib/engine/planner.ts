@@ -26,6 +26,7 @@ import type { Explanation } from "./purge/decide.ts";
 import { findOrphans } from "./purge/orphans.ts";
 import { planPurges, purgeCandidates } from "./purge/plan.ts";
 import { asRecreation, planReplacements } from "./purge/replace.ts";
+import { withTriggers } from "./redeploy.ts";
 import { provide, type RequiredReference, requiredReferences } from "./references.ts";
 import { scopeOfRun } from "./scope.ts";
 import { sequence } from "./sequence.ts";
@@ -126,7 +127,7 @@ async function readDesiredState({ folder, ledger, kinds, options }: PlanInput): 
   if (options.destroy)
     return { graph: { objects: new Map(), edges: new Map(), findings: [] }, faults: [], unopened: [] };
   const { desired, findings, unopened } = await resolveEncrypted(folder, ledger.entries());
-  const graph = buildGraph(desired, kinds, folder.config);
+  const graph = withTriggers(buildGraph(desired, kinds, folder.config), kinds, folder.config);
   return { graph, faults: [...folder.findings, ...findings, ...graph.findings], unopened };
 }
 

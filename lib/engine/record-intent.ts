@@ -52,9 +52,19 @@ function entryBeforeWrite({ write, watched }: WriteStep, intent: Intent, before:
   // Until the write is known to have happened, the object may depend on either set of objects.
   const after = [...new Set([...(before?.after ?? []), ...(intent.after ?? [])])];
   // The digest and index still describe the last write, so a failure of that one must not be forgotten.
-  const { digest = "", keylessDigest, filesDigest, index = 0, health = "pending" } = before ?? {};
+  const { digest = "", ownDigest, keylessDigest, filesDigest, index = 0, health = "pending" } = before ?? {};
   const memo = write.memoBeforeWrite ?? before?.memo;
-  return { ...intent, digest, keylessDigest, filesDigest, index, memo, after, health: watched ? health : undefined };
+  return {
+    ...intent,
+    digest,
+    ownDigest,
+    keylessDigest,
+    filesDigest,
+    index,
+    memo,
+    after,
+    health: watched ? health : undefined,
+  };
 }
 
 function entryBeforeCheck({ retry }: HealthStep, before: Entry, detach: boolean): Entry | undefined {

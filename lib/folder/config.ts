@@ -24,6 +24,7 @@ export interface ResourceRule {
   glob: string;
   line: number;
   dependsOn: string[];
+  redeployOn: string[];
   protect?: boolean;
   mode?: "create" | "register";
   silence: string[];
@@ -221,6 +222,7 @@ function decodeLayer(fields: Fields): Layer {
       glob: block.label,
       line: block.tree.line,
       dependsOn: block.strings("depends_on") ?? [],
+      redeployOn: block.strings("redeploy_on") ?? [],
       protect: block.boolean("protect"),
       mode: block.oneOf("mode", ["create", "register"] as const),
       silence: block.strings("silence") ?? [],

@@ -52,6 +52,8 @@ export interface DesiredObject<Spec = unknown> extends CommandLineInputs {
   locate?(line: number): Place;
   /** Of every input, as stored. It needs no key. */
   digest: string;
+  /** Set when `digest` also covers what its `redeploy_on` names. This one does not. */
+  ownDigest?: string;
   /** For a file that is encrypted whole and takes inputs or other files: its digest for a run that cannot open it. */
   keylessDigest?: string;
   /** It declares inputs or reads other files, so its own file does not settle what it is. */
@@ -110,4 +112,17 @@ export interface Loader<Spec = unknown> {
 /** The file and line to report for a line of an object, or for the object as a whole. */
 export function placeIn(object: DesiredObject, line: number | undefined): Place {
   return line !== undefined && object.locate ? object.locate(line) : { file: object.file, line: line ?? object.line };
+}
+
+/** The digest of just its own inputs, for an object or for its ledger entry. */
+export function ownDigestOf({ digest, ownDigest }: Pick<DesiredObject, "digest" | "ownDigest">): string {
+  return ownDigest ?? digest;
+}
+
+/** An object that has now been decrypted, with what it had from other objects while it was not. */
+export function asOpened<Spec>(before: DesiredObject, opened: DesiredObject<Spec>): DesiredObject<Spec> {
+  const { received, digest, ownDigest, filesDigest } = before;
+  if (ownDigest === undefined) return { ...opened, received };
+  const overrides = (before.overrides ?? opened.overrides) && { ...before.overrides, ...opened.overrides };
+  return { ...opened, received, digest, ownDigest, filesDigest, overrides };
 }

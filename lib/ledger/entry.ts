@@ -6,6 +6,8 @@ export interface Entry<Memo = unknown> extends CommandLineInputs {
   file: string;
   /** Of the object's inputs when last applied. Empty until its first write is known to have happened. */
   digest: string;
+  /** Set when `digest` also covers what its `redeploy_on` names. This one does not. */
+  ownDigest?: string;
   /** What a run without the key computes, where that is not `digest`. */
   keylessDigest?: string;
   /** Its modify index after applying. 0 when unknown, which forces a real comparison. */

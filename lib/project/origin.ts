@@ -5,6 +5,7 @@ import { HlxError } from "../core/error.ts";
 import type { Repository } from "../core/git.ts";
 import { GitReader } from "../core/git-reader.ts";
 import { CONFIG_FILE, type Config } from "../folder/config.ts";
+import { ownDigestOf } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { Entry } from "../ledger/entry.ts";
 import type { Ledger } from "../ledger/ledger.ts";
@@ -101,7 +102,7 @@ function overlapOf(folder: Folder, ledger: Ledger): Overlap {
   // What no file declared, such as a variable that only receives a token, says nothing about the folder.
   const entries = ledger.entries().filter(([address]) => objects.has(address) || !deliveredInto.has(address));
   const declared = entries.filter(declarationOf);
-  const unchanged = declared.filter((owned) => declarationOf(owned)?.digest === owned[1].digest);
+  const unchanged = declared.filter((owned) => declarationOf(owned)?.digest === ownDigestOf(owned[1]));
   const isExact = unchanged.length === entries.length && objects.size <= entries.length;
   return { declared: declared.length / entries.length, isExact };
 }

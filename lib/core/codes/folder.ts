@@ -30,6 +30,9 @@ export const FOLDER_CODES = {
     "include-unmatched": { meaning: "An `include` entry matches nothing." },
     duplicate: { meaning: "Two files declare one address." },
     cycle: { meaning: "`depends_on` makes a loop." },
+    "redeploy-on": {
+      meaning: "`redeploy_on` is not for a job, names nothing, or may name what a broken file declares.",
+    },
     "unknown-dependency": { meaning: "`depends_on` names nothing." },
     "missing-input": { meaning: "A job's variable has no default and no value." },
     "undeclared-input": { meaning: "A job uses `var.NAME`, and declares no such variable." },

@@ -1,6 +1,6 @@
 import type { Address } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
-import type { DesiredObject } from "../../folder/desired.ts";
+import { asOpened, type DesiredObject } from "../../folder/desired.ts";
 import { Cluster } from "../../nomad/cluster.ts";
 import type { Compared } from "../compare.ts";
 import type { ApplyContext, PlanContext } from "../context.ts";
@@ -35,7 +35,7 @@ async function openedObject(desired: DesiredObject, { folder }: PlanContext): Pr
   if (!desired.encrypted) return desired;
   try {
     const objects = await folder.open(desired.file);
-    return { ...(objects.find(({ address }) => address === desired.address) ?? desired), received: desired.received };
+    return asOpened(desired, objects.find(({ address }) => address === desired.address) ?? desired);
   } catch (error) {
     if (!isMissingKey(error)) throw error;
     throw new HlxError(error.code, `${desired.address} cannot be replaced without its key. ${error.message}`, {

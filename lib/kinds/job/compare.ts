@@ -5,7 +5,7 @@ import { listOf } from "../../core/words.ts";
 import type { PlanContext } from "../../engine/context.ts";
 import { isMissingKey } from "../../engine/encrypted.ts";
 import type { Comparison, Live, Owned, Subject, UnknownDiff } from "../../engine/kind.ts";
-import type { DesiredObject } from "../../folder/desired.ts";
+import { asOpened, type DesiredObject } from "../../folder/desired.ts";
 import type { Entry } from "../../ledger/entry.ts";
 import { listJobDeployments } from "../../nomad/api/job-state.ts";
 import { evaluateJob, type Job, type JobPlan, readJob, readVersions } from "../../nomad/api/jobs.ts";
@@ -21,6 +21,7 @@ import { type JobMemo, liveDigest, memoOfFiles, ranBefore } from "./memo.ts";
 import { isNoise } from "./noise.ts";
 import { type ParsedJob, parseJob } from "./parse.ts";
 import { preview } from "./preview.ts";
+import { redeployNotes, withRedeployMeta } from "./redeploy.ts";
 import { register } from "./register.ts";
 import { isInterimVersion } from "./retry.ts";
 import type { JobSecrets } from "./secrets/job-secrets.ts";
@@ -54,7 +55,7 @@ export async function compareEncryptedJob(
   if (sameInputs && !isEntryComplete) {
     // The entry may record an edit that never shipped, or lack a new mark. Only a run with the key can mend that.
     const opened = await openIfPossible(desired, context);
-    if (opened) return compareJob({ ...subject, desired: opened }, context);
+    if (opened) return compareJob({ ...subject, desired: asOpened(desired, opened) }, context);
     if (subject.live?.index === entry.index) return { index: entry.index, memo: entry.memo, liveFingerprint: "" };
   }
   const live = await lookUp(context, subject);
@@ -110,12 +111,13 @@ async function compareWithLive(
   const { address, desired, entry } = subject;
   const { cluster, folder } = context;
   const { spec } = desired;
-  const [fresh, live] = await Promise.all([parseJob(cluster, spec), lookUp(context, subject)]);
+  const [ofFile, live] = await Promise.all([parseJob(cluster, spec), lookUp(context, subject)]);
+  const fresh = withRedeployMeta(ofFile, address, context);
   const parsed = live ? await wantedJob(fresh, live, subject, cluster) : fresh;
   const job = keepScaledCounts(parsed.asWritten, live);
   const liveFingerprint = fingerprint(live);
   const sameInputs = entry?.digest === desired.digest;
-  await secrets.locate(cluster, fresh, live);
+  await secrets.locate(cluster, ofFile, live);
   const memo = memoOfFiles(spec, fresh);
   const ranAlready = hasFinished(entry) && (sameInputs || ranBefore(entry.memo ?? {}, memo, fresh.asWritten));
   if (!live && ranAlready) return { index: entry.index, memo, liveFingerprint };
@@ -149,7 +151,7 @@ async function compareWithLive(
     cause: neverShipped ? "file" : undefined,
     liveFingerprint,
     diff: secrets.maskChanges(changes),
-    notes: result.notes,
+    notes: [...redeployNotes(address, job, live, context), ...result.notes],
     restarts: result.restarts,
     findings: [...findings, ...unplaceable],
     refusal: live && refuseNewType(live, job),

@@ -1,8 +1,7 @@
 // What the ledger remembers of a job. A pull request's token can read it, and has the job's file too, so a plain
 // digest of a job with a decrypted value would let that value be guessed.
-import { scryptSync } from "node:crypto";
 import { isRecord } from "../../core/data.ts";
-import { canonical, digestOf } from "../../core/digest.ts";
+import { canonical, digestOf, slowDigestOf } from "../../core/digest.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
 import { isMap, isMissing, isZero } from "./differences.ts";
 import type { JobSpec } from "./identify.ts";
@@ -50,13 +49,10 @@ export function ranBefore(memo: JobMemo, now: JobMemo, job: Job): boolean {
   return now.once !== undefined && (memo.once === now.once || memo.once === digestOf(canonical(job)));
 }
 
-/** Each guess takes 128 MB and a good part of a second. */
-const SCRYPT = { N: 2 ** 17, r: 8, p: 1, maxmem: 2 ** 28 };
-
 /** Once the job is collected, nothing but the ledger is left to compare with, so a secret gets a password's hash. */
 function onceDigest(job: Job, { encrypted }: JobSpec): string {
   const digest = digestOf(canonical(job));
-  return encrypted ? scryptSync(digest, `${job.Namespace}/${job.ID}`, 16, SCRYPT).toString("base64url") : digest;
+  return encrypted ? slowDigestOf(digest, `${job.Namespace}/${job.ID}`) : digest;
 }
 
 /** Without the fields that JSON may as well leave out. A 0 stays, since Nomad can store it apart from no number. */

@@ -10,6 +10,8 @@ import { areSecretsRecorded } from "./secrets/masked-comparison.ts";
 import { findJobUses } from "./uses.ts";
 
 export const jobSync: Sync<JobSpec, Live, JobMemo> = {
+  redeploys: true,
+
   async list(cluster) {
     // Nomad never denies a token that sees all. Such a denial is a proxy's, and does not mean that there are no jobs.
     const { seesAll } = await cluster.identity();
