@@ -3,7 +3,7 @@ import { messageOf } from "../lib/core/error.ts";
 import { DEFAULT_NOMAD_VERSION, findNomad } from "../lib/sandbox/find.ts";
 import { build } from "./build.ts";
 import { addTallies, findTestFiles, formatTally, runTestFiles, type Tally } from "./test-runner.ts";
-import { installTools } from "./tools.ts";
+import { goTool, installTools } from "./tools.ts";
 
 export { addTallies, findTestFiles, formatTally, runTestFiles, type Tally };
 
@@ -17,6 +17,7 @@ const OLDEST_NOMAD = "1.4.9";
 export async function prepare(nomadVersions: string[]): Promise<void> {
   await build();
   await installTools();
+  await goTool();
   for (const version of nomadVersions) await findNomad({ version, onProgress: console.log });
 }
 

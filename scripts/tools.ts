@@ -11,6 +11,7 @@ const PACKAGES = {
   age: { conda: "age" },
   "age-keygen": { conda: "age" },
   actionlint: { conda: "actionlint" },
+  tofu: { conda: "opentofu" },
   "ansible-vault": { debian: "ansible-core" },
   sshd: { debian: "openssh-server" },
   ssh: { debian: "openssh-client" },
@@ -37,6 +38,24 @@ export async function tool(name: Tool): Promise<string> {
   const path = find(name);
   if (!path) throw new Error(`${name} is still missing after installing its package`);
   return path;
+}
+
+/** Where Debian puts Go's libraries. */
+export const GO_LIBRARIES = "/usr/share/gocode";
+const DEBIAN_GO = "/usr/lib/go/bin/go";
+/** The packages of the template oracle, each with a path that it installs. */
+const GO_PACKAGES = {
+  "golang-go": DEBIAN_GO,
+  "golang-github-masterminds-sprig-dev": `${GO_LIBRARIES}/src/github.com/Masterminds/sprig`,
+  "golang-github-hashicorp-hcl-v2-dev": `${GO_LIBRARIES}/src/github.com/hashicorp/hcl/v2`,
+  "golang-gopkg-yaml.v2-dev": `${GO_LIBRARIES}/src/gopkg.in/yaml.v2`,
+};
+
+/** Debian's Go, which goes with Debian's Sprig. Another Go on PATH is passed over. */
+export async function goTool(): Promise<string> {
+  const missing = Object.entries(GO_PACKAGES).filter(([, path]) => !existsSync(path));
+  if (missing.length > 0) await installDebian(missing.map(([name]) => name));
+  return DEBIAN_GO;
 }
 
 export async function installTools(names: Tool[] = Object.keys(PACKAGES) as Tool[]): Promise<void> {

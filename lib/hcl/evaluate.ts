@@ -166,9 +166,17 @@ function evaluateObject(run: Evaluation, { entries }: ObjectConstructor, scope: 
 }
 
 function evaluateChain(run: Evaluation, chain: Chain, scope: Scope | undefined): Value {
+  const mark = run.failures.length;
   let value = evaluate(run, chain.first, scope);
   for (const { operator, operand } of chain.rest) {
     const right = evaluate(run, operand, scope);
+    const decisive = operator === "||";
+    if (run.settings.shortCircuits && (decisive || operator === "&&") && (value === decisive || right === decisive)) {
+      const fatal = run.failures.splice(mark).filter(({ kind }) => kind !== "plain");
+      run.failures.push(...fatal);
+      value = decisive;
+      continue;
+    }
     try {
       run.charge(Math.min(weightOf(value), weightOf(right)));
       value = applyBinary(operator, value, right);

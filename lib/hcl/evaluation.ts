@@ -49,6 +49,8 @@ export interface Settings {
   files: FileHost | undefined;
   /** Functions that add to Nomad's or replace them, for another tool's dialect. */
   builtins?: ReadonlyMap<string, Builtin>;
+  /** `false && x` and `true || x` hold even if x fails, as in OpenTofu. */
+  shortCircuits?: boolean;
   /**
    * Give the known parts of a text, list or map, where an unknown part would make all of it unknown. The result may
    * lack entries that the true value has, so it serves only to show what does not depend on the unknown part.

@@ -91,7 +91,13 @@ export function validate({ name, file, validations }: PackVariable, value: Value
       throw new HlxError("invalid", withFullStop(`The value of "${name}" is not valid: ${why}`), { file, line });
     };
     if (!condition || !message) fail("its validation needs a condition and an error_message");
-    const run = new Evaluation({ strict: true, functions: true, files: undefined, builtins: TERRAFORM_FUNCTIONS });
+    const run = new Evaluation({
+      strict: true,
+      functions: true,
+      files: undefined,
+      builtins: TERRAFORM_FUNCTIONS,
+      shortCircuits: true,
+    });
     const own = { name: "var", value: new Mapping(new Map([[name, value]])), secret: false, outer: undefined };
     let holds = false;
     try {

@@ -6,7 +6,7 @@ import { gatherBytes, spreadBytes } from "../go/bytes.ts";
 import { type Functions, fn, toArgument } from "../go/function.ts";
 import { dictOf, type GoMap } from "../go/value.ts";
 
-const base = fn(["string"], (path) => (path === "" ? "." : posix.basename(path) || "/"));
+const base = fn(["string"], (path) => (path === "" ? "." : gatherBytes(posix.basename(spreadBytes(path))) || "/"));
 const dir = fn(["string"], (path) => cleanPath(path.slice(0, path.lastIndexOf("/") + 1)));
 const clean = fn(["string"], cleanPath);
 const isAbs = fn(["string"], (path) => path.startsWith("/"));
@@ -23,7 +23,7 @@ export const PATH_FUNCTIONS: Functions = {
 };
 
 function cleanPath(path: string): string {
-  return posix.normalize(path).replace(/(?<=.)\/$/s, "");
+  return gatherBytes(posix.normalize(spreadBytes(path))).replace(/(?<=.)\/$/s, "");
 }
 
 /** JavaScript's URL tidies what it reads and refuses relative ones, so this follows RFC 3986 as Go does. */

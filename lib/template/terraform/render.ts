@@ -85,7 +85,13 @@ class Rendering {
 
   #evaluation(files: FileHost): Evaluation {
     const { text } = this.origin;
-    const run = new Evaluation({ strict: true, functions: true, files, builtins: TERRAFORM_FUNCTIONS });
+    const run = new Evaluation({
+      strict: true,
+      functions: true,
+      files,
+      builtins: TERRAFORM_FUNCTIONS,
+      shortCircuits: true,
+    });
     const fallback: Globals["fallback"] = ({ start, end }) => {
       if (this.host.hasCiphertext) return ENCRYPTED;
       const reference = run.source.slice(start, end);
