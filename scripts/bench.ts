@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { $ } from "zx";
 import { DEFAULT_NOMAD_VERSION, findNomad } from "../lib/sandbox/find.ts";
 import { chartOf } from "./bench/chart.ts";
+import { INSTANCES, measureInstances } from "./bench/instances.ts";
 import { repairTime, sshDepth, startUp } from "./bench/latency.ts";
 import { isMet, markdownOf, type Results, targetsOf } from "./bench/report.ts";
 import { measureSize } from "./bench/sizes.ts";
@@ -48,6 +49,10 @@ try {
         results.repairTime = await repairTime(hlx, place);
       }),
     );
+  }
+  if (results.sizes.some(({ size }) => size === INSTANCES)) {
+    console.error(`Measuring ${INSTANCES} instances`);
+    results.instances = await measureInstances(programs);
   }
   console.log(markdownOf(results));
   if (args.includes("--write")) write(results);

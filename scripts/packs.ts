@@ -43,12 +43,20 @@ function writeProject(name: string, registry: string): { dir: string; varFiles: 
   return { dir, varFiles };
 }
 
+/** Without what differs between two runs of Go itself: UUIDs, and the order of lists that come from a map. */
+function comparable(json: string): string {
+  const withoutUuids = json.replace(/[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/g, "UUID");
+  const sortLists = (_key: string, value: unknown): unknown =>
+    Array.isArray(value) ? value.toSorted((a, b) => (canonical(a) < canonical(b) ? -1 : 1)) : value;
+  return canonical(JSON.parse(withoutUuids, sortLists));
+}
+
 /** Nomad's CLI parses these, since its server would refuse `file()`. */
 async function parseWithCli(dir: string, texts: string[]): Promise<string[]> {
   const jobs: string[] = [];
   for (const text of texts) {
     writeFileSync(join(dir, ".job.nomad.hcl"), text);
-    jobs.push(canonical(JSON.parse(await run(dir, nomad, "job", "run", "-output", ".job.nomad.hcl"))));
+    jobs.push(comparable(await run(dir, nomad, "job", "run", "-output", ".job.nomad.hcl")));
   }
   return jobs.sort();
 }

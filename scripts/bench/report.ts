@@ -1,3 +1,4 @@
+import type { InstanceResult } from "./instances.ts";
 import { DELAY_MS } from "./latency.ts";
 import type { SizeResult } from "./sizes.ts";
 
@@ -7,6 +8,7 @@ export interface Results {
   startUp: { hlx: number; empty: number };
   sshDepth?: number;
   repairTime?: number;
+  instances?: InstanceResult[];
 }
 
 export const WORK = { quiet: "Plan, nothing changed", full: "plan --full", apply: "First apply --detach" } as const;
@@ -35,7 +37,7 @@ export function isMet({ value, bound, atLeast }: Target): boolean {
   return atLeast ? value >= bound : value <= bound;
 }
 
-export function targetsOf({ sizes, startUp, sshDepth, repairTime }: Results): Target[] {
+export function targetsOf({ sizes, startUp, sshDepth, repairTime, instances = [] }: Results): Target[] {
   const [thousand, most] = [1000, 10_000].map((size) => sizes.find((each) => each.size === size));
   const targets: Target[] = [
     { what: "`hlx --version`, against an empty Bun binary", value: startUp.hlx / startUp.empty, unit: "×", bound: 3 },
@@ -72,6 +74,11 @@ export function targetsOf({ sizes, startUp, sshDepth, repairTime }: Results): Ta
       unit: " s",
       bound: 2,
     });
+  const [files, ...engines] = instances;
+  for (const { form, seconds } of engines) {
+    const what = `Quiet plan of \`${form}\` instances, against as many files`;
+    targets.push({ what, value: seconds / (files?.seconds ?? 0), unit: "×", bound: 1 });
+  }
   const steps = sizes.flatMap((small) =>
     sizes
       .filter(({ size }) => size === small.size * 10)

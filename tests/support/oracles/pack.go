@@ -22,8 +22,11 @@ import (
 
 type dict = map[string]interface{}
 
-// context is the dot of a pack's templates.
-type context struct{ variables, metadata dict }
+// context is the dot of a pack's templates. It is a map, so a field that it lacks is no error.
+type context map[string]interface{}
+
+func (dot context) variables() dict { return dot["_variables"].(dict) }
+func (dot context) metadata() dict  { return dot["_metadata"].(dict) }
 
 func parse(path string) *hclsyntax.Body {
 	text, err := os.ReadFile(path)
@@ -94,13 +97,13 @@ func native(value cty.Value) interface{} {
 }
 
 func readContext(dir string, given hclsyntax.Attributes) context {
-	dot := context{dict{}, dict{}}
+	dot := context{"_variables": dict{}, "_metadata": dict{}}
 	for _, block := range parse(filepath.Join(dir, "metadata.hcl")).Blocks {
 		settings := dict{"path": dir}
 		for name, attribute := range block.Body.Attributes {
 			settings[name] = native(constant(attribute))
 		}
-		dot.metadata[block.Type] = settings
+		dot.metadata()[block.Type] = settings
 	}
 	for _, block := range parse(filepath.Join(dir, "variables.hcl")).Blocks {
 		name, value := block.Labels[0], cty.NullVal(cty.DynamicPseudoType)
@@ -116,7 +119,7 @@ func readContext(dir string, given hclsyntax.Attributes) context {
 		if set, ok := given[name]; ok {
 			value = constant(set)
 		}
-		dot.variables[name] = native(value)
+		dot.variables()[name] = native(value)
 	}
 	return dot
 }
@@ -135,9 +138,9 @@ func lookUp(path string, within dict) interface{} {
 }
 
 var functions = template.FuncMap{
-	"var":  func(path string, dot context) interface{} { return lookUp(path, dot.variables) },
-	"vars": func(dot context) dict { return dot.variables },
-	"meta": func(path string, dot context) interface{} { return lookUp(path, dot.metadata) },
+	"var":  func(path string, dot context) interface{} { return lookUp(path, dot.variables()) },
+	"vars": func(dot context) dict { return dot.variables() },
+	"meta": func(path string, dot context) interface{} { return lookUp(path, dot.metadata()) },
 	"fileContents": func(path string) (string, error) {
 		text, err := os.ReadFile(path)
 		return string(text), err
