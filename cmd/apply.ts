@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { HlxError } from "../lib/core/error.ts";
 import * as shared from "./shared/flags.ts";
-import { applyInteractive, type RunFlags, runFlags, yesFlag } from "./shared/interactive.ts";
+import { applyInteractive, atomicFlag, type RunFlags, runFlags, yesFlag } from "./shared/interactive.ts";
 
 interface Flags extends RunFlags {
   plan?: string;
@@ -15,7 +15,7 @@ export function define(program: Command): void {
     "Make the cluster match the folder, and wait until it is healthy.",
     ["hlx apply ./cluster", "hlx apply --yes --env staging", "hlx apply ./cluster --plan reviewed.plan"],
   );
-  yesFlag(apply)
+  atomicFlag(yesFlag(apply))
     .option("--plan <file>", "do exactly what `hlx plan --out` saved, without asking")
     .option("--pin", "keep the inputs of --var and --var-file in the cluster, for later runs")
     .option("--detach", "do not wait for jobs to become healthy");

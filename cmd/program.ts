@@ -12,6 +12,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
     plan: () => import("./plan.ts"),
     apply: () => import("./apply.ts"),
     reconcile: () => import("./reconcile.ts"),
+    rollback: () => import("./rollback.ts"),
     promote: () => import("./promote.ts"),
     abort: () => import("./abort.ts"),
     destroy: () => import("./destroy.ts"),

@@ -11,7 +11,7 @@ import { checkWebhook } from "../lib/reconcile/notify.ts";
 import { emptyPass, foundDifferences, hasFailed, type Pass, runPass, withFailure } from "../lib/reconcile/pass.ts";
 import { keepReconciling } from "../lib/reconcile/watch.ts";
 import * as shared from "./shared/flags.ts";
-import { type RunFlags, requestOf, runFlags } from "./shared/interactive.ts";
+import { atomicFlag, type RunFlags, requestOf, runFlags } from "./shared/interactive.ts";
 import { interruptible } from "./shared/interrupt.ts";
 import { EXIT } from "./shared/output.ts";
 import { PassPrinter } from "./shared/pass-printer.ts";
@@ -48,7 +48,7 @@ export function define(program: Command): void {
     .option("--metrics-file <file>", "write Prometheus metrics there")
     .addOption(shared.formatFlag("text", "json"))
     .option("--detach", "do not wait for jobs to become healthy");
-  shared.connectionFlags(shared.folderFlags(shared.scopeFlags(runFlags(reconcile)))).action(run);
+  shared.connectionFlags(shared.folderFlags(shared.scopeFlags(runFlags(atomicFlag(reconcile))))).action(run);
 }
 
 /** What all the passes of one run share. */

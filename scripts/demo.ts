@@ -1,4 +1,6 @@
-// Applies the example to a throwaway Nomad, causes drift, repairs it, and cleans up.
+// Applies the example to a throwaway Nomad, repairs drift, undoes a bad deploy, and cleans up.
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { $, chalk } from "zx";
 import { messageOf } from "../lib/core/error.ts";
@@ -21,7 +23,11 @@ async function demo(): Promise<void> {
   step("Starting a throwaway Nomad, with ACLs on");
   const binary = await findNomad({ version: NOMAD_VERSION, onProgress: console.log });
   const sandbox = await startSandbox({ binary, client: true });
+  // The bad deploy edits a file, so the demo works on a copy.
+  const folder = mkdtempSync(join(tmpdir(), "hlx-demo-"));
   try {
+    for (const name of ["hlx.hcl", "jobs", "variables"])
+      cpSync(join(ROOT, name), join(folder, name), { recursive: true });
     const connection = { NOMAD_ADDR: sandbox.address, NOMAD_TOKEN: sandbox.token };
     const inherited = Object.entries(process.env).filter(([name]) => !/^(NOMAD_|SOPS_|HLX_SSH)/.test(name));
     const env = {
@@ -33,7 +39,7 @@ async function demo(): Promise<void> {
     const run = async (program: string, args: string[], expected = 0): Promise<void> => {
       console.log(chalk.dim(`$ ${program === binary ? "nomad" : "hlx"} ${args.join(" ")}`));
       const { exitCode } = await $({
-        cwd: ROOT,
+        cwd: folder,
         env,
         stdio: ["ignore", "inherit", "inherit"],
         nothrow: true,
@@ -62,10 +68,21 @@ async function demo(): Promise<void> {
     await run(hlxPath, ["reconcile"]);
     await askApp();
     await run(hlxPath, ["plan", "--detailed-exitcode"]);
+    step("A bad deploy passes its health check");
+    const server = join(folder, "jobs/web.server.mjs");
+    writeFileSync(server, readFileSync(server, "utf8").replace("My API key has", "Oops:"));
+    await run(hlxPath, ["apply", "--yes"]);
+    await askApp();
+    step("Rollback undoes it, and reconcile leaves it so");
+    await run(hlxPath, ["rollback", "--yes"]);
+    await run(hlxPath, ["reconcile"]);
+    await askApp();
+    await run(hlxPath, ["history", "--limit", "2"]);
     step("Cleaning up");
     await run(hlxPath, ["destroy", "--yes", "--delete-volumes"]);
   } finally {
     await sandbox.stop();
+    rmSync(folder, { recursive: true });
   }
 }
 

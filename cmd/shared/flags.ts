@@ -30,6 +30,8 @@ export interface SharedFlags {
   deleteVolumes?: boolean;
   lockTimeout?: number;
   showLogs?: boolean;
+  /** Set by a command that `--project` and `--env` are enough for. */
+  needsNoFolder?: boolean;
 }
 
 export function repeated(value: string, before: string[] = []): string[] {

@@ -8,6 +8,7 @@ import { type Change, heldPurges, needsAttention } from "../../lib/engine/plan.t
 import { type Applied, type ApplyRequest, applyProject, leavesMoreToDo, succeeded } from "../../lib/project/apply.ts";
 import type { Session } from "../../lib/project/session.ts";
 import { countResults, Progress } from "../../lib/render/progress.ts";
+import { renderRollback, renderUndoing } from "../../lib/render/rollback.ts";
 import { duration, lockFlag, lockOptions, type SharedFlags, wholeNumber } from "./flags.ts";
 import { interruptible } from "./interrupt.ts";
 import { EXIT, report, stderr, stdout } from "./output.ts";
@@ -16,6 +17,7 @@ import { showPlan } from "./show.ts";
 export interface RunFlags extends SharedFlags {
   yes?: boolean;
   detach?: boolean;
+  atomic?: boolean;
   timeout: number;
   parallelism: number;
 }
@@ -33,6 +35,12 @@ export function runFlags(to: Command): Command {
   );
 }
 
+export function atomicFlag(to: Command): Command {
+  const option = new Option("--atomic", "if anything fails, undo what this run wrote");
+  // A purge that comes first, or takes data with it, cannot be taken back.
+  return to.addOption(option.conflicts(["keepGoing", "replace", "deleteVolumes"]));
+}
+
 export function yesFlag(to: Command): Command {
   return to.option("-y, --yes", "do not ask; needed without a terminal");
 }
@@ -40,16 +48,18 @@ export function yesFlag(to: Command): Command {
 export function requestOf(
   command: string,
   flags: RunFlags,
-): Pick<ApplyRequest, "lock" | "parallelism" | "timeoutMs" | "detach"> {
+): Pick<ApplyRequest, "lock" | "parallelism" | "timeoutMs" | "detach" | "atomic"> {
   return {
     lock: lockOptions(command, flags),
     parallelism: flags.parallelism,
     timeoutMs: flags.timeout,
     detach: flags.detach ?? false,
+    atomic: flags.atomic,
   };
 }
 
 interface Hooks {
+  plan?: ApplyRequest["plan"];
   /** May cut the plan down, or refuse it, before it is shown. */
   narrow?: ApplyRequest["narrow"];
   /** A plan with only such changes needs no approval. */
@@ -62,7 +72,7 @@ export async function applyInteractive(
   command: string,
   flags: RunFlags,
   options: PlanOptions,
-  { narrow, isExpected }: Hooks = {},
+  { plan: makePlan, narrow, isExpected }: Hooks = {},
 ): Promise<number> {
   const progress = new Progress(
     stderr.write,
@@ -75,6 +85,7 @@ export async function applyInteractive(
       ...requestOf(command, flags),
       options: isSecondRound ? { ...options, replace: undefined } : options,
       signal,
+      plan: makePlan,
       narrow,
       emit: progress.emit,
       review(planned) {
@@ -91,8 +102,8 @@ export async function applyInteractive(
     });
   const run = async (signal: AbortSignal): Promise<Applied> => {
     const first = await round(signal, false);
-    // A saved plan allows only what was reviewed.
-    if (narrow || !leavesMoreToDo(first)) return first;
+    // A saved plan allows only what was reviewed, and a second round could not undo the first.
+    if (narrow || flags.atomic || !leavesMoreToDo(first)) return first;
     const second = await round(signal, true);
     const results = [...first.outcome.results, ...second.outcome.results];
     return { ...second, outcome: { ...second.outcome, results } };
@@ -109,6 +120,8 @@ export async function applyInteractive(
     const counts = [countResults(outcome), held > 0 ? `${count(held, "purge")} held` : ""].filter(Boolean);
     stdout.lines(["", `${stdout.style.bold(word)} ${counts.join(", ")}, in ${formatDuration(Date.now() - started)}.`]);
   }
+  if (outcome.undoing) stdout.lines(renderUndoing(outcome.undoing, stdout.style));
+  if (applied.rollback) stdout.lines(renderRollback(applied, stdout.style));
   if (outcome.stopped) report(outcome.stopped);
   return ok ? EXIT.done : EXIT.failed;
 }

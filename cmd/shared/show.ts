@@ -6,6 +6,7 @@ import { labelOf } from "../../lib/ledger/storage.ts";
 import type { Planned } from "../../lib/project/plan.ts";
 import { countFindings } from "../../lib/render/findings.ts";
 import { renderPlan } from "../../lib/render/plan.ts";
+import { describeTarget } from "../../lib/render/rollback.ts";
 import { printable } from "../../lib/render/style.ts";
 import type { SharedFlags } from "./flags.ts";
 import { failureFindings, stderr, stdout } from "./output.ts";
@@ -33,7 +34,8 @@ export function showPlan(planned: Planned, flags: SharedFlags): void {
   const { style } = stdout;
   const region = planned.region === undefined ? "" : printable(`, region ${planned.region}`);
   const title = `Project ${style.bold(labelOf(plan))} on ${cluster.client.settings.address}${region}`;
-  stdout.lines([...(plan.changes.length > 0 ? [title, ""] : []), ...renderPlan(plan, style)]);
+  const target = planned.rollback ? [describeTarget(planned.rollback.target)] : [];
+  stdout.lines([...target, ...(plan.changes.length > 0 ? [title, ""] : []), ...renderPlan(plan, style)]);
 }
 
 export function failedPlan(dir: string | undefined, flags: SharedFlags, error: unknown): Plan {

@@ -5,7 +5,7 @@ import type { Entry } from "../ledger/entry.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 import type { Graph } from "./graph.ts";
 import type { Kind } from "./kind.ts";
-import { reversed } from "./order.ts";
+import { type Edges, reversed } from "./order.ts";
 import type { Change, PlanOptions } from "./plan.ts";
 import { changeOf, type Step } from "./step.ts";
 import type { Probe } from "./wait.ts";
@@ -19,6 +19,8 @@ export interface RunContext {
   readonly seesAll: boolean;
   /** What the folder declares. */
   readonly objects: ReadonlyMap<Address, DesiredObject>;
+  /** For each of those, the ones that come before it. */
+  readonly edges: Edges;
   /** Owned objects that this run means to remove. */
   readonly toPurge: ReadonlySet<Address>;
   kind(address: Address): Kind | undefined;
@@ -52,6 +54,7 @@ export function createRunContext(facts: RunFacts, kinds: readonly Kind[], graph:
   return Object.freeze({
     ...facts,
     objects: graph.objects,
+    edges: graph.edges,
     kind: (address: Address) => kinds.find(({ name }) => name === kindOf(address)),
     dependants: (address: Address) => {
       reversedEdges ??= reversed(graph.edges);

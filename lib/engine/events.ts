@@ -2,8 +2,11 @@ import type { Address } from "../core/address.ts";
 import type { Code, SystemCode } from "../core/codes/index.ts";
 import type { Action, Cause } from "./plan.ts";
 
-/** What a step does. `check` waits for an unchanged object, `retry` starts a failed one again, and the last two decide on a canary. */
-export type Verb = Action | "check" | "retry" | "promote" | "abort";
+/**
+ * What a step does. `check` waits for an unchanged object, `retry` starts a failed one again, and `restore` undoes a
+ * write. The last two decide on a canary.
+ */
+export type Verb = Action | "check" | "retry" | "restore" | "promote" | "abort";
 
 interface About {
   address: Address;
@@ -32,8 +35,14 @@ export interface Outcome {
   results: Result[];
   /** The objects that the run wrote or removed, whatever became of them afterwards. */
   written: ReadonlySet<Address>;
+  /** Those, and the objects whose write failed or was interrupted and may have landed all the same. */
+  touched: ReadonlySet<Address>;
+  /** With `--atomic`, after a failure: how undoing the run went. */
+  undoing?: Outcome;
   /** Nothing failed or was held back. */
   ok: boolean;
   /** Why the run ended early, if it did. */
   stopped?: Error;
 }
+
+export const NOTHING_DONE: Outcome = { results: [], written: new Set(), touched: new Set(), ok: true };

@@ -23,6 +23,8 @@ export interface ExecuteOptions {
   /** Once it aborts, writes under way finish and nothing new starts. */
   signal: AbortSignal;
   emit(event: Event): void;
+  /** Tells the objects whose failure ends the whole run, and not just what depends on them. */
+  haltsAtFailureOf?(address: Address): boolean;
 }
 
 /** A crash loses at most this much bookkeeping, which the next run redoes by comparing. */
@@ -57,6 +59,9 @@ class Execution {
   readonly #latest = new Map<Address, Step>();
   readonly #changes: ReadonlyMap<Address, Change>;
   readonly #abort = new AbortController();
+  /** Aborted by a failure that ends the run. Unlike a stop, that is a run's own doing. */
+  readonly #halt = new AbortController();
+  readonly #touched = new Set<Address>();
   readonly #slots: Slots;
   readonly #performer: Performer;
   #outagesInARow = 0;
@@ -66,7 +71,7 @@ class Execution {
     private readonly options: ExecuteOptions,
     private readonly withdrawIntent: WithdrawIntent,
   ) {
-    this.#signal = AbortSignal.any([options.signal, this.#abort.signal]);
+    this.#signal = AbortSignal.any([options.signal, this.#abort.signal, this.#halt.signal]);
     this.#changes = new Map(plan.changes.map((change) => [change.address, change]));
     this.#slots = new Slots(options.parallelism);
     this.#performer = new Performer(options);
@@ -87,9 +92,12 @@ class Execution {
 
   async outcome(): Promise<Outcome> {
     const results = await Promise.all(this.#results.values());
-    const stopped = this.#signal.aborted ? (this.#signal.reason as Error) : undefined;
+    const stopped = [this.options.signal, this.#abort.signal].find(({ aborted }) => aborted)?.reason as
+      | Error
+      | undefined;
     const ok = !stopped && results.every(({ type }) => type === "done" || type === "paused");
-    return { results, written: this.#performer.written, stopped, ok };
+    const { written } = this.#performer;
+    return { results, written, touched: written.union(this.#touched), stopped, ok };
   }
 
   #start(step: Step): void {
@@ -103,7 +111,7 @@ class Execution {
   #startFollowUp(step: FollowUpStep): void {
     const write = this.#latest.get(step.address) as Step;
     const follow = async (writeResult: Result): Promise<Result> => {
-      if (writeResult.type !== "done") return writeResult;
+      if (writeResult.type !== "done" || this.#halt.signal.aborted) return writeResult;
       const result = await this.#attempt(step, []);
       return result.type === "done" ? writeResult : this.#report(result);
     };
@@ -119,7 +127,8 @@ class Execution {
     for (const prerequisite of prerequisites) {
       const { type, address } = await prerequisite;
       if (type === "done") continue;
-      return this.#hold(step, this.#signal.aborted ? "the run was stopped" : `${address} ${BLOCKER_STATE[type]}`);
+      const isStopped = this.#signal.aborted && !this.#halt.signal.aborted;
+      return this.#hold(step, isStopped ? "the run was stopped" : `${address} ${BLOCKER_STATE[type]}`);
     }
     return this.#slots.hold(async (): Promise<Result> => {
       if (this.#signal.aborted) return this.#hold(step, "the run was stopped");
@@ -131,7 +140,8 @@ class Execution {
         return { ...this.#about(step), type: "done", tookMs: Date.now() - started };
       } catch (error) {
         // The error cannot tell whether a write landed: it may be from a retry, or from reading the write back.
-        if (!tracker.mayHaveWritten && step.type !== "health") this.withdrawIntent(step.address);
+        if (tracker.mayHaveWritten) this.#touched.add(step.address);
+        else if (step.type !== "health") this.withdrawIntent(step.address);
         return error === this.#signal.reason ? this.#interrupted(step) : this.#failed(step, error);
       }
     });
@@ -175,6 +185,7 @@ class Execution {
     const message = this.options.masker.known(messageOf(error));
     const hint = this.#hintFor(step, error);
     if (code === "needs-person") return { ...this.#about(step), type: "paused", message, hint };
+    if (this.options.haltsAtFailureOf?.(step.address)) this.#halt.abort();
     return { ...this.#about(step), type: "failed", code, message, hint };
   }
 

@@ -15,7 +15,7 @@ export interface Graph {
 }
 
 /** The digest of an object that exists only because others deliver into it. */
-const NO_FILE = "-";
+export const NO_FILE = "-";
 
 /** `kinds` gives the order among objects that do not depend on each other. */
 export function buildGraph(desired: DesiredObject[], kinds: readonly LoadableKind[], config: Config): Graph {

@@ -43,6 +43,18 @@ export interface Sync<Spec = unknown, L extends Live = Live, Memo = unknown> {
   explainDenial?(address: Address, cluster: Cluster): Promise<HlxError | undefined>;
   /** The uses that live objects of this kind, whoever owns them, make of any of these addresses. */
   findUses?(addresses: ReadonlySet<Address>, context: PlanContext): Promise<Use[]>;
+  /** Without it, a rollback can restore an object only from its files. */
+  versions?: Versions<Spec, Memo>;
+}
+
+/** For a kind of which Nomad keeps earlier versions. */
+export interface Versions<Spec = unknown, Memo = unknown> {
+  /** Nomad's number for the version that was last applied. */
+  numberOf(entry: Entry<Memo>): number | undefined;
+  /** Whether writing the object starts work that is meant to happen once. */
+  runsOnce(entry: Entry<Memo>): boolean;
+  /** The version that an entry describes, for as long as Nomad keeps it. */
+  recall(address: Address, entry: Omit<Entry, "memo">, cluster: Cluster): Promise<DesiredObject<Spec> | undefined>;
 }
 
 /** Tells whether a kind's objects work, and brings back those that do not. */
@@ -126,6 +138,20 @@ export interface PlannedWrite<Memo = unknown> extends Description {
   write(run: ApplyContext): Promise<Written<Memo>>;
   /** A second step for the same object. It runs once every write of the plan has ended, if this write succeeded. */
   followUp?(run: ApplyContext): Promise<Recorded<Memo>>;
+  /** For `--atomic`. A creation needs none: it is undone by removing the object. */
+  undo?: Undo<Memo>;
+}
+
+/** How to take a write or a removal back, or in a sentence, why that is not done. */
+export type Undo<Memo = unknown> = Restorable<Memo> | { whyNot: string };
+
+export interface Restorable<Memo = unknown> {
+  /** The object's index when the plan was made. */
+  priorIndex: number;
+  /** It was not running then, so there is no health to wait for. */
+  wasStopped?: boolean;
+  /** Puts the object back as it was then. The write that it undoes may not have landed. */
+  restore(run: ApplyContext): Promise<Recorded<Memo>>;
 }
 
 /** The difference cannot be worked out, or applied, without a key or a stronger token. */
@@ -140,6 +166,7 @@ export interface Removal extends Description {
   action: "purge" | "forget";
   liveFingerprint: string;
   remove?(run: ApplyContext): Promise<void>;
+  undo?: Undo;
 }
 
 /** One object's use of another. */

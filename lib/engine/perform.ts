@@ -25,6 +25,7 @@ export class Performer {
 
   verbOf(step: Step): Verb {
     if (step.type === "follow-up") return step.completes.action;
+    if (step.type === "undo") return step.verb;
     if (step.type !== "health") return step.change?.action ?? "check";
     return this.#retried.has(step.address) ? "retry" : "check";
   }
@@ -43,6 +44,9 @@ export class Performer {
         return this.#check(step, run);
       case "remove":
         return this.#remove(step, run);
+      case "undo":
+        if (!this.options.detach) await this.#watchRestarts(step.address, step.restartsObjects ?? [], run);
+        return step.perform(run);
     }
   }
 
@@ -58,7 +62,7 @@ export class Performer {
     await this.#awaitHealth(address, ready, run);
   }
 
-  async #watchRestarts(cause: Address, restarted: Address[], run: ApplyContext): Promise<void> {
+  async #watchRestarts(cause: Address, restarted: readonly Address[], run: ApplyContext): Promise<void> {
     for (const address of restarted) {
       const probe = await run.kind(address)?.health?.watchRestart?.(address, cause, run);
       if (probe) this.#restarts.set(address, [...(this.#restarts.get(address) ?? []), probe]);

@@ -1,6 +1,7 @@
 import type { Address } from "../core/address.ts";
 import type { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
+import type { DesiredObject } from "../folder/desired.ts";
 import type { Pin } from "./pins.ts";
 import type { Explanation, Keep } from "./purge/decide.ts";
 
@@ -93,7 +94,9 @@ export interface PlanOptions {
   /** Globs over addresses. Their dependencies come along. */
   targets?: string[];
   /** Addresses to leave as they are. */
-  skip?: (address: Address) => boolean;
+  skip?: (address: Address, declared: ReadonlyMap<Address, DesiredObject>) => boolean;
+  /** For a rollback: the exact addresses to plan. Any of them that is not declared is absent on purpose. */
+  only?: ReadonlySet<Address>;
   /** Globs over addresses to purge first, and to create again if they are still declared. */
   replace?: string[];
   /** Nobody is there to decide, so nothing is tried twice and nothing newer is undone. */

@@ -16,15 +16,15 @@ export interface Scope {
 }
 
 export function scopeOfRun(graph: Graph, entries: ReadonlyMap<Address, Entry>, options: PlanOptions): Scope {
-  const { targets = [], replace = [], skip } = options;
+  const { targets = [], replace = [], skip, only } = options;
   const matching = (glob: string): Address[] =>
     addressesMatching(glob, [...new Set([...graph.objects.keys(), ...entries.keys()])]);
   const replaced = new Set(replace.flatMap(matching));
   const chosen = [...targets.flatMap(matching), ...replaced];
-  const targeted = targets.length > 0 ? withPrerequisites(chosen, graph, entries) : undefined;
+  const targeted = targets.length > 0 ? withPrerequisites(chosen, graph, entries) : only;
 
   const isTargeted = (address: Address): boolean => targeted?.has(address) ?? true;
-  const isSuspended = (address: Address): boolean => skip?.(address) ?? false;
+  const isSuspended = (address: Address): boolean => skip?.(address, graph.objects) ?? false;
   return {
     isTargeted,
     isSuspended,

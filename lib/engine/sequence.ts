@@ -87,6 +87,6 @@ function firstRemovals(removals: Step[], { scope }: Planning): Step[] {
 
 function withDependencies(step: Step, dependsOn: Address[]): Step {
   const change = changeOf(step);
-  if (!change || step.type === "health" || step.type === "follow-up") return { ...step, dependsOn };
+  if (!change || !("change" in step)) return { ...step, dependsOn };
   return { ...step, dependsOn, change: { ...change, dependsOn } };
 }

@@ -2,6 +2,7 @@ import type { Address } from "../core/address.ts";
 import type { HlxError } from "../core/error.ts";
 import type { Entry } from "../ledger/entry.ts";
 import type { ApplyContext, RunContext } from "./context.ts";
+import type { Result } from "./events.ts";
 import type { PlannedWrite, Recorded, Removal } from "./kind.ts";
 import { type Change, isRemoval, type Plan } from "./plan.ts";
 import type { Explanation } from "./purge/decide.ts";
@@ -68,7 +69,15 @@ export interface FailStep extends Ordered {
   readonly error: Error;
 }
 
-export type Step = WriteStep | FollowUpStep | AdoptStep | HealthStep | RemoveStep | FailStep;
+/** Takes back what a step of a failed `--atomic` run did. */
+export interface UndoStep extends Ordered {
+  readonly type: "undo";
+  readonly verb: "restore" | Removal["action"];
+  readonly restartsObjects?: readonly Address[];
+  perform(run: ApplyContext): Promise<void>;
+}
+
+export type Step = WriteStep | FollowUpStep | AdoptStep | HealthStep | RemoveStep | FailStep | UndoStep;
 
 /** A plan together with the means to carry it out. */
 export interface ReadyPlan extends Plan {
@@ -82,6 +91,8 @@ export interface ReadyPlan extends Plan {
   readonly missingCredential: readonly HlxError[];
   /** Set when the cluster was applied from a newer state of the folder. */
   readonly newerApply?: Explanation;
+  /** The changes that `--atomic` has undone before, each with the result that an unattended run gives for it. */
+  readonly undoneBefore?: ReadonlyMap<Address, Result>;
   readonly context: RunContext;
 }
 
@@ -97,8 +108,7 @@ export function fromSteps(steps: readonly Step[]): Pick<ReadyPlan, "steps" | "ch
 }
 
 export function changeOf(step: Step | undefined): Change | undefined {
-  if (!step || step.type === "health" || step.type === "follow-up") return undefined;
-  return step.change;
+  return step && "change" in step ? step.change : undefined;
 }
 
 export function removes(step: Step): boolean {
@@ -107,11 +117,11 @@ export function removes(step: Step): boolean {
 }
 
 /** A phase starts once every step of the one before it has ended. */
-export const PHASES = ["replace", "write", "follow-up", "purge"] as const;
+export const PHASES = ["undo", "replace", "write", "follow-up", "purge"] as const;
 
 export function phaseOf(step: Step): (typeof PHASES)[number] {
   if (step.type === "remove" && step.goesFirst) return "replace";
-  if (step.type === "follow-up") return "follow-up";
+  if (step.type === "follow-up" || step.type === "undo") return step.type;
   return removes(step) ? "purge" : "write";
 }
 

@@ -86,6 +86,8 @@ export interface ConfigFlags {
   project?: string;
   env?: string;
   allowPath?: string[];
+  /** With `project`, the folder may have no hlx.hcl to declare `env`. */
+  needsNoFolder?: boolean;
 }
 
 /** Reads hlx.hcl in the folder `given`. All that is loaded with the result comes from the same tree. */
@@ -103,15 +105,17 @@ export function readConfig(given: string, flags: ConfigFlags = {}, tree: FileTre
   let source = new Source(CONFIG_FILE, "", new Uint8Array());
   try {
     if (file) source = Source.read(tree, file, boundary.check(join(dir, file), file));
+    const isNamedByFlags = flags.needsNoFolder && flags.project !== undefined && !file;
     const { attributes, blocks } = source.hcl();
     const settingBlocks = blocks.filter(({ type }) => type !== INSTANCE_BLOCK);
     const { name, ...settings } = decode(
       new Fields(evaluateDocument({ attributes, blocks: settingBlocks })),
-      flags.env,
+      isNamedByFlags ? undefined : flags.env,
     );
     const chosen = flags.project ?? name;
     const project = chosen ?? defaultName(basename(resolve(given)));
     if (!NAME.test(project)) throw badName(`"${project}" cannot be a project's name.`);
+    if (!NAME.test(flags.env ?? project)) throw badName(`"${flags.env}" cannot be an environment's name.`);
     return {
       ...settings,
       dir,

@@ -23,6 +23,11 @@ export class SourceCache {
     return source;
   }
 
+  /** Takes in a file that was read elsewhere. */
+  keep(source: Source): void {
+    this.#sources.set(source.file, source);
+  }
+
   cached(file: string): Source | undefined {
     return this.#sources.get(file);
   }

@@ -10,6 +10,14 @@ export interface HistoryRecord {
   who: string;
   command: string;
   commit?: string;
+  /** Its number, if it was a release. */
+  release?: number;
+  /** For a release: the folder differed from `commit`. */
+  uncommitted?: boolean;
+  /** For a rollback: the release that it returned to. */
+  restores?: number;
+  /** It failed with `--atomic`. `changes` then ends with the steps that undid it. */
+  undone?: true;
   result: "succeeded" | "failed" | "stopped";
   /** How many steps it had; `changes` may list fewer. */
   total: number;

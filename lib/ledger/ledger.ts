@@ -14,6 +14,7 @@ import * as storage from "./storage.ts";
 
 /** Leaves a shard room for its entries to grow, so that it seldom has to split. */
 const ENTRIES_PER_SHARD = 150;
+export const HOLDS_PART = "holds";
 const REREADS = 5;
 
 interface Shard {
@@ -37,6 +38,10 @@ export class Ledger {
   defaultNamespace: DefaultNamespace | undefined;
   /** Some variable of it exists, if only the lock of a run that was killed. */
   exists = false;
+  /** The modify index of each of its variables as last listed, by the name of its part. */
+  parts = new Map<string, number>();
+  /** A rollback that has no object to write changes the holds alone. */
+  #holdsIndex: number | undefined;
   readonly #shards: Shard[] = [];
   readonly #shardOf = new Map<Address, Shard>();
   #head: { index: number; items?: Items } = { index: 0 };
@@ -122,9 +127,9 @@ export class Ledger {
 
   /** Whether nobody has written the ledger since it was read. */
   async isCurrent(): Promise<boolean> {
-    const stored = await this.#parts();
+    const stored = await this.#listParts();
     const indexOf = (part: string): number => stored.get(part) ?? 0;
-    if (indexOf("head") !== this.#head.index) return false;
+    if (indexOf("head") !== this.#head.index || stored.get(HOLDS_PART) !== this.#holdsIndex) return false;
     const hasNewShard = indexOf(`shard/${this.#shards.length}`) !== 0;
     return !hasNewShard && this.#shards.every(({ number, index }) => indexOf(`shard/${number}`) === index);
   }
@@ -132,7 +137,7 @@ export class Ledger {
   /** Deletes an empty ledger, with all else that is kept beside it but the lock. */
   async erase(): Promise<void> {
     if (this.#shards.length > 0) await this.#storeHead(0);
-    const parts = [...(await this.#parts())].filter(([part]) => part !== "lock");
+    const parts = [...(await this.#listParts())].filter(([part]) => part !== "lock");
     for (const [part, index] of parts.sort(([a], [b]) => creationRank(b) - creationRank(a))) {
       await deleteVariable(this.client, this.place(part), index);
     }
@@ -143,17 +148,19 @@ export class Ledger {
     return storage.placeOfPart(this.id, part);
   }
 
-  /** The modify index of each variable of this ledger, by the name of its part. Other envs have their own. */
-  async #parts(): Promise<Map<string, number>> {
+  /** Lists the variables of this ledger afresh. Other envs have their own. */
+  async #listParts(): Promise<Map<string, number>> {
     const stubs = await listVariablesUnder(this.client, this.id.namespace, this.prefix);
     const parts = stubs.map(({ Path, ModifyIndex }): [string, number] => [Path.slice(this.prefix.length), ModifyIndex]);
-    return new Map(parts.filter(([part]) => !part.startsWith("env/")));
+    this.parts = new Map(parts.filter(([part]) => !part.startsWith("env/")));
+    return this.parts;
   }
 
   async #load(): Promise<void> {
     // A list hides what the token may not see, so only the direct read proves that there is no ledger.
-    const [head, parts] = await Promise.all([readVariable(this.client, this.place("head")), this.#parts()]);
+    const [head, parts] = await Promise.all([readVariable(this.client, this.place("head")), this.#listParts()]);
     const listed = [...parts.keys()].flatMap((part) => /^shard\/(\d{1,4})$/.exec(part)?.[1] ?? []).map(Number);
+    this.#holdsIndex = parts.get(HOLDS_PART);
     this.exists = head !== undefined || parts.size > 0;
     let counted = 0;
     if (head) {

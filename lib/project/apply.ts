@@ -1,11 +1,16 @@
 import { HlxError } from "../core/error.ts";
 import { hasErrors, throwAll } from "../core/finding.ts";
-import type { Event, Outcome } from "../engine/events.ts";
+import { listOf } from "../core/words.ts";
+import { executeAtomically } from "../engine/atomic.ts";
+import { type Event, NOTHING_DONE, type Outcome } from "../engine/events.ts";
 import { execute } from "../engine/execute.ts";
 import type { PlanOptions } from "../engine/plan.ts";
 import { heldPurges, isMassPurge } from "../engine/plan.ts";
 import type { ReadyPlan } from "../engine/step.ts";
+import { areSameHolds, writeHolds } from "../ledger/holds.ts";
 import type { LockOptions } from "../ledger/lock.ts";
+import { openReleaseOf } from "../release/record.ts";
+import { undoneBy } from "../release/undone.ts";
 import { withLock } from "./lock.ts";
 import { massPurgeFinding, type Planned, planProject } from "./plan.ts";
 import { hasNewProvenance, recordProvenance } from "./provenance.ts";
@@ -18,7 +23,11 @@ export interface ApplyRequest {
   parallelism: number;
   timeoutMs: number;
   detach: boolean;
+  /** A failure undoes the run's writes. */
+  atomic?: boolean;
   signal: AbortSignal;
+  /** Makes the plan, where that is not to follow the folder. */
+  plan?(options: PlanOptions): Promise<Planned>;
   /** May cut a plan down, or refuse it by throwing. */
   narrow?(planned: Planned): ReadyPlan;
   /** Sees each plan first. It is called again if another run got in before the lock. */
@@ -32,8 +41,6 @@ export interface Applied extends Planned {
   outcome: Outcome;
 }
 
-const NOTHING_DONE: Outcome = { results: [], written: new Set(), ok: true };
-
 /** Plans, gets approval, takes the lock and carries the plan out. With nothing to write it takes no lock. */
 export async function applyProject(session: Session, request: ApplyRequest): Promise<Applied> {
   const first = await prepare(session, request);
@@ -41,19 +48,40 @@ export async function applyProject(session: Session, request: ApplyRequest): Pro
   return withLock(session, { ...request.lock, signal: request.signal }, async (lost) => {
     const planned = (await first.ledger.isCurrent()) ? first : await prepare(session, request);
     if (!hasWork(planned, request)) return { ...planned, outcome: NOTHING_DONE };
-    const { plan, ledger, folder } = planned;
-    await recordProvenance(session, planned, request.lock.command, request.options);
-    request.signal.throwIfAborted();
-    const signal = AbortSignal.any([request.signal, lost]);
-    const outcome = await execute(plan, { ...request, ledger, masker: folder.masker, signal });
-    if (request.options.destroy && ledger.size === 0 && outcome.ok) await ledger.erase();
-    else if (!lost.aborted) await recordRun(session, request.lock.command, ledger, outcome);
-    return { ...planned, outcome };
+    return { ...planned, outcome: await carryOut(session, planned, request, lost) };
   });
 }
 
+/** `lost` aborts if the lock is lost, after which nothing may be written. */
+async function carryOut(
+  session: Session,
+  planned: Planned,
+  request: ApplyRequest,
+  lost: AbortSignal,
+): Promise<Outcome> {
+  const { plan, ledger, folder, holds } = planned;
+  const { command } = request.lock;
+  request.signal.throwIfAborted();
+  const release = await openReleaseOf(session, planned, command);
+  if (!planned.rollback) await recordProvenance(session, planned, command, request.options);
+  // Before the first write, so that reconcile cannot undo a rollback that is killed halfway.
+  if (!areSameHolds(holds.now, holds.next)) await writeHolds(session.client, ledger, holds.next);
+
+  const options = { ...request, ledger, masker: folder.masker, signal: AbortSignal.any([request.signal, lost]) };
+  const outcome = await (request.atomic ? executeAtomically : execute)(plan, options);
+  if (request.options.destroy && ledger.size === 0 && outcome.ok) await ledger.erase();
+  else if (!lost.aborted) {
+    const undone = outcome.undoing && { ...holds.next.undone, ...undoneBy(plan, outcome) };
+    if (undone) await writeHolds(session.client, ledger, { ...holds.next, undone });
+    const isComplete = succeeded({ ...planned, outcome });
+    await recordRun(session, { command, ledger, outcome, release: release && { ...release, isComplete } });
+  }
+  return outcome;
+}
+
 function hasWork(planned: Planned, { options, detach, lock }: ApplyRequest): boolean {
-  if (hasNewProvenance(planned, lock.command)) return true;
+  if (planned.rollback ? planned.rollback.isUnfinished : hasNewProvenance(planned, lock.command)) return true;
+  if (!areSameHolds(planned.holds.now, planned.holds.next)) return true;
   const { plan, ledger } = planned;
   const hasHealthWork = plan.steps.some((step) => step.type === "health" && (step.retry || !detach));
   const hasSteps = plan.changes.length > 0 || hasHealthWork;
@@ -64,13 +92,14 @@ function hasWork(planned: Planned, { options, detach, lock }: ApplyRequest): boo
 /** Plans, shows the plan, and gets approval. Throws if the plan must not be carried out. */
 async function prepare(session: Session, request: ApplyRequest): Promise<Planned> {
   const { options } = request;
-  const whole = await planProject(session, { ...options, detach: request.detach });
+  const makePlan = request.plan ?? ((given: PlanOptions) => planProject(session, given));
+  const whole = await makePlan({ ...options, detach: request.detach });
   const planned = { ...whole, plan: request.narrow?.(whole) ?? whole.plan };
   request.review(planned);
   const { plan } = planned;
   if (hasErrors(plan.findings) && !options.keepGoing) {
     throw new HlxError("has-errors", "Nothing was changed.", {
-      hint: "Fix the errors above, or pass --keep-going to apply what is sound.",
+      hint: planned.rollback ? undefined : "Fix the errors above, or pass --keep-going to apply what is sound.",
     });
   }
   const missingCredential = [
@@ -78,9 +107,13 @@ async function prepare(session: Session, request: ApplyRequest): Promise<Planned
     ...plan.changes.flatMap((change) => change.missingCredential ?? []),
   ];
   if (!options.keepGoing) throwAll([...new Set(missingCredential)]);
-  if (!options.destroy && !options.allowMassPurge && isMassPurge(plan)) {
+  if (!options.destroy && !plan.context.options.allowMassPurge && isMassPurge(plan)) {
     const { code, message, hint } = massPurgeFinding(plan);
     throw new HlxError(code, `${message} Nothing was changed.`, { hint });
+  }
+  const refused = plan.changes.filter(({ refusal }) => refusal).map(({ address }) => address);
+  if (request.atomic && refused.length > 0) {
+    throw new HlxError("has-errors", `${listOf(refused)} cannot be applied, so with --atomic nothing was changed.`);
   }
   if (plan.changes.length > 0) await request.approve?.(planned);
   return planned;

@@ -1,12 +1,16 @@
 import { type Address, matchesGlob } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import { didYouMean } from "../core/words.ts";
+import { NOTHING_DONE } from "../engine/events.ts";
 import type { ProjectPins } from "../folder/command-line.ts";
 import { memoryIn } from "../kinds/job/secrets/memory.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { LockOptions } from "../ledger/lock.ts";
+import { unpinnedObject } from "../release/changed-objects.ts";
+import { openRelease } from "../release/record.ts";
 import { mergeMarks } from "../secrets/marks.ts";
 import { withLock } from "./lock.ts";
+import { recordRun } from "./record-run.ts";
 import type { Session } from "./session.ts";
 
 export function pinsIn(ledger: Ledger): ProjectPins {
@@ -41,11 +45,22 @@ export function unpin(session: Session, name: string, targets: string[], lock: L
         hint: "`hlx status` lists the pins.",
       });
     }
+    const release = await openRelease(session, ledger, {
+      command: "unpin",
+      request: crypto.randomUUID(),
+      objects: Object.fromEntries(pinned.map(([address, entry]) => [address, unpinnedObject(address, entry)])),
+    });
     for (const [address, entry] of pinned) {
       const others = Object.entries(entry.pins ?? {}).filter(([other]) => other !== name);
       ledger.set(address, { ...entry, pins: others.length > 0 ? Object.fromEntries(others) : undefined });
     }
     await ledger.save();
+    await recordRun(session, {
+      command: "unpin",
+      ledger,
+      outcome: NOTHING_DONE,
+      release: { ...release, isComplete: true },
+    });
     return pinned.map(([address]) => address);
   });
 }

@@ -7,11 +7,15 @@ import { makePlan } from "../engine/planner.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import type { Folder } from "../folder/folder.ts";
 import { KINDS } from "../kinds/index.ts";
+import { type Holds, readHolds } from "../ledger/holds.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { listJobs } from "../nomad/api/jobs.ts";
 import { listVariables } from "../nomad/api/variables.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { readRegion } from "../nomad/fingerprint.ts";
+import { holdsAfterPlan, repeatedChanges, respectingHolds } from "../release/holds.ts";
+import type { Rollback } from "../release/rollback.ts";
+import { withheldAsUndone } from "../release/undone.ts";
 import { presentable } from "./findings.ts";
 import { pinsIn } from "./pins.ts";
 import { checkProvenance } from "./provenance.ts";
@@ -25,6 +29,10 @@ export interface Planned {
   ledger: Ledger;
   /** Where the changes would be made, if there are any and the token can tell. */
   region?: string;
+  /** What reconcile must leave alone: now, and once this plan is under way. */
+  holds: { now: Holds; next: Holds };
+  /** Set when the plan returns to an earlier release, and does not follow the folder. */
+  rollback?: Rollback;
 }
 
 export async function planProject(session: Session, options: PlanOptions): Promise<Planned> {
@@ -36,6 +44,7 @@ export async function planProject(session: Session, options: PlanOptions): Promi
   void listVariables(cluster);
   await identity;
   const ledger = await opening;
+  const holds = await readHolds(session.client, ledger);
   const pins = options.promotes ? replayedInputs(ledger, options.promotes) : pinsIn(ledger);
   const pinned = { ...session, pins };
   const folder = loadFolder(pinned);
@@ -45,15 +54,17 @@ export async function planProject(session: Session, options: PlanOptions): Promi
     folder,
     cluster,
     ledger,
-    options,
+    options: options.unattended ? respectingHolds(options, holds) : options,
     kinds: KINDS,
     review: (graph, context) => runChecks({ folder, graph, context }),
     findNewerApply: () => findNewerApply(session.client, folder, ledger),
   });
   const massPurge = !options.destroy && !options.allowMassPurge && isMassPurge(plan) ? [massPurgeFinding(plan)] : [];
-  const findings = presentable([...doubts, ...plan.findings, ...massPurge], folder);
+  const findings = presentable([...doubts, ...plan.findings, ...massPurge, ...repeatedChanges(holds, plan)], folder);
   const region = plan.changes.length > 0 ? await readRegion(session.client) : undefined;
-  return { plan: { ...plan, findings }, folder, cluster, ledger, region };
+  const finished = { ...plan, findings, undoneBefore: withheldAsUndone(holds.undone, plan) };
+  const next = holdsAfterPlan(holds, finished);
+  return { plan: finished, folder, cluster, ledger, region, holds: { now: holds, next } };
 }
 
 export function massPurgeFinding(plan: ReadyPlan): Finding {

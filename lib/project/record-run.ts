@@ -2,23 +2,39 @@ import type { Outcome, Result } from "../engine/events.ts";
 import { appendHistory, type HistoryRecord } from "../ledger/history.ts";
 import { whoAmI } from "../ledger/holder.ts";
 import type { Ledger } from "../ledger/ledger.ts";
+import { closeRelease, type OpenRelease } from "../release/record.ts";
 import type { Session } from "./session.ts";
 
-/** Adds a run to the history, if it has anything new to tell. */
-export async function recordRun(session: Session, command: string, ledger: Ledger, outcome: Outcome): Promise<void> {
-  const { results } = outcome;
-  if (results.every(({ verb, type }) => verb === "check" && type !== "failed")) return;
+export interface Run {
+  command: string;
+  ledger: Ledger;
+  outcome: Outcome;
+  /** The release that it is part of, and whether it has done all of that. */
+  release?: OpenRelease & { isComplete: boolean };
+}
+
+/** Closes a run's release, and adds the run to the history if it has anything new to tell. */
+export async function recordRun(session: Session, { command, ledger, outcome, release }: Run): Promise<void> {
+  const results = [...outcome.results, ...(outcome.undoing?.results ?? [])];
+  const made = release?.isNew ? release.release : undefined;
   const record: HistoryRecord = {
     time: new Date().toISOString(),
     who: whoAmI(),
     command,
-    commit: session.config.repository?.commit,
+    commit: release ? release.release.commit : session.config.repository?.commit,
+    release: made?.release,
+    uncommitted: made?.uncommitted,
+    restores: release?.release.restores,
+    undone: outcome.undoing && true,
     result: resultOf(outcome),
     total: results.length,
     changes: results.map(({ address, verb, type }) => ({ address, action: verb, result: type })),
   };
+  const hasOnlyConfirmed = results.every(({ verb, type }) => verb === "check" && type !== "failed");
   try {
-    await appendHistory(session.client, ledger, record, (earlier) => isNews(outcome, earlier));
+    if (release) await closeRelease(session, ledger, release, record, release.isComplete);
+    if (hasOnlyConfirmed && !made) return;
+    await appendHistory(session.client, ledger, record, (earlier) => made !== undefined || isNews(outcome, earlier));
   } catch (error) {
     // The run's own failure says more than the failure to write it down.
     if (outcome.ok) throw error;

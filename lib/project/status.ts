@@ -9,6 +9,7 @@ import { kindFor } from "../kinds/index.ts";
 import { describeHolder, holderIsAlive } from "../ledger/holder.ts";
 import { type LockState, readLock } from "../ledger/lock.ts";
 import { readSuspensions, type Suspension, suspensionOf } from "../ledger/suspensions.ts";
+import { isRolledBack } from "../release/holds.ts";
 import { lockPlace } from "./lock.ts";
 import { planProject } from "./plan.ts";
 import type { Session } from "./session.ts";
@@ -20,6 +21,10 @@ export interface ObjectStatus {
   health?: Verdict["state"];
   reason?: string;
   suspended: boolean;
+  /** Reconcile leaves it alone, since it was rolled back to this release. */
+  rolled_back_to?: number;
+  /** Reconcile does not make its change, since `--atomic` has undone that before. */
+  undone?: true;
   /** Why an object with no file is not purged. */
   kept?: KeepReason;
 }
@@ -40,7 +45,7 @@ const PROBES = 2000;
 
 export async function projectStatus(session: Session, options: PlanOptions): Promise<Status> {
   const { client, ledgerId } = session;
-  const { plan, cluster, folder, ledger } = await planProject(session, { ...options, allowMassPurge: true });
+  const { plan, cluster, folder, ledger, holds } = await planProject(session, { ...options, allowMassPurge: true });
   const [suspensions, lock] = await Promise.all([
     readSuspensions(client, ledgerId),
     readLock(client, lockPlace(session)),
@@ -70,6 +75,10 @@ export async function projectStatus(session: Session, options: PlanOptions): Pro
       health: verdict?.state,
       reason,
       suspended: suspensionOf(suspensions, address) !== undefined,
+      rolled_back_to: isRolledBack(holds.now, address, plan.context.objects)
+        ? holds.now.rolledBack[address]?.to
+        : undefined,
+      undone: plan.undoneBefore?.has(address) || undefined,
       kept: kept.get(address),
     };
   });

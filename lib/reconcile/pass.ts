@@ -132,7 +132,7 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
   const { plan, outcome } = applied;
   for (const result of withheld) tell(result);
   pass.unhealthy = plan.unhealthy.filter(({ address }) => !plan.unsettled.includes(address));
-  pass.health = healthAfter(applied, [...outcome.results, ...withheld]);
+  pass.health = healthAfter(applied, [...outcome.results, ...(outcome.undoing?.results ?? []), ...withheld]);
   pass.findings.push(...plan.missingCredential.flatMap((error) => findingsOf(error)));
   if (outcome.stopped) throw outcome.stopped;
 }

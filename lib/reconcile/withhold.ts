@@ -25,13 +25,13 @@ export function leftAloneResult({ address, message, hint }: LeftAlone): Result {
   return { type: "paused", address, verb: "update", cause: "file", message, hint };
 }
 
-function reasonToWithhold(change: Change, { newerApply }: ReadyPlan): Result | undefined {
+function reasonToWithhold(change: Change, { newerApply, undoneBefore }: ReadyPlan): Result | undefined {
   const { address, action: verb, cause, failedBefore, refusal } = change;
   const about = { address, verb, cause };
   if (newerApply && cause === "file")
     return { ...about, type: "held", code: "stale-folder", message: newerApply.message };
   if (refusal) return { ...about, type: "failed", code: refusal.code, message: refusal.message, hint: refusal.hint };
-  if (!failedBefore) return undefined;
+  if (!failedBefore) return undoneBefore?.get(address);
   return {
     ...about,
     type: "failed",

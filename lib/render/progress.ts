@@ -13,6 +13,7 @@ export const PAST: Record<Verb, string> = {
   forget: "forgotten",
   check: "confirmed",
   retry: "revived",
+  restore: "restored",
   promote: "promoted",
   abort: "aborted",
 };

@@ -1,4 +1,5 @@
 import { formatDuration } from "../core/duration.ts";
+import { count } from "../core/words.ts";
 import type { Suspension } from "../ledger/suspensions.ts";
 import type { ObjectStatus, Status } from "../project/status.ts";
 import { describePin } from "./pins.ts";
@@ -9,9 +10,23 @@ export function describeSuspension({ glob, who, until, reason }: Suspension): st
   return `${glob === "*" ? "The whole project" : glob} is suspended ${end}, by ${who}${reason ? `: ${reason}` : "."}`;
 }
 
+function describeHolds(objects: ObjectStatus[]): string[] {
+  const until = "until the files change, or `hlx resume` is run";
+  const rolledBack = Map.groupBy(objects, ({ rolled_back_to }) => rolled_back_to);
+  rolledBack.delete(undefined);
+  const undone = objects.filter((object) => object.undone).length;
+  return [
+    ...[...rolledBack].map(
+      ([to, { length }]) => `Rolled back to release ${to}: reconcile leaves ${count(length, "object")} alone ${until}.`,
+    ),
+    ...(undone > 0 ? [`Undone by --atomic: reconcile does not try ${count(undone, "change")} again ${until}.`] : []),
+  ];
+}
+
 export function renderStatus({ objects, suspensions, pins, lock }: Status, style: Style): string[] {
-  const sync = ({ sync: word, suspended }: ObjectStatus): string => {
-    const note = suspended ? ", suspended" : "";
+  const sync = ({ sync: word, suspended, rolled_back_to, undone }: ObjectStatus): string => {
+    const notes = [suspended && "suspended", rolled_back_to !== undefined && "rolled back", undone && "undone"];
+    const note = notes.map((each) => (each ? `, ${each}` : "")).join("");
     if (word === "synced") return style.green(word) + note;
     return (word === "error" ? style.red(word) : style.yellow(word)) + note;
   };
@@ -36,6 +51,7 @@ export function renderStatus({ objects, suspensions, pins, lock }: Status, style
   });
   const remarks = [
     ...suspensions.map(describeSuspension),
+    ...describeHolds(objects),
     ...pins.map(describePin),
     ...(lock ? [`The lock is held by ${lock}.`] : []),
   ];

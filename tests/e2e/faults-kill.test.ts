@@ -9,6 +9,8 @@ import { callsTo, csiVolume, MANY_RUNS, runPlugin } from "../support/csi-volumes
 import { ALL_OBJECTS, addStandingMethods, DESTROY, type Estate, estate, SUBMIT } from "../support/estate.ts";
 import { everyCase, isWrite, pointNamer, through } from "../support/fault-points.ts";
 import { folder } from "../support/folder.ts";
+import { commitAll } from "../support/git.ts";
+import { variable } from "../support/jobs.ts";
 import { optional } from "../support/proxy.ts";
 
 const cluster = useCluster({ client: true, serverConfig: MANY_RUNS });
@@ -27,6 +29,8 @@ interface Scenario {
   /** A project, brought to where the run begins. */
   prepare(): Promise<Estate>;
   args(app: Estate): string[];
+  /** A write that the proxy refuses, so that the run fails. */
+  refused?: RegExp;
   /**
    * What happens next. With one write at a time, a kill before a write leaves what a kill after the previous one
    * does, so each of these meets every state although it follows only one of the two moments.
@@ -37,29 +41,31 @@ interface Scenario {
 }
 
 /** Runs the scenario's command, and kills it at `point`. Returns the writes that it began. */
-function runUntil(app: Estate, args: string[], point?: string, moment?: Moment) {
+function runUntil(app: Estate, { args, refused }: Scenario, point?: string, moment?: Moment) {
   return through(cluster, undefined, async (proxy) => {
     const [nameOf, writes] = [pointNamer(app.name), [] as string[]];
-    const run = app.spawn([...args, "--parallelism", "1"], { cluster: proxy });
+    const run = app.spawn([...args(app), "--parallelism", "1"], { cluster: proxy });
     const kill = async () => {
       run.kill("SIGKILL");
       await run.done;
     };
     proxy.fault = optional(async (request) => {
       if (!isWrite(request) || request.query.has("lock-renew")) return;
+      if (refused?.test(request.path)) return { status: 400, body: "refused" };
       writes.push(nameOf(request));
       if (writes.at(-1) !== point) return;
       return moment === "after" ? { after: kill } : kill().then(() => "drop" as const);
     });
     const { code, output } = await run.done;
-    expect(code, output).toBe(point && writes.includes(point) ? 137 : 0);
+    expect(code, output).toBe(point && writes.includes(point) ? 137 : Number(refused !== undefined));
     return writes;
   });
 }
 
-async function killAtEveryWrite({ prepare, args, sequels, covers }: Scenario, width?: number) {
+async function killAtEveryWrite(scenario: Scenario, width?: number) {
+  const { prepare, sequels, covers } = scenario;
   const sample = await prepare();
-  const points = await runUntil(sample, args(sample));
+  const points = await runUntil(sample, scenario);
   for (const pattern of covers) expect(points.join("\n")).toMatch(pattern);
   await sample.must(DESTROY);
 
@@ -68,7 +74,7 @@ async function killAtEveryWrite({ prepare, args, sequels, covers }: Scenario, wi
       `killed ${moment} ${point}, then ${title}`,
       async () => {
         const app = await prepare();
-        const writes = await runUntil(app, args(app), point, moment);
+        const writes = await runUntil(app, scenario, point, moment);
         // A timer saves the ledger and renews the lock, so a slow run does both more often than a quick one.
         if (!/(shard\/0|lock) #[2-9]/.test(point)) expect(writes).toContain(point);
         await sequel(app);
@@ -167,6 +173,59 @@ test("a token rotation can be killed at any write", () =>
       destroy: ["after", destroys],
     },
   }));
+
+const ROLLBACK = ["rollback", "--yes", "--detach", "--to", "1"];
+
+const rollsBack: Sequel = async (app) => {
+  await app.must(ROLLBACK);
+  // The folder still has the second revision, which this must not bring back.
+  await app.must(["reconcile", "--detach"]);
+  app.revise(1);
+  await app.expectSettled(ALL_OBJECTS);
+};
+
+async function revised() {
+  const app = estate(cluster);
+  await commitAll(app.dir);
+  await applied(app);
+  app.revise();
+  return app;
+}
+
+test("a rollback can be killed at any write", () =>
+  killAtEveryWrite({
+    prepare: async () => applied(await revised()),
+    args: () => ROLLBACK,
+    covers: [...LEDGER, ...KINDS, /release\/3 #2/, /holds/],
+    sequels: { "rollback again": ["after", rollsBack], apply: ["before", converges()] },
+  }));
+
+test("an atomic apply that fails can be killed at any write, before or while it undoes", () =>
+  killAtEveryWrite({
+    async prepare() {
+      const app = await revised();
+      app.write("last.nv.hcl", variable(`${app.name}/last`, { a: "1" }));
+      app.write("hlx.hcl", `resource "variable/default/${app.name}/last" {\n  depends_on = ["*"]\n}\n`);
+      return app;
+    },
+    args: () => [...SUBMIT, "--atomic"],
+    refused: /\/last$/,
+    covers: [...LEDGER, /job\/NAME #2/, /NAME\/settings #2/, /acl\/policy\/NAME #2/, /holds/],
+    sequels: {
+      apply: ["after", converges([...ALL_OBJECTS, "variable NAME/last"].sort())],
+      rollback: [
+        "before",
+        (app) => {
+          for (const file of ["last.nv.hcl", "hlx.hcl"]) app.remove(file);
+          return isReleased(app, 2).then((yes) => (yes ? rollsBack(app) : reverts(app)));
+        },
+      ],
+    },
+  }));
+
+async function isReleased({ name }: Estate, number: number) {
+  return (await cluster.get(`/v1/var/hlx/${name}/release/${number}`)) !== undefined;
+}
 
 const VOLUMES = ["csi_volume", ...(atLeast("1.10") ? ["host_volume"] : [])];
 

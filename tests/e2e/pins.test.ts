@@ -4,16 +4,13 @@ import { keyHolder } from "../support/encrypt.ts";
 import { folder } from "../support/folder.ts";
 import { batch, periodic, service, variable } from "../support/jobs.ts";
 import { project } from "../support/project.ts";
+import { reader, tagged } from "../support/releases.ts";
 import { ledgerText, READ_ONLY_POLICY } from "../support/stored.ts";
 
 const cluster = useCluster({ client: true });
 const me = await keyHolder();
 
-/** A job with the input `tag`, which goes into its meta. */
-const tagged = (job, name, declaration = 'default = "v1"') =>
-  `variable "tag" {\n${declaration}\n}\n${job(name, { job: "meta {\ntag = var.tag\n}" })}`;
-const live = (name) => cluster.get(`/v1/job/${name}`);
-const tagOf = async (name) => (await live(name)).Meta.tag;
+const { job: live, tag: tagOf } = reader(cluster);
 
 test.concurrent("a pin holds through reconcile and apply, from any checkout, until it is dropped", async () => {
   const files = { "web.nomad.hcl": tagged(service, "held-web"), "migrate.nomad.hcl": tagged(batch, "held-migrate") };

@@ -11,6 +11,12 @@ export const RUN_CODES = {
     "not-owned": { meaning: "The project owns nothing that matches the address given." },
     "not-pinnable": { meaning: "`--pin` was given an input that is secret, or too long." },
     "not-pinned": { meaning: "`hlx unpin` names an input that has no pin." },
+    "no-release": { meaning: "The [release](releases.md) does not exist, or its record is no longer kept." },
+    unrestorable: { meaning: "A rollback cannot find the object as it was, so it needs `--keep-going`." },
+    "not-undone": { meaning: "`--atomic` could not take back a write." },
+    "not-rolled-back": { meaning: "A rollback leaves an object as it is, on purpose.", severity: "warning" },
+    "failed-release": { meaning: "A rollback returns to a release that did not succeed.", severity: "warning" },
+    "rolled-back": { meaning: "The plan makes changes again that a rollback took back.", severity: "warning" },
     "not-replaceable": { meaning: "`--replace` names an object that may not be purged." },
     conflict: {
       meaning: "Something else changed the object after the plan was made, or has its name already.",

@@ -40,7 +40,8 @@ export function findOrphans({ folder, graph, entries, kinds, scope, options, fau
       continue;
     }
     const isKnownKind = kinds.some(({ name }) => name === kindOf(address));
-    const accident = isKnownKind && !options.destroy ? accidentBehindAbsence(folder, address, entry.file) : undefined;
+    const isAbsentOnPurpose = options.destroy || options.only !== undefined;
+    const accident = isKnownKind && !isAbsentOnPurpose ? accidentBehindAbsence(folder, address, entry.file) : undefined;
     if (accident) {
       found.broken.push(address);
       found.findings.push(accident);

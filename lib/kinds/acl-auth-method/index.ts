@@ -159,6 +159,7 @@ const sync = plainSync<AuthMethodSpec, AclAuthMethod>({
   read: readAuthMethod,
   wanted: (spec) => view(spec),
   found: view,
+  asSpec: (stored) => (JSON.stringify(stored.Config).includes('"redacted"') ? undefined : stored),
 
   diff(spec, stored, context) {
     const address = `acl_auth_method/${spec.Name}`;

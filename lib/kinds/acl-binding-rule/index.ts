@@ -133,6 +133,8 @@ const plain = plainSync<BindingRuleSpec, AclBindingRule>({
   read,
   wanted: view,
   found: view,
+  // The rule may have been replaced since, and Nomad refuses a new one that brings an ID.
+  asSpec: ({ ID: _id, ...rule }) => rule,
   memo: (spec, stored): RuleMemo => ({
     id: stored?.ID,
     content: contentOf(spec),

@@ -107,6 +107,7 @@ const sync = plainSync<PolicySpec, AclPolicy>({
   read: readPolicy,
   wanted: (spec, stored) => view(bodyOf(spec, stored)),
   found: view,
+  asSpec: (stored) => stored,
 
   diff(spec, stored, { folder: { masker } }) {
     const { Rules: before, ...old } = stored ? view(stored) : { Rules: undefined };

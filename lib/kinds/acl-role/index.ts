@@ -44,6 +44,7 @@ const sync = plainSync<RoleSpec, AclRole>({
   read: readRoleByName,
   wanted: view,
   found: view,
+  asSpec: (stored) => stored,
   put: (client, spec, stored) => putRole(client, spec, stored?.ID),
   interim: (spec) => ({ ...spec, Description: INTERIM_DESCRIPTION }),
   delete: (client, { ID }) => deleteRole(client, ID),

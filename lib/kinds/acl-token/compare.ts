@@ -3,7 +3,7 @@ import { canonical, digestOf } from "../../core/digest.ts";
 import { formatExactDuration } from "../../core/duration.ts";
 import type { Finding } from "../../core/finding.ts";
 import type { ApplyContext, PlanContext } from "../../engine/context.ts";
-import type { Comparison, Live, PlannedWrite, Subject } from "../../engine/kind.ts";
+import type { Comparison, Live, PlannedWrite, Subject, Undo } from "../../engine/kind.ts";
 import type { DesiredObject } from "../../folder/desired.ts";
 import type { AclTokenStub } from "../../nomad/api/acl.ts";
 import { listRoles, listTokens, listTokensAfresh, readToken } from "../../nomad/api/acl.ts";
@@ -106,7 +106,26 @@ export async function compareToken(subject: TokenSubject, context: PlanContext):
       return { index: token.ModifyIndex, memo: memoOf(token, retirement.retiring) };
     },
 
+    undo: hasNewSecret ? { whyNot: "An earlier secret is never brought back." } : undoOfGrant(desired, kept, memo),
     followUp: (run) => retireEarlierTokens(retirement, desired, hasNewSecret, run),
+  };
+}
+
+/** Gives a token that kept its secret the rights that it had. */
+function undoOfGrant(
+  { spec }: DesiredObject<TokenSpec>,
+  prior: AclTokenStub,
+  memo: TokenMemo | undefined,
+): Undo<TokenMemo> {
+  return {
+    priorIndex: prior.ModifyIndex,
+    async restore({ cluster }) {
+      const existing = await listRoles(cluster);
+      // A token keeps its link to a role that has been deleted, and Nomad refuses to be given such a link.
+      const roles = existing.filter(({ ID }) => prior.Roles?.some((link) => link.ID === ID)).map(({ Name }) => Name);
+      const rights = { ...spec, type: prior.Type, policies: prior.Policies ?? [], roles };
+      return { index: (await grant(cluster.client, prior.AccessorID, rights)).ModifyIndex, memo };
+    },
   };
 }
 

@@ -27,6 +27,7 @@ import { isInterimVersion } from "./retry.ts";
 import type { JobSecrets } from "./secrets/job-secrets.ts";
 import { areSecretsRecorded, withMasking } from "./secrets/masked-comparison.ts";
 import { fingerprint, keepScaledCounts } from "./shape.ts";
+import { undoOfJob } from "./undo.ts";
 
 type JobSubject<Spec = JobSpec> = Subject<Spec, Live, JobMemo>;
 
@@ -129,12 +130,12 @@ async function compareWithLive(
     ? await findChanges({ subject, live, parsed, memo, plan: result.plan, ignores }, context)
     : summaryOf(job);
   const warnings = result.warnings.map((each) => ({ ...each, message: folder.masker.known(each.message) }));
-  const holdsDecrypted = spec.encrypted && secrets.fields.length > 0;
+  const holdsDecrypted = spec.encrypted && !spec.isRecalled && secrets.fields.length > 0;
   const findings = [...(holdsDecrypted ? [secretInJob(secrets.fields)] : []), ...warnings];
   if (live && changes.length === 0)
     return {
       index: live.JobModifyIndex ?? 0,
-      memo: { ...memo, live: liveDigest(spec, live) },
+      memo: { ...memo, version: live.Version ?? 0, live: liveDigest(spec, live) },
       liveFingerprint,
       findings,
     };
@@ -157,12 +158,13 @@ async function compareWithLive(
     refusal: live && refuseNewType(live, job),
     reverted: live && sameInputs && (await wasReverted(cluster, address, entry.index)),
     finishesRetry,
+    undo: live && undoOfJob(address, live, entry),
     async write() {
       if (finishesRetry) await evaluateJob(cluster.client, scopeOf(address), true);
       const { written, stored } = await register(cluster, desired, parsed, live);
       return {
         index: written.JobModifyIndex ?? 0,
-        memo: { ...memo, live: liveDigest(spec, stored) },
+        memo: { ...memo, version: written.Version ?? 0, live: liveDigest(spec, stored) },
         ready: healthProbe(cluster, folder, address, written),
       };
     },

@@ -31,6 +31,8 @@ export interface JobSpec {
   origin?: JobOrigin;
   /** It is from a pack, so nomad-pack may have run it before. */
   keepsPackMeta?: boolean;
+  /** It is an earlier version that Nomad has kept, and comes from no file. */
+  isRecalled?: boolean;
 }
 
 const JOB_BLOCK = /^[ \t]*job[ \t]+(?:"|[\w-]+[ \t]*\{)|^job\b/m;

@@ -13,6 +13,8 @@ import { fingerprint, isScaled, runsOnce, specOf } from "./shape.ts";
 export interface JobMemo {
   /** The job was compared whole, or written. Without this, the entry may record an edit that never shipped. */
   verified?: true;
+  /** Nomad's number for the version. */
+  version?: number;
   /** A digest of the parsed job, which an edit to a comment leaves as it is. */
   sent?: string;
   /** The fingerprint of the job as Nomad stored it, which scaling leaves as it is. */

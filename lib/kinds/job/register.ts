@@ -96,12 +96,19 @@ function submissionOf(spec: JobSpec, job: Job): JobSource | undefined {
   const addsNothing = (spec.embedded?.reveal() ?? []).every((value) =>
     texts.some((text) => text.includes(value.trim())),
   );
-  const fits = (text: string): boolean => Buffer.byteLength(text) <= MAX_SUBMISSION_BYTES;
   const hasSecrets = spec.provenance.reveal()(NO_MARKS) !== undefined;
   // A repair submits the random values that were applied, and the text has new ones.
   const isSameJob = spec.volatileTexts === undefined;
   if (typeof source === "string" && addsNothing && !hasSecrets && isSameJob && fits(source))
     return { Source: source, Format: "hcl2" };
+  return jsonSubmission(job);
+}
+
+export function jsonSubmission(job: Job): JobSource | undefined {
   const json = JSON.stringify({ Job: job }, (_key, value: unknown) => value ?? undefined, 2);
   return fits(json) ? { Source: json, Format: "json" } : undefined;
+}
+
+function fits(source: string): boolean {
+  return Buffer.byteLength(source) <= MAX_SUBMISSION_BYTES;
 }

@@ -2,7 +2,7 @@ import { type Scoped, scopeOf } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
 import { count, listOf } from "../../core/words.ts";
 import type { PlanContext } from "../../engine/context.ts";
-import type { Owned, Removal } from "../../engine/kind.ts";
+import type { Live, Owned, Removal } from "../../engine/kind.ts";
 import type { Verdict } from "../../engine/wait.ts";
 import { listChildJobs, stopJob } from "../../nomad/api/job-state.ts";
 import { isLive, type Job, readJob } from "../../nomad/api/jobs.ts";
@@ -10,10 +10,15 @@ import { csiAddress, listCsiVolumesAfresh } from "../../nomad/api/volumes.ts";
 import type { Client } from "../../nomad/client.ts";
 import { changedSincePlan, objectsOf } from "../shared/common.ts";
 import type { JobSpec } from "./identify.ts";
+import type { JobMemo } from "./memo.ts";
 import { fingerprint } from "./shape.ts";
 import { isBeingScheduled, type JobStatus, readJobStatus } from "./status.ts";
+import { undoOfJob } from "./undo.ts";
 
-export async function removeJob({ address }: Owned, context: PlanContext): Promise<Removal | undefined> {
+export async function removeJob(
+  { address, entry }: Owned<Live, JobMemo>,
+  context: PlanContext,
+): Promise<Removal | undefined> {
   const where = scopeOf(address);
   // The list may be older than the ledger, and an entry dropped in error would orphan the job.
   const live = await readJob(context.cluster.client, where);
@@ -27,6 +32,7 @@ export async function removeJob({ address }: Owned, context: PlanContext): Promi
     restarts: launches || live.Status === "dead" ? [] : ["Stops all its allocations."],
     notes: launchNotes(live),
     refusal: await refuseWhileVolumesRemain(live, context, context.toPurge),
+    undo: undoOfJob(address, live, entry),
     async remove({ cluster, wait }) {
       const { client } = cluster;
       // Nomad has no check-and-set for stopping a job.

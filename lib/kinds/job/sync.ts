@@ -8,6 +8,7 @@ import type { JobMemo } from "./memo.ts";
 import { removeJob } from "./remove.ts";
 import { areSecretsRecorded } from "./secrets/masked-comparison.ts";
 import { findJobUses } from "./uses.ts";
+import { jobVersions } from "./versions.ts";
 
 export const jobSync: Sync<JobSpec, Live, JobMemo> = {
   redeploys: true,
@@ -30,4 +31,5 @@ export const jobSync: Sync<JobSpec, Live, JobMemo> = {
   compareEncrypted: compareEncryptedJob,
   planRemoval: removeJob,
   findUses: findJobUses,
+  versions: jobVersions,
 };

@@ -134,6 +134,7 @@ const sync = plainSync<NamespaceSpec, Namespace>({
   read: readNamespace,
   wanted: (spec) => view(spec),
   found: view,
+  asSpec: (stored) => stored,
 
   // An older Nomad silently drops these settings, which every later plan would then show again.
   async refusal({ Capabilities, RequiredExtraClaims, OptionalExtraClaims }, _stored, { cluster }) {

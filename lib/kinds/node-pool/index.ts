@@ -158,6 +158,7 @@ const sync = plainSync<NodePoolSpec, NodePool>({
   read: readNodePool,
   wanted: view,
   found: view,
+  asSpec: (stored) => stored,
 
   // An older Nomad silently drops the TTL, which every later plan would then show again.
   async refusal({ NodeIdentityTTL }, _stored, { cluster }) {

@@ -2,7 +2,7 @@ import { type Address, nameOf } from "../../core/address.ts";
 import { canonical, digestOf } from "../../core/digest.ts";
 import type { HlxError } from "../../core/error.ts";
 import type { ApplyContext, PlanContext } from "../../engine/context.ts";
-import type { Comparison, Live, Removal, Subject, Sync } from "../../engine/kind.ts";
+import type { Comparison, Live, Removal, Subject, Sync, Undo } from "../../engine/kind.ts";
 import type { DiffEntry } from "../../engine/plan.ts";
 import type { Client } from "../../nomad/client.ts";
 import { isOutage } from "../../nomad/failure.ts";
@@ -33,6 +33,8 @@ export interface PlainRecord<Spec, Stored extends { ModifyIndex: number }, L ext
    */
   interim?(spec: Spec): Spec;
   delete(client: Client, stored: Stored): Promise<unknown>;
+  /** The spec that would store this very object, for undoing a write. Undefined if Nomad hides part of it. */
+  asSpec?(stored: Stored): Spec | undefined;
   /** What the ledger must keep to find it again: before it is written, and once it is stored. */
   memo?(spec: Spec, stored: Stored | undefined): unknown;
   /** Changes how it is removed, or refuses. */
@@ -83,6 +85,19 @@ export function plainSync<Spec, Stored extends { ModifyIndex: number }, L extend
     return written;
   }
 
+  function undoOf(address: Address, prior: Stored): Undo | undefined {
+    const spec = plain.asSpec?.(prior);
+    if (spec === undefined) return undefined;
+    return {
+      priorIndex: prior.ModifyIndex,
+      async restore(run) {
+        const current = await reader(address, run)();
+        const stored = matches(spec, current) ? current : await store(address, spec, current, run);
+        return { index: stored.ModifyIndex, memo: plain.memo?.(spec, stored) };
+      },
+    };
+  }
+
   async function compare(
     { address, desired: { spec, file } }: Subject<Spec, L>,
     context: PlanContext,
@@ -100,6 +115,7 @@ export function plainSync<Spec, Stored extends { ModifyIndex: number }, L extend
       diff: context.folder.isSecretFile(file) ? withoutValues(diff) : diff,
       refusal: await plain.refusal?.(spec, stored, context),
       memoBeforeWrite: plain.memo?.(spec, stored),
+      undo: stored && undoOf(address, stored),
       async write(run) {
         const current = await reader(address, run)();
         if (!isAsPlanned(current, stored) && !matches(spec, current)) throw changedSincePlan(address);
@@ -121,6 +137,7 @@ export function plainSync<Spec, Stored extends { ModifyIndex: number }, L extend
         action: "purge",
         liveFingerprint,
         diff: [],
+        undo: undoOf(address, stored),
         async remove(run) {
           const { cluster } = run;
           const read = reader(address, run);

@@ -14,6 +14,7 @@ import { deliveredValue, isRenewed, plannedValue, recordedVersion } from "./deli
 import { sizeOf } from "./file.ts";
 import { secretValues, type VariableSpec } from "./identify.ts";
 import { cannotRead, findVariable, type VariableMemo } from "./live.ts";
+import { undoOfVariable } from "./undo.ts";
 import { storeVariable } from "./write.ts";
 
 export type VariableSubject<Spec = VariableSpec> = Subject<Spec, Live, VariableMemo>;
@@ -102,6 +103,7 @@ export async function compareVariable(
     findings: readers.findings,
     refusal: keysOnly && spec.partial ? cannotRead(address) : undefined,
     memoBeforeWrite: isPartlyOwned ? memoBeforePartialWrite(entry?.memo, keys) : undefined,
+    undo: found && undoOfVariable(address, found, entry, received),
     async write(run) {
       const items = { ...base };
       // A value that stays is not fetched again, which only a management token could do.

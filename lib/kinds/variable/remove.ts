@@ -1,6 +1,7 @@
 import type { PlanContext } from "../../engine/context.ts";
 import type { Live, Owned, Removal } from "../../engine/kind.ts";
 import { cannotRead, findVariable, type VariableMemo } from "./live.ts";
+import { undoOfVariable } from "./undo.ts";
 import { eraseVariable, storeVariable } from "./write.ts";
 
 export async function removeVariable(
@@ -17,6 +18,7 @@ export async function removeVariable(
     liveFingerprint: String(found.index),
     diff: own?.map((key) => ({ path: [key], op: "remove", sensitive: true })) ?? [],
     notes: others.length > 0 ? ["Only its delivered keys go. The others are not this project's."] : [],
+    undo: undoOfVariable(address, found, entry),
     async remove({ cluster: { client } }) {
       if (others.length > 0) await storeVariable(client, address, Object.fromEntries(others), found.index);
       else await eraseVariable(client, address, found.index);

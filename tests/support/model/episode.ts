@@ -1,4 +1,5 @@
 import { add, FOLDER_CHANGES, OUTSIDE_CHANGES, protect } from "./changes.ts";
+import { releaseAndRollBack } from "./rollback.ts";
 import { apply, checkSafety, destroy, RUNS } from "./runs.ts";
 import { reportFailure } from "./seeds.ts";
 import { makeWorld, type Stage, type World } from "./world.ts";
@@ -21,10 +22,14 @@ export async function playEpisode(stage: Stage, seed: number) {
 async function play(world: World) {
   const note = (step: string | undefined) => step && world.log.push(step);
   for (const kind of world.kinds) note(await add(world, kind));
+  // Not every try gets as far as a rollback, and every episode must have one.
+  for (let tries = 1; !(await releaseAndRollBack(world)); tries++) {
+    if (tries === 5) throw new Error("Five releases in a row could not be rolled back.");
+  }
   note(await protect(world));
   for (let step = 0; step < STEPS; step++) {
     const roll = world.below(10);
-    if (roll < 3) await world.pick(RUNS)?.(world);
+    if (roll < 3) await world.pick([...RUNS, releaseAndRollBack, releaseAndRollBack])?.(world);
     else note(await world.pick(roll < 7 ? FOLDER_CHANGES : OUTSIDE_CHANGES)?.(world));
     await checkSafety(world);
   }

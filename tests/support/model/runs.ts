@@ -12,7 +12,7 @@ import type { World } from "./world.ts";
 const APPLY = ["apply", "--yes", "--detach", "--allow-mass-purge"];
 const ASKS_ONLY = /^\/v1\/(jobs\/parse|validate\/job|job\/[^/]+\/plan)$/;
 
-async function hlx(world: World, args: string[], code = 0) {
+export async function hlx(world: World, args: string[], code = 0) {
   world.proxy.reset();
   const result = await world.app.run(args, { env: world.keys.env });
   world.printed.push(result.output);
@@ -39,14 +39,14 @@ function flagsOf({ target, noPurge, deleteVolumes }: RunOptions) {
   ];
 }
 
-async function checkPlan(world: World, options: RunOptions, more: string[] = []) {
+export async function checkPlan(world: World, options: RunOptions, more: string[] = []) {
   const { changes } = (await hlx(world, ["plan", "--format", "json", ...flagsOf(options), ...more])).json();
   expectNoWrites(world);
   expect(linesOf(changes), `plan ${more.join(" ")}`).toEqual(linesOf(predict(world.model, options).changes));
 }
 
 /** The cluster is as predicted, and nothing was written but what the plan showed: no adopted or foreign object. */
-async function checkCluster(world: World, { changes, after }: ReturnType<typeof predict>) {
+export async function checkCluster(world: World, { changes, after }: ReturnType<typeof predict>) {
   const before = world.model.live;
   const live = await readLive(world);
   const states = (all: Map<string, Live>) => Object.fromEntries([...all].map(([key, each]) => [key, stateOf(each)]));

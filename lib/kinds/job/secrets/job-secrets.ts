@@ -29,6 +29,8 @@ export class JobSecrets {
     private readonly provenance: Provenance | undefined,
     private readonly remembered: SecretMemory | undefined,
     private readonly folderMasker: Masker,
+    /** The wanted job is an earlier version from Nomad, so only the ledger's memory tells what is secret in it. */
+    private readonly isRecalled = false,
   ) {
     this.#memory = remembered;
   }
@@ -54,6 +56,11 @@ export class JobSecrets {
       return;
     }
     const leaves = leavesOfParsed(parsed);
+    if (this.isRecalled && remembered) {
+      this.#wanted = traceByMemory(leaves, remembered);
+      this.#live = traceByMemory(leavesOf(live), remembered);
+      return;
+    }
     const twin = provenance ? await parseTwin(cluster, parsed, provenance) : new PublicTwin(leaves, []);
     this.#wanted = twin.trace(leaves);
     this.#memory = remember(remembered, provenance, this.#wanted);
@@ -112,7 +119,7 @@ export class JobSecrets {
   }
 
   #hasSecrets(): boolean {
-    return this.provenance !== undefined || this.#live.some(({ isSecret }) => isSecret);
+    return this.provenance !== undefined || this.#leaves().some(({ isSecret }) => isSecret);
   }
 
   #redactor(): Redactor {

@@ -17,7 +17,8 @@ export async function withMasking(
   const { desired, entry } = subject;
   const remembered = memoryIn(entry?.memo);
   const marks = mergeMarks(remembered?.marks, await rememberedMarks(context));
-  const secrets = new JobSecrets(desired.spec.provenance.reveal()(marks), remembered, context.folder.masker);
+  const provenance = desired.spec.provenance.reveal()(marks);
+  const secrets = new JobSecrets(provenance, remembered, context.folder.masker, desired.spec.isRecalled);
   const withMemory = (memo: JobMemo | undefined): JobMemo | undefined =>
     secrets.memory ? { ...memo, hidden: undefined, secrets: secrets.memory } : memo;
 
@@ -25,6 +26,7 @@ export async function withMasking(
   const notes = result.notes?.map((note) => secrets.maskNote(note));
   const findings = result.findings?.map((each) => (each.code === "secret-in-job" ? each : secrets.maskFinding(each)));
   if (!result.action) return { ...result, notes, findings, memo: withMemory(result.memo) };
+  const { undo } = result;
   return {
     ...result,
     notes,
@@ -33,6 +35,7 @@ export async function withMasking(
     refusal: result.refusal && secrets.maskError(result.refusal),
     // Saved before the write, so that a crash cannot leave a secret in a field that the ledger does not know of.
     memoBeforeWrite: secrets.memory ? withMemory(result.memoBeforeWrite ?? entry?.memo) : result.memoBeforeWrite,
+    undo: undo && "restore" in undo ? { ...undo, restore: (run) => secrets.guard(() => undo.restore(run)) } : undo,
     async write(run) {
       const written = await secrets.guard(() => result.write(run));
       return { ...written, memo: withMemory(written.memo) };
