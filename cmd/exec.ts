@@ -13,10 +13,7 @@ export function define(program: Command): void {
       program,
       "exec [words...]",
       "Run a command with the NOMAD_* variables set, through the SSH tunnel if any.",
-      [
-        "hlx exec --env prod -- nomad alloc logs -job web",
-        "hlx exec ./cluster -- sh -c 'curl \"$NOMAD_ADDR/v1/status/leader\"'",
-      ],
+      ["hlx exec --env prod -- nomad alloc logs -job web", "hlx exec ./cluster -- nomad node status"],
     )
     .usage("[options] [dir] -- <program> [arguments...]");
   shared.connectionFlags(shared.projectFlags(exec)).action(run);

@@ -105,7 +105,7 @@ async function reconcileIn(session: Session, reconciling: Reconciling): Promise<
     ending = { reconnectFor: flags.git ? dir : reconciling.dir };
     outdated.abort();
   });
-  if (!flags.watch) return { exitCode: exitCodeOf(await pass(signal), signal) };
+  if (!flags.watch) return { exitCode: exitCodeOf(await pass(signal), flags, signal) };
   await keepReconciling(session, {
     intervalMs: Math.max(flags.interval, 1000),
     metricsFile: flags.metricsFile,
@@ -171,8 +171,8 @@ function passRunner(
   };
 }
 
-function exitCodeOf(pass: Pass, signal: AbortSignal): number {
+function exitCodeOf(pass: Pass, { check }: Flags, signal: AbortSignal): number {
   if (pass.findings.some(({ code }) => code === "locked")) return EXIT.locked;
   if (hasFailed(pass) || signal.aborted) return EXIT.failed;
-  return foundDifferences(pass) ? EXIT.pending : EXIT.done;
+  return check && foundDifferences(pass) ? EXIT.pending : EXIT.done;
 }

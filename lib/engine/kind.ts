@@ -150,6 +150,8 @@ export interface Restorable<Memo = unknown> {
   priorIndex: number;
   /** It was not running then, so there is no health to wait for. */
   wasStopped?: boolean;
+  /** Saved to the ledger first, as `memoBeforeWrite` is. */
+  memoBeforeRestore?(run: ApplyContext): Promise<Memo>;
   /** Puts the object back as it was then. The write that it undoes may not have landed. */
   restore(run: ApplyContext): Promise<Recorded<Memo>>;
 }

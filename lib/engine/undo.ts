@@ -96,6 +96,12 @@ async function undoingOf(
     awaitsHealth,
     restartsObjects: step.type === "write" ? step.write.restartsObjects : undefined,
     async perform(run) {
+      // A purge has dropped the entry, and the object must have an owner before it exists again.
+      const entry = ledger.get(address) ?? (before && { ...before, index: 0 });
+      if (entry && (undo.memoBeforeRestore || !ledger.get(address))) {
+        ledger.set(address, { ...entry, memo: (await undo.memoBeforeRestore?.(run)) ?? entry.memo });
+        await ledger.save();
+      }
       const { index, memo } = await undo.restore(run);
       const health = awaitsHealth ? "pending" : before?.health;
       const protect = ledger.get(address)?.protect ?? before?.protect;

@@ -90,6 +90,7 @@ export function plainSync<Spec, Stored extends { ModifyIndex: number }, L extend
     if (spec === undefined) return undefined;
     return {
       priorIndex: prior.ModifyIndex,
+      memoBeforeRestore: plain.memo && (async (run) => plain.memo?.(spec, await reader(address, run)())),
       async restore(run) {
         const current = await reader(address, run)();
         const stored = matches(spec, current) ? current : await store(address, spec, current, run);
