@@ -121,7 +121,7 @@ export async function applyInteractive(
     stdout.lines(["", `${stdout.style.bold(word)} ${counts.join(", ")}, in ${formatDuration(Date.now() - started)}.`]);
   }
   if (outcome.undoing) stdout.lines(renderUndoing(outcome.undoing, stdout.style));
-  if (applied.rollback) stdout.lines(renderRollback(applied, stdout.style));
+  if (applied.rollback) stdout.lines(renderRollback(applied.rollback, stdout.style));
   if (outcome.stopped) report(outcome.stopped);
   return ok ? EXIT.done : EXIT.failed;
 }

@@ -61,8 +61,14 @@ export function decideCanary(session: Session, request: DecisionRequest): Promis
     emit(result);
 
     const stopped = signal.aborted ? (signal.reason as Error) : undefined;
-    const outcome = { results: [result], written: new Set([address]), ok: result.type === "done", stopped };
-    if (!lost.aborted) await recordRun(session, verb, ledger, outcome);
+    const outcome = {
+      results: [result],
+      written: new Set([address]),
+      touched: new Set([address]),
+      ok: result.type === "done",
+      stopped,
+    };
+    if (!lost.aborted) await recordRun(session, { command: verb, ledger, outcome });
     return outcome;
   });
 }

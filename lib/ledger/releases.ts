@@ -1,5 +1,6 @@
 import type { Address } from "../core/address.ts";
 import { isRecord } from "../core/data.ts";
+import type { CommandLineInputs } from "../folder/command-line.ts";
 import type { Client } from "../nomad/client.ts";
 import { deleteDocument, readDocument, writeDocument } from "./documents.ts";
 import type { Entry } from "./entry.ts";
@@ -46,7 +47,9 @@ export interface ReleasedObject {
 }
 
 /** As much of a ledger entry as it takes to find that version of the object again. */
-export interface ObjectState extends Omit<Entry, "memo" | "health" | "successors" | "protect"> {
+export interface ObjectState
+  extends Pick<Entry, "file" | "digest" | "keylessDigest" | "index" | "after">,
+    CommandLineInputs {
   /** Writing it starts work that is meant to happen once. */
   runsOnce?: true;
 }

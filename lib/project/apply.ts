@@ -7,8 +7,9 @@ import { execute } from "../engine/execute.ts";
 import type { PlanOptions } from "../engine/plan.ts";
 import { heldPurges, isMassPurge } from "../engine/plan.ts";
 import type { ReadyPlan } from "../engine/step.ts";
-import { areSameHolds, writeHolds } from "../ledger/holds.ts";
+import { areSameHolds, type Holds, writeHolds } from "../ledger/holds.ts";
 import type { LockOptions } from "../ledger/lock.ts";
+import { holdsAfterPlan } from "../release/holds.ts";
 import { openReleaseOf } from "../release/record.ts";
 import { undoneBy } from "../release/undone.ts";
 import { withLock } from "./lock.ts";
@@ -59,29 +60,34 @@ async function carryOut(
   request: ApplyRequest,
   lost: AbortSignal,
 ): Promise<Outcome> {
-  const { plan, ledger, folder, holds } = planned;
+  const { plan, ledger, folder } = planned;
+  const holds = nextHolds(planned);
   const { command } = request.lock;
   request.signal.throwIfAborted();
   const release = await openReleaseOf(session, planned, command);
   if (!planned.rollback) await recordProvenance(session, planned, command, request.options);
   // Before the first write, so that reconcile cannot undo a rollback that is killed halfway.
-  if (!areSameHolds(holds.now, holds.next)) await writeHolds(session.client, ledger, holds.next);
+  if (!areSameHolds(planned.holds, holds)) await writeHolds(session.client, ledger, holds);
 
   const options = { ...request, ledger, masker: folder.masker, signal: AbortSignal.any([request.signal, lost]) };
   const outcome = await (request.atomic ? executeAtomically : execute)(plan, options);
   if (request.options.destroy && ledger.size === 0 && outcome.ok) await ledger.erase();
   else if (!lost.aborted) {
-    const undone = outcome.undoing && { ...holds.next.undone, ...undoneBy(plan, outcome) };
-    if (undone) await writeHolds(session.client, ledger, { ...holds.next, undone });
+    const undone = outcome.undoing && { ...holds.undone, ...undoneBy(plan, outcome) };
+    if (undone) await writeHolds(session.client, ledger, { ...holds, undone });
     const isComplete = succeeded({ ...planned, outcome });
     await recordRun(session, { command, ledger, outcome, release: release && { ...release, isComplete } });
   }
   return outcome;
 }
 
+function nextHolds({ rollback, holds, plan }: Planned): Holds {
+  return rollback?.holds ?? holdsAfterPlan(holds, plan);
+}
+
 function hasWork(planned: Planned, { options, detach, lock }: ApplyRequest): boolean {
   if (planned.rollback ? planned.rollback.isUnfinished : hasNewProvenance(planned, lock.command)) return true;
-  if (!areSameHolds(planned.holds.now, planned.holds.next)) return true;
+  if (!areSameHolds(planned.holds, nextHolds(planned))) return true;
   const { plan, ledger } = planned;
   const hasHealthWork = plan.steps.some((step) => step.type === "health" && (step.retry || !detach));
   const hasSteps = plan.changes.length > 0 || hasHealthWork;

@@ -13,7 +13,7 @@ import { listJobs } from "../nomad/api/jobs.ts";
 import { listVariables } from "../nomad/api/variables.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { readRegion } from "../nomad/fingerprint.ts";
-import { holdsAfterPlan, repeatedChanges, respectingHolds } from "../release/holds.ts";
+import { repeatedChanges, respectingHolds } from "../release/holds.ts";
 import type { Rollback } from "../release/rollback.ts";
 import { withheldAsUndone } from "../release/undone.ts";
 import { presentable } from "./findings.ts";
@@ -29,8 +29,8 @@ export interface Planned {
   ledger: Ledger;
   /** Where the changes would be made, if there are any and the token can tell. */
   region?: string;
-  /** What reconcile must leave alone: now, and once this plan is under way. */
-  holds: { now: Holds; next: Holds };
+  /** What reconcile must leave alone. */
+  holds: Holds;
   /** Set when the plan returns to an earlier release, and does not follow the folder. */
   rollback?: Rollback;
 }
@@ -54,7 +54,8 @@ export async function planProject(session: Session, options: PlanOptions): Promi
     folder,
     cluster,
     ledger,
-    options: options.unattended ? respectingHolds(options, holds) : options,
+    // Promoting the canary of a rollback must not go on to what the files say.
+    options: options.unattended || options.promotes ? respectingHolds(options, holds) : options,
     kinds: KINDS,
     review: (graph, context) => runChecks({ folder, graph, context }),
     findNewerApply: () => findNewerApply(session.client, folder, ledger),
@@ -63,8 +64,7 @@ export async function planProject(session: Session, options: PlanOptions): Promi
   const findings = presentable([...doubts, ...plan.findings, ...massPurge, ...repeatedChanges(holds, plan)], folder);
   const region = plan.changes.length > 0 ? await readRegion(session.client) : undefined;
   const finished = { ...plan, findings, undoneBefore: withheldAsUndone(holds.undone, plan) };
-  const next = holdsAfterPlan(holds, finished);
-  return { plan: finished, folder, cluster, ledger, region, holds: { now: holds, next } };
+  return { plan: finished, folder, cluster, ledger, region, holds };
 }
 
 export function massPurgeFinding(plan: ReadyPlan): Finding {

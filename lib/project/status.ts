@@ -75,9 +75,7 @@ export async function projectStatus(session: Session, options: PlanOptions): Pro
       health: verdict?.state,
       reason,
       suspended: suspensionOf(suspensions, address) !== undefined,
-      rolled_back_to: isRolledBack(holds.now, address, plan.context.objects)
-        ? holds.now.rolledBack[address]?.to
-        : undefined,
+      rolled_back_to: isRolledBack(holds, address, plan.context.objects) ? holds.rolledBack[address]?.to : undefined,
       undone: plan.undoneBefore?.has(address) || undefined,
       kept: kept.get(address),
     };

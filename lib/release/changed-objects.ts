@@ -1,6 +1,7 @@
 import type { Address } from "../core/address.ts";
 import { canonical } from "../core/digest.ts";
 import { changeOf, type ReadyPlan, removes, type Step } from "../engine/step.ts";
+import { commandLineOf } from "../folder/command-line.ts";
 import { kindFor } from "../kinds/index.ts";
 import type { Entry } from "../ledger/entry.ts";
 import type { Ledger } from "../ledger/ledger.ts";
@@ -67,6 +68,7 @@ function afterOf(step: Step): Address[] | undefined {
 /** Undefined for an object that is unowned, or claimed and never applied. */
 export function stateOf(address: Address, entry: Entry | undefined): ObjectState | undefined {
   if (!entry?.digest) return undefined;
-  const { memo: _memo, health: _health, successors: _successors, protect: _protect, ...state } = entry;
-  return { ...state, runsOnce: kindFor(address)?.sync.versions?.runsOnce(entry) || undefined };
+  const { file, digest, keylessDigest, index, after } = entry;
+  const runsOnce = kindFor(address)?.sync.versions?.runsOnce(entry) || undefined;
+  return { file, digest, keylessDigest, index, after, ...commandLineOf(entry), runsOnce };
 }

@@ -24,7 +24,10 @@ export interface OpenRelease {
 
 /** What differs from one release to the next before it has run. */
 export type ReleaseFacts = Pick<Release, "command" | "objects" | "request"> &
-  Partial<Pick<Release, "commit" | "uncommitted" | "inputs" | "restores" | "path" | "namespace">>;
+  Partial<Pick<Release, "commit" | "uncommitted" | "inputs" | "restores" | "path" | "namespace">> & {
+    /** The job whose canary the run has promoted. */
+    promoted?: Address;
+  };
 
 /** Records a plan as a release before any of it is carried out, so that even a killed run can be rolled back. */
 export async function openReleaseOf(
@@ -39,24 +42,30 @@ export async function openReleaseOf(
   if (rollback) return openRelease(session, ledger, { command, inputs, ...rollback.asRelease(objects) });
 
   const { commit } = folder.config.repository ?? {};
-  const { targets, destroy } = plan.context.options;
+  const { targets, destroy, promotes } = plan.context.options;
   const pins = plan.pins.map(({ name, value }) => `${name}=${value}`);
   return openRelease(session, ledger, {
     command,
     objects,
     inputs,
     commit,
+    promoted: promotes,
     uncommitted: commit !== undefined && hasUncommittedEdits(folder),
     request: digestOf(folder.digest(), canonical({ targets, destroy, pins: [...new Set(pins)].sort() })),
   });
 }
 
 /** The caller holds the lock, and has not yet changed the ledger. */
-export async function openRelease(session: Session, ledger: Ledger, facts: ReleaseFacts): Promise<OpenRelease> {
+export async function openRelease(
+  session: Session,
+  ledger: Ledger,
+  { promoted, ...facts }: ReleaseFacts,
+): Promise<OpenRelease> {
   const { client, config } = session;
   const [latestNumber = 0] = releaseNumbers(ledger);
   const latest = await readRelease(client, ledger, latestNumber);
-  if (latest?.request === facts.request && !latest.undone) {
+  const goesOnFromCanary = promoted !== undefined && latest?.objects[promoted] !== undefined;
+  if (latest && !latest.undone && (latest.request === facts.request || goesOnFromCanary)) {
     // What an object was before the release is what its first run saw.
     const release = { ...latest, objects: { ...facts.objects, ...latest.objects } };
     const hasMoreObjects = Object.keys(release.objects).length > Object.keys(latest.objects).length;

@@ -92,8 +92,9 @@ async function fateOf(
     if (entry && isAdopted) return { type: "leave", why: "It was in the cluster before the project took it over." };
     return { type: "purge" };
   }
-  const wasPurged =
-    target.since.some(({ objects, restores }) => address in objects && restores !== undefined) || !declared;
+  // Where a release has no declaration of the object, or a rollback has been at it, that is what took its entry away.
+  const wasRolledBack = target.since.some(({ objects, restores }) => restores !== undefined && address in objects);
+  const wasPurged = !declared || wasRolledBack;
   if (!entry && !wasPurged) return { type: "leave", why: "The project has given it up, with `hlx forget`." };
 
   const isTargeted = globs.some((glob) => matchesGlob(glob, address));

@@ -29,6 +29,8 @@ export interface Rollback {
   target: Target;
   /** It takes up a rollback that did not end well, whose release must be closed even if nothing is left to write. */
   isUnfinished: boolean;
+  /** What reconcile must leave alone from its first write on. */
+  holds: Holds;
   /** Its own release, given the objects that its plan changes. */
   asRelease(changed: Record<Address, ReleasedObject>): Omit<ReleaseFacts, "command">;
 }
@@ -69,12 +71,16 @@ export async function planRollback(session: Session, to: number | undefined, ask
     refresh: new Map([...made.refresh, ...restoredInputs(fates, target, ledger)]),
     kept: made.kept.filter(({ reason }) => reason !== "not-targeted"),
   };
-  const next = holdsAfter(holds, fates, target, plan);
   const latest = target.since.at(-1);
   const isUnfinished = latest?.request === requestOf(target.number, globs) && !latest.isComplete;
-  const rollback: Rollback = { target, isUnfinished, asRelease: (changed) => releaseOf(target, globs, changed) };
+  const rollback: Rollback = {
+    target,
+    isUnfinished,
+    holds: holdsAfter(holds, fates, target, plan),
+    asRelease: (changed) => releaseOf(target, globs, changed),
+  };
   const region = plan.changes.length > 0 ? await readRegion(client) : undefined;
-  return { plan, folder, cluster, ledger, region, holds: { now: holds, next }, rollback };
+  return { plan, folder, cluster, ledger, region, holds, rollback };
 }
 
 /** Targets bring along what they depend on, as in any other run. */

@@ -10,7 +10,7 @@ import type { DesiredObject } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { Source } from "../folder/source.ts";
 import { CommitTree } from "../folder/tree/commit.ts";
-import { KINDS } from "../kinds/index.ts";
+import { KINDS, kindFor } from "../kinds/index.ts";
 import type { ObjectState } from "../ledger/releases.ts";
 import { abbreviated } from "../ledger/revision.ts";
 import { loadFolder, type Session } from "../project/session.ts";
@@ -100,8 +100,7 @@ export class Sources {
     if (!reading || object?.digest !== state.digest || object.encrypted) return undefined;
     // What was never committed, such as a token that delivers into this variable, may have been part of it.
     const isLacking = (before: Address): boolean => this.states.has(before) && !reading.graph.objects.has(before);
-    const mayReceive =
-      object.spec !== undefined && KINDS.some((kind) => kind.loader.imply && address.startsWith(kind.name));
+    const mayReceive = kindFor(address)?.loader.imply !== undefined;
     if (mayReceive && state.after?.some(isLacking)) return undefined;
     return { object, source: reading.folder.sources().find(({ file }) => file === object.file) };
   }

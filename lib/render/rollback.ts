@@ -1,6 +1,6 @@
 import { count, listOf } from "../core/words.ts";
 import type { Outcome } from "../engine/events.ts";
-import type { Applied } from "../project/apply.ts";
+import type { Rollback } from "../release/rollback.ts";
 import type { Target } from "../release/target.ts";
 import { PAST } from "./progress.ts";
 import { printable, prose, type Style } from "./style.ts";
@@ -12,8 +12,8 @@ export function describeTarget({ number, release }: Target): string {
 }
 
 /** What a person must know once a rollback has run. */
-export function renderRollback({ holds }: Applied, style: Style): string[] {
-  const held = Object.keys(holds.next.rolledBack).length;
+export function renderRollback({ holds }: Rollback, style: Style): string[] {
+  const held = Object.keys(holds.rolledBack).length;
   if (held === 0) return [];
   const text = `Reconcile leaves ${count(held, "rolled-back object")} alone until the files change, or \`hlx resume\` is run.`;
   return prose(text, "", style);

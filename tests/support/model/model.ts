@@ -92,8 +92,9 @@ export function closure(starts: string[], next: (address: string) => string[]) {
 export function predict(model: Model, options: RunOptions = {}) {
   const after = structuredClone(model);
   const changes = options.destroy ? [] : write(after, options);
-  if (!options.noPurge && !options.target) changes.push(...remove(after, options));
-  return { changes, after };
+  const held = options.noPurge || options.target ? [] : heldPurges(after, options);
+  if (!options.noPurge && !options.target) changes.push(...remove(after, options, held));
+  return { changes, after, held };
 }
 
 function write({ declared, live, owned, protect }: Model, { target }: RunOptions) {
@@ -119,11 +120,28 @@ function write({ declared, live, owned, protect }: Model, { target }: RunOptions
   return changes;
 }
 
-function remove({ declared, live, owned, protect }: Model, { destroy, deleteVolumes }: RunOptions) {
-  const changes: Expected[] = [];
+function orphansOf({ declared, owned, protect }: Model, { destroy }: RunOptions) {
   const orphans = [...owned.keys()].filter((address) => destroy || !declared.has(address));
-  const guarded = orphans.filter((address) => protect.get(address) ?? owned.get(address)?.protect);
-  const kept = closure(guarded, (address) => owned.get(address)?.needs ?? []);
+  return { orphans, guarded: orphans.filter((address) => protect.get(address) ?? owned.get(address)?.protect) };
+}
+
+/** The policies and roles that a token or a role from outside the project holds. They stay, and the run exits 1. */
+function heldPurges(model: Model, options: RunOptions) {
+  const { orphans, guarded } = orphansOf(model, options);
+  const holders = [...model.live.values()].filter(
+    ({ kind, address }) => (kind === "acl_token" || kind === "acl_role") && !model.owned.has(address),
+  );
+  const isHeld = (address: string) => model.live.has(address) && holders.some(({ refers }) => refers.includes(address));
+  const kept = closure(guarded, (address) => model.owned.get(address)?.needs ?? []);
+  return orphans.filter((address) => !kept.has(address) && isHeld(address));
+}
+
+function remove(model: Model, options: RunOptions, held: string[]) {
+  const { live, owned } = model;
+  const { deleteVolumes } = options;
+  const changes: Expected[] = [];
+  const { orphans, guarded } = orphansOf(model, options);
+  const kept = closure([...guarded, ...held], (address) => owned.get(address)?.needs ?? []);
   const leaving = new Set(orphans.filter((address) => !kept.has(address)));
   for (const address of leaving) {
     const kind = live.get(address)?.kind;

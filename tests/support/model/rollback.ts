@@ -31,7 +31,7 @@ export async function releaseAndRollBack(world: World): Promise<boolean> {
 
   const adopted = [...model.declared].filter(([address]) => liveThen.has(address) && !ownedThen.has(address));
   const expected = predict({ ...model, declared: new Map([...declaredThen, ...adopted]) });
-  if (expected.changes.some(({ refused }) => refused)) return false;
+  if (expected.held.length > 0 || expected.changes.some(({ refused }) => refused)) return false;
   world.log.push(`hlx rollback --to ${target}, reconcile and resume`);
   await hlx(world, ["rollback", "--yes", "--detach", "--to", String(target)]);
   await checkCluster(world, expected);

@@ -88,7 +88,7 @@ export async function checkSafety(world: World) {
 
 async function carryOut(world: World, args: string[], options: RunOptions) {
   const expected = predict(world.model, options);
-  await hlx(world, args, expected.changes.some(({ refused }) => refused) ? 1 : 0);
+  await hlx(world, args, expected.held.length > 0 || expected.changes.some(({ refused }) => refused) ? 1 : 0);
   await checkCluster(world, expected);
 }
 
