@@ -25,6 +25,7 @@ export function assembleFolder(
     protect,
     silence,
     dependsOn: [],
+    redeployOn: [],
   }));
   const bare: Config = {
     ...config,

@@ -4,6 +4,7 @@ import type { Finding } from "../core/finding.ts";
 import type { Secret } from "../secrets/secret.ts";
 import type { CommandLineInputs, Pins, ProjectPins } from "./command-line.ts";
 import type { Config } from "./config.ts";
+import type { Folder } from "./folder.ts";
 import type { Includes } from "./includes.ts";
 import type { Inputs } from "./inputs.ts";
 import type { InstanceJob, Instantiated } from "./instances/job.ts";
@@ -54,6 +55,8 @@ export interface DesiredObject<Spec = unknown> extends CommandLineInputs {
   digest: string;
   /** Set when `digest` also covers what its `redeploy_on` names. This one does not. */
   ownDigest?: string;
+  /** Set when it is planned apart from its own folder, as in a rollback: that folder, and all its objects. */
+  home?: { folder: Folder; objects: ReadonlyMap<Address, DesiredObject> };
   /** For a file that is encrypted whole and takes inputs or other files: its digest for a run that cannot open it. */
   keylessDigest?: string;
   /** It declares inputs or reads other files, so its own file does not settle what it is. */

@@ -48,7 +48,7 @@ export interface ReleasedObject {
 
 /** As much of a ledger entry as it takes to find that version of the object again. */
 export interface ObjectState
-  extends Pick<Entry, "file" | "digest" | "keylessDigest" | "index" | "after">,
+  extends Pick<Entry, "file" | "digest" | "ownDigest" | "keylessDigest" | "index" | "after">,
     CommandLineInputs {
   /** Writing it starts work that is meant to happen once. */
   runsOnce?: true;

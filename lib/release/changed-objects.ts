@@ -68,7 +68,7 @@ function afterOf(step: Step): Address[] | undefined {
 /** Undefined for an object that is unowned, or claimed and never applied. */
 export function stateOf(address: Address, entry: Entry | undefined): ObjectState | undefined {
   if (!entry?.digest) return undefined;
-  const { file, digest, keylessDigest, index, after } = entry;
+  const { file, digest, ownDigest, keylessDigest, index, after } = entry;
   const runsOnce = kindFor(address)?.sync.versions?.runsOnce(entry) || undefined;
-  return { file, digest, keylessDigest, index, after, ...commandLineOf(entry), runsOnce };
+  return { file, digest, ownDigest, keylessDigest, index, after, ...commandLineOf(entry), runsOnce };
 }

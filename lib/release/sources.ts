@@ -4,6 +4,7 @@ import type { Address } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import { isMissingKey } from "../engine/encrypted.ts";
 import { buildGraph, type Graph } from "../engine/graph.ts";
+import { withTriggers } from "../engine/redeploy.ts";
 import type { Pins, ProjectPins } from "../folder/command-line.ts";
 import { type Config, readConfig } from "../folder/config.ts";
 import type { DesiredObject } from "../folder/desired.ts";
@@ -36,6 +37,8 @@ interface Place {
 interface Reading {
   folder: Folder;
   graph: Graph;
+  /** By file. */
+  sources: Map<string, Source>;
   /** The files that could not be decrypted. */
   locked: Set<string>;
 }
@@ -102,7 +105,8 @@ export class Sources {
     const isLacking = (before: Address): boolean => this.states.has(before) && !reading.graph.objects.has(before);
     const mayReceive = kindFor(address)?.loader.imply !== undefined;
     if (mayReceive && state.after?.some(isLacking)) return undefined;
-    return { object, source: reading.folder.sources().find(({ file }) => file === object.file) };
+    const home = { folder: reading.folder, objects: reading.graph.objects };
+    return { object: { ...object, home }, source: reading.sources.get(object.file) };
   }
 
   /** A rollback may be run from any folder, and one that is not the project's is not worth walking. */
@@ -180,5 +184,11 @@ async function openAll(folder: Folder): Promise<Reading> {
       objects.push(...declared);
     }
   }
-  return { folder, locked, graph: buildGraph(objects, KINDS, folder.config) };
+  const sources = new Map(folder.sources().map((source) => [source.file, source]));
+  return {
+    folder,
+    sources,
+    locked,
+    graph: withTriggers(buildGraph(objects, KINDS, folder.config), KINDS, folder.config),
+  };
 }

@@ -258,3 +258,20 @@ test.concurrent("the read-only token rolls nothing back", async () => {
   const { code } = await app.run(ROLLBACK, { env: { NOMAD_TOKEN: await cluster.tokenFor(READ_ONLY_POLICY) } });
   expect([code, await live.env("weak"), (await runsOf(app)).length]).toEqual([1, { V: "2" }, 2]);
 });
+
+test.concurrent("a job with redeploy_on gets back the very meta that it had", async () => {
+  const app = project(cluster, {
+    "j.nomad.hcl": versioned("follows", "1"),
+    "v.nv.hcl": variable("follows", { a: "1" }),
+    "hlx.hcl": 'resource "job/default/follows" {\n  redeploy_on = ["variable/default/follows"]\n}\n',
+  });
+  await release(app);
+  const { Meta } = await live.job("follows");
+  // More versions than Nomad keeps, so that the job must come from git.
+  for (const a of "2345678") await release(app, { "v.nv.hcl": variable("follows", { a }) });
+  await app.must([...ROLLBACK, "--to", "1"]);
+  expect((await live.job("follows")).Meta).toEqual(Meta);
+  expect((await app.must(["reconcile"])).output).toBe("");
+  app.write("v.nv.hcl", variable("follows", { a: "1" }));
+  expect(await app.changes("--full")).toEqual([]);
+}, 180_000);

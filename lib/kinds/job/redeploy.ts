@@ -21,9 +21,10 @@ const META_KEY = "hlx_redeploy_on";
 
 /** Nomad replaces every allocation of a job whose meta changes, and runs a batch job again. */
 export function withRedeployMeta(parsed: ParsedJob, address: Address, context: PlanContext): ParsedJob {
-  const triggers = triggersOf(address, context.folder.config, context.objects);
+  const { folder, objects } = context.objects.get(address)?.home ?? context;
+  const triggers = triggersOf(address, folder.config, objects);
   if (triggers.length === 0) return parsed;
-  const value = metaValueOf(triggers, context);
+  const value = metaValueOf(triggers, { ...context, folder });
   const add = (job: Job): Job => ({ ...job, Meta: { ...metaOf(job), [META_KEY]: value } });
   return { asWritten: add(parsed.asWritten), withDefaults: add(parsed.withDefaults) };
 }

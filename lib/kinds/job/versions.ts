@@ -12,7 +12,7 @@ export const jobVersions: Versions<JobSpec, JobMemo> = {
   numberOf: ({ memo }) => memo?.version,
   runsOnce: ({ memo }) => memo?.once !== undefined,
 
-  async recall(address, { file, digest, keylessDigest, index }, { client }) {
+  async recall(address, { file, digest, ownDigest, keylessDigest, index }, { client }) {
     const stored = (await readVersions(client, scopeOf(address))).find((each) => each.JobModifyIndex === index);
     if (!stored) return undefined;
     const job = withoutBookkeeping(stored);
