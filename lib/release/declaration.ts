@@ -20,7 +20,8 @@ export function declarationFrom(
   senders: string[],
 ): Declaration {
   const own = [filesDigestOf(object), ...(object.keylessDigest ? [object.keylessDigest] : [])];
-  return { digest: object.digest, files: own.map((digest) => digestOf(digest, ...senders)) };
+  const withSenders = (digest: string): string => (senders.length > 0 ? digestOf(digest, ...senders) : digest);
+  return { digest: withSenders(object.digest), files: own.map(withSenders) };
 }
 
 /** Whether an object's files are those that `files` was taken from. No digests stand for no file. */

@@ -10,7 +10,7 @@ import { HOLDS_PART, Ledger } from "../ledger/ledger.ts";
 import type { LockOptions } from "../ledger/lock.ts";
 import { withLock } from "../project/lock.ts";
 import type { Session } from "../project/session.ts";
-import { type Declared, hasSameFiles } from "./declaration.ts";
+import { type Declared, declarationOf, hasSameFiles } from "./declaration.ts";
 import { stillUndone } from "./undone.ts";
 
 /** Whether an object was rolled back, and its files are still the ones that it was rolled back from. */
@@ -30,7 +30,7 @@ export function respectingHolds(options: PlanOptions, holds: Holds): PlanOptions
 export function repeatedChanges(holds: Holds, { changes, context }: ReadyPlan): Finding[] {
   const isRepeat = ({ address, cause }: Change): boolean => {
     // The same files make another version with other inputs.
-    const isSameVersion = context.objects.get(address)?.digest === holds.rolledBack[address]?.digest;
+    const isSameVersion = declarationOf(address, context.objects)?.digest === holds.rolledBack[address]?.digest;
     return cause === "file" && isSameVersion && isRolledBack(holds, address, context.objects);
   };
   const repeated = changes.filter(isRepeat).map(({ address }) => address);

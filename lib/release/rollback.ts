@@ -20,6 +20,7 @@ import { refuseOtherFolder } from "../project/origin.ts";
 import type { Planned } from "../project/plan.ts";
 import type { Session } from "../project/session.ts";
 import { stateOf } from "./changed-objects.ts";
+import { declarationOf } from "./declaration.ts";
 import type { ReleaseFacts } from "./record.ts";
 import { type Fate, findRestoration, type Restoration } from "./restoration.ts";
 import { readTarget, type Target } from "./target.ts";
@@ -171,9 +172,9 @@ function holdsAfter(holds: Holds, fates: Map<Address, Fate>, { number, objects }
   for (const [address, fate] of fates) {
     const { before, declared, isUnwritten } = objects.get(address) ?? {};
     if (fate.type === "leave") continue;
-    const standing = fate.type === "unrestorable" ? plan.context.objects.get(address) : before;
-    const isDelivery = written.has(address) && plan.context.objects.get(address)?.received !== undefined;
-    const isAsDeclared = standing?.digest === declared?.digest && !(isDelivery && !holds.rolledBack[address]);
+    // A batch job that is not run again still gets its old pins back, so reconcile would run it.
+    const standing = fate.type === "not-rerun" ? before : declarationOf(address, plan.context.objects);
+    const isAsDeclared = standing?.digest === declared?.digest;
     if (isAsDeclared || (isUnwritten && !written.has(address))) delete rolledBack[address];
     else rolledBack[address] = { to: number, digest: declared?.digest, files: declared?.files ?? [] };
   }

@@ -29,6 +29,7 @@ export const jobVersions: Versions<JobSpec, JobMemo> = {
       address,
       file,
       digest,
+      ownDigest,
       keylessDigest,
       spec,
       dependencies: needsOf(outline),
