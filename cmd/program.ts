@@ -55,7 +55,11 @@ async function buildProgram(version: string, only?: string): Promise<Command> {
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .enablePositionalOptions()
     .showHelpAfterError("Add --help to see the usage.")
-    .configureOutput({ writeOut: stdout.write, writeErr: stderr.write })
+    .configureOutput({
+      writeOut: stdout.write,
+      writeErr: stderr.write,
+      outputError: (text, write) => write(withoutValue(text)),
+    })
     .addHelpText(
       "after",
       "\nExamples:\n  hlx plan ./cluster\n  hlx apply ./cluster\n\nEach command has its own --help.",
@@ -70,6 +74,11 @@ async function buildProgram(version: string, only?: string): Promise<Command> {
   }
   addIgnoredFlags(program);
   return program;
+}
+
+/** Commander quotes a misspelt option whole, and `--vars=NAME=VALUE` may hold a secret. */
+function withoutValue(error: string): string {
+  return error.replace(/^(error: unknown option '[^=']*)=.*'$/ms, "$1'");
 }
 
 export async function run(args: string[], version: string): Promise<void> {

@@ -19,7 +19,7 @@ export const NO_PINS: Pins = {};
 export interface ProjectPins {
   /** With `replayed`, `pins` also holds the overrides of an earlier run, and `replayed` tells the two apart. */
   jobs: ReadonlyMap<Address, { file: string; pins: Pins; replayed?: CommandLineInputs }>;
-  /** The `sensitive` marks that the ledger remembers. An input that they match is never stored. */
+  /** The `sensitive` marks that the ledger remembers. They count as those of hlx.hcl do. */
   marks: Marks;
 }
 

@@ -8,6 +8,7 @@ import type { Repository } from "../core/git.ts";
 import { didYouMean, listOf } from "../core/words.ts";
 import { evaluateDocument } from "../hcl/document.ts";
 import { type Marks, mergeMarks } from "../secrets/marks.ts";
+import { Masker } from "../secrets/mask.ts";
 import { Boundary } from "./boundary.ts";
 import { Fields } from "./fields.ts";
 import { INSTANCE_BLOCK } from "./instances/names.ts";
@@ -130,7 +131,8 @@ export function readConfig(given: string, flags: ConfigFlags = {}, tree: FileTre
   } catch (error) {
     const faults = error instanceof Faults ? error.all : [error];
     for (const { place } of faults.filter((fault) => fault instanceof HlxError)) {
-      if (place.line) Object.assign(place, { file: source.file, excerpt: source.excerpt(place.line) });
+      const excerpt = source.excerpt(place.line);
+      if (place.line) Object.assign(place, { file: source.file, excerpt: excerpt && new Masker().text(excerpt) });
     }
     throw error;
   }

@@ -3,7 +3,8 @@ import { kindOf } from "../core/address.ts";
 import { digestOf } from "../core/digest.ts";
 import type { Environment } from "../core/environment.ts";
 import type { Finding } from "../core/finding.ts";
-import { Masker } from "../secrets/mask.ts";
+import { marksOfInput } from "../secrets/marks.ts";
+import { looksSecret, Masker } from "../secrets/mask.ts";
 import type { Config } from "./config.ts";
 import { Decryptor } from "./decryptor.ts";
 import type { DesiredObject } from "./desired.ts";
@@ -12,6 +13,8 @@ import type { InputFlags } from "./inputs.ts";
 import { isInstanceFile } from "./instances/names.ts";
 import { type LoadedFiles, NO_KNOWN_KIND } from "./load.ts";
 import { Source } from "./source.ts";
+
+const TOP_LEVEL_HEAD = /^\s*(?:variable\s+"?([\w-]+)|(?:job|locals|variables)[\s"{](?!\s*=))/;
 
 export interface FolderFlags extends InputFlags {
   /** Show the log of a failed task even if the task reads secrets. */
@@ -103,7 +106,14 @@ export class Folder {
   }
 
   excerpt(file: string, line: number | undefined): string | undefined {
-    return this.#loaded.sources.cached(file)?.excerpt(line);
+    const source = this.#loaded.sources.cached(file);
+    const excerpt = source?.excerpt(line);
+    if (!source || !line || excerpt === undefined) return undefined;
+    // A secret input's default is a secret, and the masker does not know one that failed to load.
+    const input = variableAround(source.text(), line);
+    const isSecretInput =
+      input !== undefined && (looksSecret(input) || marksOfInput(this.config.sensitive, input).length > 0);
+    return isSecretInput ? undefined : excerpt;
   }
 
   async #open(file: string): Promise<DesiredObject[]> {
@@ -147,4 +157,10 @@ function withKeylessDigest(object: DesiredObject, beforeDecrypting: DesiredObjec
   const wasWhollyEncrypted = kindOf(earlier.address) === UNKNOWN_KIND;
   if (wasWhollyEncrypted && object.readsBeyondFile) return { ...object, keylessDigest: earlier.digest };
   return { ...object, digest: earlier.digest, filesDigest: earlier.filesDigest };
+}
+
+/** The name of the `variable` block that a line is in. It goes by the text, since the file may not parse. */
+function variableAround(text: string, line: number): string | undefined {
+  const heads = text.split("\n", line).map((each) => TOP_LEVEL_HEAD.exec(each));
+  return heads.findLast((head) => head !== null)?.[1];
 }

@@ -9,6 +9,7 @@ import { KINDS } from "../kinds/index.ts";
 import type { LedgerId } from "../ledger/storage.ts";
 import type { Client } from "../nomad/client.ts";
 import { type ConnectionFlags, connect } from "../nomad/connect.ts";
+import { mergeMarks } from "../secrets/marks.ts";
 import { checkEnvTarget, withEnvHint } from "./envs.ts";
 
 export type SessionFlags = ConfigFlags & InputFlags & ConnectionFlags;
@@ -48,6 +49,8 @@ export function ledgerIdOf({ project, env, ledgerNamespace }: Config): LedgerId 
   return { project, env, namespace: ledgerNamespace };
 }
 
+/** The marks that the ledger remembers count as those of hlx.hcl do, so that a branch unmasks nothing by dropping one. */
 export function loadFolder({ config, flags, env, pins }: Pick<Session, "config" | "flags" | "env" | "pins">): Folder {
-  return new Folder(loadFiles(config, KINDS.toReversed(), flags, env, pins), flags, env);
+  const sensitive = mergeMarks(config.sensitive, pins?.marks);
+  return new Folder(loadFiles({ ...config, sensitive }, KINDS.toReversed(), flags, env, pins), flags, env);
 }

@@ -88,6 +88,69 @@ test("a mark added to a job that does not change is remembered, and a branch can
   expect(stdout).not.toMatch(MARKER);
 });
 
+test("nor does a dropped mark unmask a finding, an error or a source line", async () => {
+  const job = (parts: object) => jobFile("web", { top: COLOUR, env: { A: "var.colour" }, ...parts });
+  const work = await workbench(cluster, {
+    "hlx.hcl": 'sensitive { files = ["web.vars.yaml", "own.nomad.hcl"] }',
+    "web.nomad.hcl": job({}),
+    "web.vars.yaml": "colour: zq7mark-1",
+    "own.nomad.hcl": jobFile("own", { env: { A: '"zq7mark-2"' } }),
+  });
+  await work.apply();
+  work.write("hlx.hcl", "");
+  expect(await work.changes()).toEqual([]);
+  const edits = [
+    ["web.nomad.hcl", job({ task: template('"{{ nomadVar \\"app/${var.colour}\\" }}"') }), "variable-missing"],
+    ["web.nomad.hcl", job({ env: { A: "file(var.colour)" } }), "error: web.nomad.hcl:11"],
+    ["own.nomad.hcl", jobFile("own", { task: 'kill_timeout = "zq7mark-2"' }), "error: own.nomad.hcl:11"],
+  ] as const;
+  for (const [file, text, expected] of edits) {
+    work.write(file, text);
+    const { output } = await work.run(["plan"]);
+    expect(output).toContain(expected);
+    expect(output).not.toMatch(MARKER);
+  }
+});
+
+test.each([
+  ["a default that does not parse", "web.nomad.hcl", (name) => `variable "${name}" { default = "zq7mark" oops }`],
+  [
+    "a default of the wrong type",
+    "web.nomad.hcl",
+    (name) => `variable "${name}" {\ntype = number\ndefault = "zq7mark"\n}`,
+  ],
+  ["vars in hlx.hcl", "hlx.hcl", (name) => `vars = { ${name} = "zq7mark", other = nope }`],
+])("the source line of %s shows only for an input that is no secret", async (_, file, declare) => {
+  const plan = async (name: string) => {
+    const text = file === "hlx.hcl" ? declare(name) : jobFile("web", { top: declare(name) });
+    return (await workbench(cluster, { [file]: text })).run(["plan"]);
+  };
+  const secret = await plan("db_password");
+  expect(secret.stderr).toContain(`error: ${file}:`);
+  expect(secret.output).not.toMatch(MARKER);
+  expect((await plan("colour")).stderr).toMatch(MARKER);
+});
+
+test("a misspelt option is named without its value", async () => {
+  const { stderr } = await (await workbench(cluster)).run(["plan", "--vars=db_password=zq7mark's\nzq7mark"]);
+  expect(stderr).toContain("unknown option '--vars'");
+  expect(stderr).not.toMatch(MARKER);
+});
+
+test("a secret group name stays hidden in a failure, though the servers copy it to a scaling policy", async () => {
+  const group = 'scaling {\nmax = 3\n}\ntask "t" {\ndriver = "docker"\nconfig { image = "x" }\n}';
+  const job = `dynamic "group" {\nfor_each = [var.colour]\nlabels = [group.value]\ncontent {\n${group}\n}\n}`;
+  const work = await workbench(cluster, {
+    "hlx.hcl": MARK,
+    "web.nomad.hcl": `${COLOUR}\njob "web" {\ndatacenters = ["dc1"]\n${job}\n}`,
+  });
+  const applied = await work.run(["apply", "--yes", "--timeout", "1s"], given("zq7mark"));
+  for (const { output } of [applied, await work.run(["status"], given("zq7mark"))]) {
+    expect(output).toContain("cannot be placed");
+    expect(output).not.toMatch(MARKER);
+  }
+});
+
 test("a new mark is remembered for a job with encrypted inputs too, and then no key is needed", async () => {
   const top = `${COLOUR}\nvariable "other" {}`;
   const work = await workbench(cluster, {

@@ -7,7 +7,7 @@ import {
 } from "../../folder/command-line.ts";
 import type { LoadContext } from "../../folder/desired.ts";
 import type { JobInputs } from "../../folder/inputs.ts";
-import { marksOfInput, mergeMarks } from "../../secrets/marks.ts";
+import { marksOfInput } from "../../secrets/marks.ts";
 import { isSecretInput } from "./secrets/provenance.ts";
 
 /**
@@ -22,7 +22,7 @@ export function commandLineInputsOf(
   const isFromFilesAlone = inputs.overrides.size + Object.keys(context.pins).length === 0 && !inputs.hidesOverrides;
   if (isFromFilesAlone) return {};
 
-  const marks = mergeMarks(context.config.sensitive, context.projectPins.marks);
+  const marks = context.config.sensitive;
   const pins = new Map(Object.entries(context.pins));
   const overrides = new Map<string, StoredInput | null>();
   for (const [name, { input, isToPin }] of inputs.overrides) {

@@ -11,20 +11,17 @@ import type { Block, Body } from "../../hcl/ast.ts";
 import type { Tree } from "../../hcl/tree.ts";
 import { findPlaceholders, type Placeholder } from "../../jobspec/placeholders.ts";
 import { prepareJob } from "../../jobspec/prepare.ts";
-import { type Marks, NO_MARKS } from "../../secrets/marks.ts";
 import { Secret } from "../../secrets/secret.ts";
 import type { Budget } from "../../template/budget.ts";
 import { commandLineInputsOf } from "./command-line.ts";
 import type { JobSpec } from "./identify.ts";
 import { type JobOutline, needsOf, outlineOf, providedBy } from "./outline.ts";
-import { type HclSource, secretNamesIn, tracer, withSecrecy } from "./secrets/provenance.ts";
+import { type HclSource, provenanceOf, secretNamesIn, withSecrecy } from "./secrets/provenance.ts";
 
 export interface HclJob {
   /** The job's file, or its template's. */
   source: Source;
   hcl: HclSource;
-  /** Gives `hcl` again, under other marks. A syntax tree is many times the size of its text, so it is not kept. */
-  reread(marks: Marks): HclSource;
   inputs: JobInputs;
   includes: Includes;
   /** What its digest covers beside its inputs and includes. */
@@ -64,7 +61,7 @@ export function findJobBlock(body: Body): Block | undefined {
 }
 
 export function readHclJob(job: HclJob, context: LoadContext): DesiredObject<JobSpec> | undefined {
-  const { source, hcl, reread, inputs, includes } = job;
+  const { source, hcl, inputs, includes } = job;
   const { text, body, edits } = hcl;
   const block = findJobBlock(body);
   if (!block) return undefined;
@@ -93,14 +90,13 @@ export function readHclJob(job: HclJob, context: LoadContext): DesiredObject<Job
   const outline = outlineOf(prepared.job, context.namespace);
   if (outline.id === "")
     throw new HlxError("invalid", "The job has no name.", { line: block.line, hint: 'Write job "NAME" {.' });
-  const trace = tracer({ source, hcl, readsSecretFile: includes.opened.size > 0 }, context, reread);
-  const provenance = trace(NO_MARKS);
+  const provenance = provenanceOf({ source, hcl, readsSecretFile: includes.opened.size > 0 }, context);
   const filesRead = [source, ...inputs.files.values(), ...includes.opened];
   const spec: JobSpec = {
     outline,
     source: new Secret(prepared.hcl),
     embedded: prepared.embedded.length > 0 ? new Secret(prepared.embedded) : undefined,
-    provenance: new Secret(trace),
+    provenance: new Secret(provenance),
     encrypted: filesRead.some(({ encryption }) => encryption !== undefined),
     volatile: prepared.volatile,
     hadCrlf: source.hadCrlf,

@@ -4,13 +4,12 @@ import type { DesiredObject, LoadContext } from "../../folder/desired.ts";
 import type { Source } from "../../folder/source.ts";
 import type { JobText } from "../../jobspec/job-text.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
-import type { Marks } from "../../secrets/marks.ts";
 import { Secret } from "../../secrets/secret.ts";
 import { findJobBlock, placed, readHclJob } from "./hcl-job.ts";
 import type { JobOrigin } from "./instance/locate.ts";
 import { readJsonJob } from "./json.ts";
 import { type JobOutline, outlineOf } from "./outline.ts";
-import { type Provenance, tracer } from "./secrets/provenance.ts";
+import { type Provenance, provenanceOf } from "./secrets/provenance.ts";
 
 export interface JobSpec {
   outline: JobOutline;
@@ -18,8 +17,8 @@ export interface JobSpec {
   source: Secret<string | Job>;
   /** The inputs and files that were written into the HCL. */
   embedded?: Secret<string[]>;
-  /** Where its secrets go, given the marks that the ledger remembers beside those of hlx.hcl. */
-  provenance: Secret<(remembered: Marks) => Provenance | undefined>;
+  /** Where its secrets go. Undefined inside if none reaches it. */
+  provenance: Secret<Provenance | undefined>;
   /** It has decrypted inputs or files. */
   encrypted?: boolean;
   /** It differs on every parse, through `uuidv4()` or `bcrypt()`. */
@@ -48,7 +47,7 @@ export function identifyJob(source: Source, context: LoadContext): DesiredObject
     const spec = {
       outline,
       source: new Secret(json.api ?? source.text().trimStart()),
-      provenance: new Secret(tracer({ source }, context)),
+      provenance: new Secret(provenanceOf({ source }, context)),
       encrypted: source.encryption !== undefined,
     };
     return [{ ...placed(source, outline, 1), digest: digestOf(source.stored), spec }];
@@ -66,12 +65,11 @@ export function identifyJob(source: Source, context: LoadContext): DesiredObject
 }
 
 function readJobFile(source: Source, context: LoadContext): DesiredObject<JobSpec> | undefined {
-  const reread = (): JobText => ({ text: source.text(), body: source.hcl() });
-  const hcl = reread();
+  const hcl: JobText = { text: source.text(), body: source.hcl() };
   if (!findJobBlock(hcl.body)) return undefined;
   const inputs = context.inputs.for(source, context.pins);
   const includes = context.includes(source);
-  return readHclJob({ source, hcl, reread, inputs, includes, digested: [source.stored] }, context);
+  return readHclJob({ source, hcl, inputs, includes, digested: [source.stored] }, context);
 }
 
 function templateToolOf(line: string): string | undefined {

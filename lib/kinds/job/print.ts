@@ -5,7 +5,6 @@ import { quote } from "../../hcl/literal.ts";
 import { parseHcl } from "../../hcl/parse.ts";
 import { maskLiterals } from "../../jobspec/mask-literals.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
-import { NO_MARKS } from "../../secrets/marks.ts";
 import type { Masker } from "../../secrets/mask.ts";
 import { HIDDEN } from "../../secrets/secret.ts";
 import type { JobSpec } from "./identify.ts";
@@ -31,7 +30,7 @@ export function printJob(spec: JobSpec, masker: Masker | undefined): PrintedJob 
 }
 
 function maskedHcl({ provenance, outline }: JobSpec, source: string, masker: Masker): string {
-  const { trace, isSecretFile } = provenance.reveal()(NO_MARKS) ?? {};
+  const { trace, isSecretFile } = provenance.reveal() ?? {};
   const withoutSecrets = trace ? trace.masked() : source;
   if (isSecretFile || withoutSecrets === undefined) return `job ${quote(outline.id)} {\n  # ${HIDDEN}\n}\n`;
   return maskLiterals(withoutSecrets, masker);
@@ -56,7 +55,7 @@ function printJson({ provenance, outline }: JobSpec, source: string | Job, maske
   const data: unknown = typeof source === "string" ? JSON.parse(source) : { Job: { ...source, Namespace: namespace } };
   const plain = JSON.stringify(data, undefined, 2);
   let text = plain;
-  if (masker && provenance.reveal()(NO_MARKS)?.isSecretFile) {
+  if (masker && provenance.reveal()?.isSecretFile) {
     text = JSON.stringify({ Job: { ID: id, Namespace: namespace, TaskGroups: HIDDEN } }, undefined, 2);
   } else if (masker) text = JSON.stringify(maskData("", data, masker), undefined, 2);
   return { text: `${text}\n`, format: "json", isMasked: text !== plain };

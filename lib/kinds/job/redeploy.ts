@@ -12,7 +12,6 @@ import type { Source } from "../../folder/source.ts";
 import type { Body } from "../../hcl/ast.ts";
 import { parseHcl } from "../../hcl/parse.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
-import { NO_MARKS } from "../../secrets/marks.ts";
 import type { VariableSpec } from "../variable/identify.ts";
 import type { JobSpec } from "./identify.ts";
 import type { ParsedJob } from "./parse.ts";
@@ -73,7 +72,7 @@ function withUnixEndings({ stored }: Source): string {
 
 /** Undefined for a job whose text holds a secret, or comes out differently each time. */
 function contentOfJob({ source, provenance, volatileTexts }: JobSpec): string | undefined {
-  if (volatileTexts || provenance.reveal()(NO_MARKS)) return undefined;
+  if (volatileTexts || provenance.reveal()) return undefined;
   const job = source.reveal();
   if (typeof job !== "string") return canonical(job);
   return job.startsWith("{") ? canonical(JSON.parse(job)) : canonical(withoutLayout(parseHcl(job)));

@@ -3,7 +3,6 @@ import type { DesiredObject } from "../../folder/desired.ts";
 import { askPlan, type Job, type JobPlan, type JobSource, readJob, submitJob } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { nomadSaid } from "../../nomad/failure.ts";
-import { NO_MARKS } from "../../secrets/marks.ts";
 import { changedSincePlan, notStored } from "../shared/common.ts";
 import type { FieldChange } from "./diff.ts";
 import { changesTo } from "./equality.ts";
@@ -96,7 +95,7 @@ function submissionOf(spec: JobSpec, job: Job): JobSource | undefined {
   const addsNothing = (spec.embedded?.reveal() ?? []).every((value) =>
     texts.some((text) => text.includes(value.trim())),
   );
-  const hasSecrets = spec.provenance.reveal()(NO_MARKS) !== undefined;
+  const hasSecrets = spec.provenance.reveal() !== undefined;
   // A repair submits the random values that were applied, and the text has new ones.
   const isSameJob = spec.volatileTexts === undefined;
   if (typeof source === "string" && addsNothing && !hasSecrets && isSameJob && fits(source))

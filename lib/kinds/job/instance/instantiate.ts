@@ -14,14 +14,13 @@ import { Fault } from "../../../hcl/fault.ts";
 import { positionOf } from "../../../hcl/position.ts";
 import { type JobText, withIdentity } from "../../../jobspec/job-text.ts";
 import { AS_UNKNOWN } from "../../../jobspec/withhold.ts";
-import type { Marks } from "../../../secrets/marks.ts";
 import { Redactor } from "../../../secrets/redact.ts";
 import { Secret } from "../../../secrets/secret.ts";
 import { placeError } from "../../../template/errors.ts";
 import { NO_VALUE } from "../../../template/go/execute.ts";
 import { STAND_IN } from "../../../template/host.ts";
 import { type Rendered, SECRET, VOLATILE } from "../../../template/rendered.ts";
-import { type HclJob, readHclJob } from "../hcl-job.ts";
+import { readHclJob } from "../hcl-job.ts";
 import type { JobSpec } from "../identify.ts";
 import type { HclSource } from "../secrets/provenance.ts";
 import { inTemplate, type JobOrigin } from "./locate.ts";
@@ -56,7 +55,7 @@ class Instantiation {
     let object: DesiredObject | undefined;
     try {
       this.#rendered = this.#rendering.render();
-      object = this.#rendered ? this.#readRendered(this.#rendered) : this.#read(this.#ownText(), this.#ownText);
+      object = this.#rendered ? this.#readRendered(this.#rendered) : this.#read(this.#ownText());
     } catch (thrown) {
       // Evaluating the job counts against the budget too, and has no place in the template.
       const error =
@@ -81,13 +80,13 @@ class Instantiation {
     return !this.#rendered || (this.#rendered.taint & SECRET) !== 0;
   }
 
-  readonly #ownText = (): JobText => {
+  #ownText(): JobText {
     const { source } = this.job.template;
     if (source.mentions(/^\s*\{/)) {
       throw new HlxError("invalid", "The source of an instance cannot be a job in JSON.", { hint: "Write it in HCL." });
     }
     return withIdentity({ text: source.text(), body: source.hcl() }, this.job.instance);
-  };
+  }
 
   #readRendered(rendered: Rendered): DesiredObject | undefined {
     const isKeyless = this.#ciphertexts().length > 0;
@@ -96,9 +95,9 @@ class Instantiation {
 
     const renderedJob = new RenderedJob(rendered, this.job.instance);
     renderedJob.refuseVolatileAddress();
-    const hcl = this.#hclOf(renderedJob, this.#rendering, isKeyless);
+    const hcl = this.#hclOf(renderedJob, isKeyless);
     if (!hcl) return this.#unopened();
-    const object = this.#read(hcl, (marks) => this.#renderAgain(marks, isKeyless) ?? hcl);
+    const object = this.#read(hcl);
     if (object.address.includes(STAND_IN)) return this.#unopened();
     if (object.address.includes(NO_VALUE)) throw unnamed(object.spec.outline.id);
 
@@ -109,28 +108,19 @@ class Instantiation {
   }
 
   /** Without the key, what a secret wrote is only a stand-in, and must not be taken for a volume's name or the like. */
-  #hclOf(renderedJob: RenderedJob, rendering: Rendering, isKeyless: boolean): HclSource | undefined {
-    const marks = rendering.marksUsed;
-    const template = renderedJob.secrets(rendering);
+  #hclOf(renderedJob: RenderedJob, isKeyless: boolean): HclSource | undefined {
+    const marks = this.#rendering.marksUsed;
+    const template = renderedJob.secrets(this.#rendering);
     const job = isKeyless ? renderedJob.withhold(AS_UNKNOWN) : renderedJob.job;
     return job && { ...job, template, marks };
   }
 
-  #renderAgain(marks: Marks, isKeyless: boolean): HclSource | undefined {
-    const { job, context } = this;
-    const { source } = job.template;
-    const inputs = context.inputs.for(source, context.pins);
-    const rendering = new Rendering({ ...job, budget: undefined }, inputs, context.includes(source), marks);
-    const rendered = rendering.render();
-    return rendered && this.#hclOf(new RenderedJob(rendered, job.instance), rendering, isKeyless);
-  }
-
-  #read(hcl: HclSource, reread: HclJob["reread"]): DesiredObject<JobSpec> {
+  #read(hcl: HclSource): DesiredObject<JobSpec> {
     const { instance, template, budget } = this.job;
     const { source } = template;
     const parts = { source, inputs: this.#inputs, includes: this.#includes, digested: this.#digested() };
     const object = readHclJob(
-      { ...parts, hcl, reread, isInstance: true, isRendered: this.#rendered !== undefined, budget },
+      { ...parts, hcl, isInstance: true, isRendered: this.#rendered !== undefined, budget },
       this.context,
     );
     if (!object) {

@@ -1,8 +1,6 @@
-import { kindOf } from "../../../core/address.ts";
 import type { PlanContext } from "../../../engine/context.ts";
 import type { Comparison, Live, Subject } from "../../../engine/kind.ts";
 import type { DesiredObject } from "../../../folder/desired.ts";
-import { type Marks, mergeMarks, NO_MARKS } from "../../../secrets/marks.ts";
 import type { JobSpec } from "../identify.ts";
 import type { JobMemo } from "../memo.ts";
 import { JobSecrets } from "./job-secrets.ts";
@@ -16,8 +14,7 @@ export async function withMasking(
 ): Promise<Comparison<JobMemo>> {
   const { desired, entry } = subject;
   const remembered = memoryIn(entry?.memo);
-  const marks = mergeMarks(remembered?.marks, await rememberedMarks(context));
-  const provenance = desired.spec.provenance.reveal()(marks);
+  const provenance = desired.spec.provenance.reveal();
   const secrets = new JobSecrets(provenance, remembered, context.folder.masker, desired.spec.isRecalled);
   const withMemory = (memo: JobMemo | undefined): JobMemo | undefined =>
     secrets.memory ? { ...memo, hidden: undefined, secrets: secrets.memory } : memo;
@@ -48,15 +45,7 @@ export function areSecretsRecorded(
   { spec, encrypted }: DesiredObject<JobSpec | undefined>,
   memo: JobMemo | undefined,
 ): boolean {
-  const provenance = spec?.provenance.reveal()(NO_MARKS);
+  const provenance = spec?.provenance.reveal();
   // While an inputs file is encrypted, every input looks as if it came from there, so only the marks can be compared.
   return encrypted ? knowsMarks(memoryIn(memo), provenance) : isUpToDate(memoryIn(memo), provenance);
-}
-
-/** The marks in the entries of all the project's jobs: a branch that drops one could use its input in any job. */
-function rememberedMarks(context: PlanContext): Promise<Marks> {
-  return context.cluster.once("remembered marks", async () => {
-    const jobs = [...context.objects.keys(), ...context.toPurge].filter((address) => kindOf(address) === "job");
-    return mergeMarks(...jobs.map((address) => memoryIn(context.recorded(address)?.memo)?.marks));
-  });
 }

@@ -1,4 +1,3 @@
-import { canonical } from "../../../core/digest.ts";
 import type { LoadContext } from "../../../folder/desired.ts";
 import type { JobInputs } from "../../../folder/inputs.ts";
 import type { Source } from "../../../folder/source.ts";
@@ -36,24 +35,9 @@ export interface JobFile {
   readsSecretFile?: boolean;
 }
 
-/** Traces the job now, and again only when the ledger remembers a mark that hlx.hcl has dropped. */
-export function tracer(
-  file: JobFile,
-  context: LoadContext,
-  reread?: (marks: Marks) => HclSource,
-): (remembered: Marks) => Provenance | undefined {
-  const { source, readsSecretFile } = file;
-  const { sensitive } = context.config;
-  const provenance = provenanceOf(file, context, sensitive);
-  return (remembered) => {
-    const marks = mergeMarks(sensitive, remembered);
-    if (canonical(marks) === canonical(sensitive)) return provenance;
-    return provenanceOf({ source, hcl: reread?.(marks), readsSecretFile }, context, marks);
-  };
-}
-
-/** Undefined for a job that no secret reaches. `marks` are those of hlx.hcl, and any that the ledger remembers. */
-function provenanceOf(file: JobFile, context: LoadContext, marks: Marks): Provenance | undefined {
+/** Undefined for a job that no secret reaches. */
+export function provenanceOf(file: JobFile, context: LoadContext): Provenance | undefined {
+  const marks = context.config.sensitive;
   const { source, hcl, readsSecretFile = false } = file;
   const used: Marks = { inputs: [], files: [] };
   const isMarkedFile = (file: string, known: string[]): boolean => {

@@ -27,7 +27,10 @@ export async function traceRunningJob(cluster: Cluster, { config }: Folder, job:
 
 /** `more` are secrets that the job reads but does not hold. */
 export function redactorOf(leaves: TracedLeaf[], more: string[] = []): Redactor {
-  return new Redactor([...secretTextsOf(leaves), ...more], publicTextsOf(leaves));
+  const ownSecrets = new Set(secretTextsOf(leaves));
+  // The servers copy values to fields that no file has, such as a group's name to its scaling policy's target.
+  const publicTexts = publicTextsOf(leaves).filter((text) => !ownSecrets.has(text));
+  return new Redactor([...ownSecrets, ...more], publicTexts);
 }
 
 /** The reason for a failure can quote the job, as that of a failed placement quotes its constraints. */
