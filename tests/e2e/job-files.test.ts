@@ -174,3 +174,18 @@ test("a job that uses uuidv4() is redeployed only when its inputs change", async
   await work.apply(["--var", "tag=2"]);
   expect((await work.task()).Env.RUN).not.toBe(RUN);
 });
+
+test("a UUID that is written out beside uuidv4() is compared like any other value", async () => {
+  const tenant = (digit: string) => `${digit.repeat(8)}-1111-4111-8111-111111111111`;
+  const text = (digit: string) => jobFile("web", { env: { RUN: `"${tenant(digit)}/\${uuidv4()}"` } });
+  const work = await workbench(cluster, { "web.nomad": text("a") });
+  await work.nomad(["job", "run", "-detach", "web.nomad"]);
+  expect(await work.changes()).toEqual(["adopt job/web"]);
+  work.write("web.nomad", text("b"));
+  await work.apply();
+  expect((await work.task()).Env.RUN).toStartWith(tenant("b"));
+
+  const byHand = JSON.parse(JSON.stringify(await work.job()).replace(tenant("b"), tenant("c")));
+  await cluster.api("POST", `/v1/jobs?namespace=${work.namespace}`, { Job: byHand });
+  expect(await work.changes()).toEqual(["update job/web"]);
+});

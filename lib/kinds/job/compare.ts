@@ -18,7 +18,7 @@ import type { JobSpec } from "./identify.ts";
 import { asParsed, withPackMeta } from "./instance/carry-over.ts";
 import { inTemplate } from "./instance/locate.ts";
 import { type JobMemo, liveDigest, memoOfFiles, ranBefore } from "./memo.ts";
-import { isNoise } from "./noise.ts";
+import { fixedValuesOf, isNoise } from "./noise.ts";
 import { type ParsedJob, parseJob } from "./parse.ts";
 import { preview } from "./preview.ts";
 import { redeployNotes, withRedeployMeta } from "./redeploy.ts";
@@ -124,7 +124,11 @@ async function compareWithLive(
   if (!live && ranAlready) return { index: entry.index, memo, liveFingerprint };
 
   const result = await preview(desired, job, live, context);
-  const circumstances = { isUnedited: sameInputs || !entry?.digest, hasFinished: ranAlready && !entry.health };
+  const circumstances = {
+    isUnedited: sameInputs || !entry?.digest,
+    hasFinished: ranAlready && !entry.health,
+    fixedValues: fixedValuesOf(fresh, spec),
+  };
   const ignores = (change: FieldChange): boolean => isNoise(change, spec, circumstances);
   const changes = live
     ? await findChanges({ subject, live, parsed, memo, plan: result.plan, ignores }, context)

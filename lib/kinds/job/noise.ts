@@ -1,5 +1,6 @@
 import type { FieldChange } from "./diff.ts";
 import type { JobSpec } from "./identify.ts";
+import type { ParsedJob } from "./parse.ts";
 
 const RANDOM = /[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}|\$2a\$\d\d\$[\w./]{53}/g;
 /** A shorter text turns up in other fields by chance. */
@@ -10,10 +11,22 @@ export interface Circumstances {
   isUnedited: boolean;
   /** It runs once, and was seen to finish. */
   hasFinished: boolean;
+  /** From `fixedValuesOf`. */
+  fixedValues: Set<string>;
+}
+
+/** The UUIDs and password hashes of a job that only look random: both of its parses have them, and no template drew them. */
+export function fixedValuesOf({ asWritten, withDefaults }: ParsedJob, spec: JobSpec): Set<string> {
+  if (!spec.volatile) return new Set();
+  const drawn = spec.volatileTexts?.reveal().join("\n") ?? "";
+  const second = new Set(JSON.stringify(withDefaults).match(RANDOM));
+  const first = JSON.stringify(asWritten).match(RANDOM) ?? [];
+  return new Set(first.filter((value) => second.has(value) && !drawn.includes(value)));
 }
 
 /** Whether a job differs from its file in a way that nobody meant. */
-export function isNoise(change: FieldChange, spec: JobSpec, { isUnedited, hasFinished }: Circumstances): boolean {
+export function isNoise(change: FieldChange, spec: JobSpec, circumstances: Circumstances): boolean {
+  const { isUnedited, hasFinished, fixedValues } = circumstances;
   const { path, before = "", after = "" } = change;
   // Stopping a finished batch job only tidies it away.
   if (path.join() === "Stop") return hasFinished;
@@ -25,8 +38,14 @@ export function isNoise(change: FieldChange, spec: JobSpec, { isUnedited, hasFin
 
   if (!spec.volatile || !isUnedited) return false;
   // `uuidv4()` and `bcrypt()` give a new value at each parse.
-  if (before.replace(RANDOM, "") === after.replace(RANDOM, "")) return true;
+  if (differsOnlyInRandom(before, after, fixedValues)) return true;
   return before !== "" && differsOnlyIn(spec.volatileTexts?.reveal() ?? [], before, after);
+}
+
+function differsOnlyInRandom(before: string, after: string, fixedValues: Set<string>): boolean {
+  if (before.replace(RANDOM, "\0") !== after.replace(RANDOM, "\0")) return false;
+  const old = before.match(RANDOM) ?? [];
+  return (after.match(RANDOM) ?? []).every((value, at) => value === old[at] || !fixedValues.has(value));
 }
 
 /** Whether `before` is `after` with other text in the places of the volatile `texts`. */

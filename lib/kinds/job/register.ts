@@ -7,7 +7,7 @@ import { changedSincePlan, notStored } from "../shared/common.ts";
 import type { FieldChange } from "./diff.ts";
 import { changesTo } from "./equality.ts";
 import type { JobSpec } from "./identify.ts";
-import { isNoise } from "./noise.ts";
+import { fixedValuesOf, isNoise } from "./noise.ts";
 import type { ParsedJob } from "./parse.ts";
 import { cannotPlan } from "./preview.ts";
 import { fingerprint, keepScaledCounts, stringsIn } from "./shape.ts";
@@ -81,7 +81,8 @@ async function isRegistered(cluster: Cluster, spec: JobSpec, parsed: ParsedJob, 
     if (!cannotPlan(error)) throw error;
   }
   if (plan && plan.JobModifyIndex !== live.JobModifyIndex) return false;
-  const ignores = (change: FieldChange): boolean => isNoise(change, spec, { isUnedited: true, hasFinished: false });
+  const circumstances = { isUnedited: true, hasFinished: false, fixedValues: fixedValuesOf(parsed, spec) };
+  const ignores = (change: FieldChange): boolean => isNoise(change, spec, circumstances);
   return (await changesTo(cluster, live, parsed, { plan, isNoise: ignores })).length === 0;
 }
 
