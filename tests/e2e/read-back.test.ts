@@ -28,6 +28,16 @@ const method = (name: string, config: Record<string, unknown> = {}, max_token_tt
     block("config", { jwt_validation_pub_keys: [KEY], ...config }),
   );
 
+test("a meta key with an empty value is added, renamed and removed", async () => {
+  const app = project(cluster);
+  for (const meta of [{}, { frozen: "" }, { thawed: "" }, {}]) {
+    app.write("flags.namespace.hcl", namespace("flags") + block("meta", meta));
+    await app.apply();
+    expect((await cluster.get("/v1/namespace/flags")).Meta ?? {}).toEqual(meta);
+    expect(await app.changes("--full")).toEqual([]);
+  }
+});
+
 // Nomad skips a write whose hash is the stored one, and hashes the fields with nothing between them.
 describe("an edit that Nomad's hash does not tell from the old object", () => {
   async function applyEdit(before: string, after: string) {

@@ -91,7 +91,9 @@ export function withoutEmpty(value: unknown): unknown {
   if (Array.isArray(value)) return value.length > 0 ? value.map(withoutEmpty) : undefined;
   if (!isRecord(value)) return value || undefined;
   const entries = Object.entries(value).flatMap(([key, each]) => {
-    const kept = withoutEmpty(each);
+    // A key of `Meta` is the user's own, and is stored even with an empty value.
+    const hasUsersKeys = key === "Meta" && isRecord(each) && Object.keys(each).length > 0;
+    const kept = hasUsersKeys ? each : withoutEmpty(each);
     return kept === undefined ? [] : [[key, kept]];
   });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
