@@ -10,6 +10,7 @@ import type { Ledger } from "../ledger/ledger.ts";
 import type { ObjectState, ReleasedObject } from "../ledger/releases.ts";
 import { MAX_CONNECTIONS } from "../nomad/client.ts";
 import type { Cluster } from "../nomad/cluster.ts";
+import { pinsIn } from "../project/pins.ts";
 import type { Session } from "../project/session.ts";
 import { stateOf } from "./changed-objects.ts";
 import { type FoundObject, Sources } from "./sources.ts";
@@ -51,7 +52,7 @@ export interface RestorationInput {
 export async function findRestoration(input: RestorationInput): Promise<Restoration> {
   const { session, ledger, target } = input;
   const states = statesAt(target, ledger);
-  const sources = new Sources(session, target, states);
+  const sources = new Sources(session, target, states, pinsIn(ledger).marks);
   const fates = new Map<Address, Fate>();
   await mapLimited([...target.objects], MAX_CONNECTIONS, async ([address, released]) => {
     fates.set(address, await fateOf(address, released, sources, input));

@@ -15,7 +15,7 @@ import { KINDS, kindFor } from "../kinds/index.ts";
 import type { ObjectState } from "../ledger/releases.ts";
 import { abbreviated } from "../ledger/revision.ts";
 import { loadFolder, type Session } from "../project/session.ts";
-import { NO_MARKS } from "../secrets/marks.ts";
+import type { Marks } from "../secrets/marks.ts";
 import type { Target } from "./target.ts";
 
 /** An object, just as it was declared at the target. */
@@ -56,10 +56,12 @@ export class Sources {
     private readonly session: Session,
     private readonly target: Target,
     private readonly states: ReadonlyMap<Address, ObjectState>,
+    /** Those that the ledger remembers. An old commit may be from before they were made. */
+    marks: Marks,
   ) {
     this.#places = placesToSearch(session, target);
     const jobs = [...states].map(([address, state]) => [address, { file: state.file, pins: inputsOf(state) }] as const);
-    this.#pins = { jobs: new Map(jobs.filter(([, { pins }]) => Object.keys(pins).length > 0)), marks: NO_MARKS };
+    this.#pins = { jobs: new Map(jobs.filter(([, { pins }]) => Object.keys(pins).length > 0)), marks };
   }
 
   async find(address: Address, state: ObjectState): Promise<FoundObject | undefined> {

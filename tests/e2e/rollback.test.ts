@@ -184,6 +184,19 @@ test.concurrent("a dropped pin comes back, and a rollback can itself be rolled b
   expect((await app.must(["status"])).stdout).not.toContain("rolled back");
 });
 
+test.concurrent("a mark hides its input in a commit from before the mark", async () => {
+  const job = (key) => `variable "word" {}\n${periodic("marked", { job: `meta {\n${key} = var.word\n}` })}`;
+  const app = project(cluster, { "job.nomad.hcl": job("old"), "job.vars.yaml": "word: swordfish-1\n" });
+  await release(app);
+  await release(app, {
+    "job.nomad.hcl": job("new"),
+    "job.vars.yaml": "word: swordfish-2\n",
+    "hlx.hcl": 'sensitive { inputs = ["word"] }\n',
+  });
+  expect((await app.must(ROLLBACK)).output).not.toContain("swordfish");
+  expect((await live.job("marked")).Meta).toEqual({ old: "swordfish-1" });
+});
+
 test.concurrent("a purged token comes back with a new secret, and one that stayed keeps its own", async () => {
   const kept = (...more) => token("stays", { type: "management" }, deliver("tokens/stays"), ...more);
   const app = project(cluster, {

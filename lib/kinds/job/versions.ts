@@ -20,7 +20,7 @@ export const jobVersions: Versions<JobSpec, JobMemo> = {
     const spec: JobSpec = {
       outline,
       source: new Secret(job),
-      provenance: new Secret(() => undefined),
+      provenance: new Secret(undefined),
       // It may hold decrypted values, so no plain digest of it may reach the ledger.
       encrypted: true,
       isRecalled: true,
