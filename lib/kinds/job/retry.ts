@@ -1,4 +1,5 @@
 import { type Address, scopeOf } from "../../core/address.ts";
+import { pause } from "../../core/concurrency.ts";
 import { HlxError } from "../../core/error.ts";
 import { count } from "../../core/words.ts";
 import type { ApplyContext } from "../../engine/context.ts";
@@ -32,6 +33,7 @@ import { isBeingScheduled, type JobStatus, readJobStatus } from "./status.ts";
 /** An hour and a nanosecond. No file has that delay, so it tells the interim version of a retry from any other. */
 const INTERIM_DELAY_NANOS = 3600e9 + 1;
 const SCHEDULING_TIMEOUT_MS = 60_000;
+const START_MS = 15_000;
 
 /** How a job stands before it is retried. */
 interface Failure {
@@ -176,7 +178,20 @@ async function rescheduleOnce(failure: Failure, run: ApplyContext): Promise<void
   const TaskGroups = job.TaskGroups?.map((group): Group => ({ ...group, ReschedulePolicy }));
   await submitJob(client, { ...job, TaskGroups }, job.JobModifyIndex ?? 0);
   await evaluateJob(client, scopeOf(address), true);
+  await awaitScheduling(address, run);
+  await awaitStart(address, run);
   await restoreVersion(failure, run);
+}
+
+/**
+ * A client that gets a new version of an allocation just as its task starts may miss the start, and then never finds
+ * the allocation healthy. One that takes longer than this to start is unlikely to do so at that very moment.
+ */
+async function awaitStart(address: Address, { cluster }: ApplyContext): Promise<void> {
+  const isStarting = (each: Allocation): boolean => isActive(each) && each.ClientStatus === "pending";
+  const deadline = Date.now() + START_MS;
+  while (Date.now() < deadline && (await readJobStatus(cluster, address)).allocations.some(isStarting))
+    await pause(250);
 }
 
 /** Whether a run died in the middle of a retry, and left the job on the version that allows rescheduling. */
