@@ -96,7 +96,7 @@ test.concurrent("reconcile leaves a job to Nomad while Nomad is rescheduling it,
   cause.break();
   await until(async () => (await allocationsOf("later"))[0].FollowupEvalID, "a reschedule to be set");
   cause.mend();
-  expect((await app.run(["reconcile"])).stdout).toContain("Nomad is still trying");
+  expect((await app.must(["reconcile"])).stdout).toContain("Nomad is still trying");
   expect(await allocationsOf("later")).toHaveLength(1);
   await app.apply();
   expect(await running("later")).toHaveLength(1);
