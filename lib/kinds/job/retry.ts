@@ -174,7 +174,14 @@ async function purgeAndSubmit({ address, job }: Failure, run: ApplyContext): Pro
 async function rescheduleOnce(failure: Failure, run: ApplyContext): Promise<void> {
   const { address, job } = failure;
   const { client } = run.cluster;
-  const ReschedulePolicy = { Attempts: 0, Unlimited: true, Delay: INTERIM_DELAY_NANOS, DelayFunction: "constant" };
+  // The forced reschedule uses up the one attempt, so a replacement that fails at once leaves no evaluation for later.
+  const ReschedulePolicy = {
+    Attempts: 1,
+    Interval: 2 * INTERIM_DELAY_NANOS,
+    Unlimited: false,
+    Delay: INTERIM_DELAY_NANOS,
+    DelayFunction: "constant",
+  };
   const TaskGroups = job.TaskGroups?.map((group): Group => ({ ...group, ReschedulePolicy }));
   await submitJob(client, { ...job, TaskGroups }, job.JobModifyIndex ?? 0);
   await evaluateJob(client, scopeOf(address), true);
