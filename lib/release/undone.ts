@@ -1,6 +1,6 @@
 // Keeps `reconcile --atomic` from making a change, seeing it fail and undoing it, every few minutes for ever.
 import type { Address } from "../core/address.ts";
-import { isRetryable } from "../core/codes/index.ts";
+import { type Code, isRetryable, type SystemCode } from "../core/codes/index.ts";
 import { digestOf } from "../core/digest.ts";
 import { listOf } from "../core/words.ts";
 import type { RunContext } from "../engine/context.ts";
@@ -13,7 +13,7 @@ type Declared = Pick<RunContext, "objects" | "edges">;
 
 /** The changes of a run that was undone. Empty if only trouble that passes, such as an outage, made it fail. */
 export function undoneBy({ changes, context }: ReadyPlan, { results }: Outcome): Record<Address, Undone> {
-  const failed = results.filter((result) => result.type === "failed" && !isRetryable(result.code));
+  const failed = results.filter((result) => result.type === "failed" && !mayPass(result.code));
   if (failed.length === 0) return {};
   const undone: Record<Address, Undone> = {};
   for (const { address, cause } of changes) {
@@ -21,6 +21,11 @@ export function undoneBy({ changes, context }: ReadyPlan, { results }: Outcome):
   }
   for (const { address } of failed) undone[address] = { digest: digestWithNeeds(address, context), hasFailed: true };
   return undone;
+}
+
+/** Nomad's refusal is likely to stand, and each new try would deploy and undo all that comes before it. */
+function mayPass(code: Code | SystemCode): boolean {
+  return isRetryable(code) && code !== "refused" && code !== "permission-denied";
 }
 
 /**

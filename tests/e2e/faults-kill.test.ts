@@ -174,6 +174,8 @@ test("a token rotation can be killed at any write", () =>
     },
   }));
 
+/** A second sequel to every kill of a rollback and of an undo takes minutes. */
+const TRIES_ALL = process.env.HLX_TEST_FAULTS === "all";
 const ROLLBACK = ["rollback", "--yes", "--detach", "--to", "1"];
 
 const rollsBack: Sequel = async (app) => {
@@ -197,7 +199,7 @@ test("a rollback can be killed at any write", () =>
     prepare: async () => applied(await revised()),
     args: () => ROLLBACK,
     covers: [...LEDGER, ...KINDS, /release\/3 #2/, /holds/],
-    sequels: { "rollback again": ["after", rollsBack], apply: ["before", converges()] },
+    sequels: { "rollback again": ["after", rollsBack], ...(TRIES_ALL && { apply: ["before", converges()] }) },
   }));
 
 test("an atomic apply that fails can be killed at any write, before or while it undoes", () =>
@@ -213,18 +215,13 @@ test("an atomic apply that fails can be killed at any write, before or while it 
     covers: [...LEDGER, /job\/NAME #2/, /NAME\/settings #2/, /acl\/policy\/NAME #2/, /holds/],
     sequels: {
       apply: ["after", converges([...ALL_OBJECTS, "variable NAME/last"].sort())],
-      rollback: [
-        "before",
-        (app) => {
-          for (const file of ["last.nv.hcl", "hlx.hcl"]) app.remove(file);
-          return isReleased(app, 2).then((yes) => (yes ? rollsBack(app) : reverts(app)));
-        },
-      ],
+      ...(TRIES_ALL && { rollback: ["before", rollsBackIfReleased] }),
     },
   }));
 
-async function isReleased({ name }: Estate, number: number) {
-  return (await cluster.get(`/v1/var/hlx/${name}/release/${number}`)) !== undefined;
+async function rollsBackIfReleased(app: Estate) {
+  for (const file of ["last.nv.hcl", "hlx.hcl"]) app.remove(file);
+  await ((await cluster.get(`/v1/var/hlx/${app.name}/release/2`)) ? rollsBack(app) : reverts(app));
 }
 
 const VOLUMES = ["csi_volume", ...(atLeast("1.10") ? ["host_volume"] : [])];
