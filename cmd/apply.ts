@@ -1,7 +1,9 @@
 import type { Command } from "commander";
 import { HlxError } from "../lib/core/error.ts";
+import type { Session } from "../lib/project/session.ts";
 import * as shared from "./shared/flags.ts";
 import { applyInteractive, atomicFlag, type RunFlags, runFlags, yesFlag } from "./shared/interactive.ts";
+import { type EnvEnding, forEachEnv, refuseInRollout } from "./shared/rollout.ts";
 
 interface Flags extends RunFlags {
   plan?: string;
@@ -13,7 +15,7 @@ export function define(program: Command): void {
     program,
     "apply [dir]",
     "Make the cluster match the folder, and wait until it is healthy.",
-    ["hlx apply ./cluster", "hlx apply --yes --env staging", "hlx apply ./cluster --plan reviewed.plan"],
+    ["hlx apply ./cluster", "hlx apply --yes --env staging,prod", "hlx apply ./cluster --plan reviewed.plan"],
   );
   atomicFlag(yesFlag(apply))
     .option("--plan <file>", "do exactly what `hlx plan --out` saved, without asking")
@@ -29,14 +31,29 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
       hint: "Give the input too, as in --var tag=v2 --pin. NOMAD_VAR_* is never pinned.",
     });
   }
+  refuseInRollout(flags, "--plan", flags.plan);
+  process.exitCode = await forEachEnv(dir, flags, (forEnv) =>
+    shared.inSession(dir, forEnv, (session) => applyTo(session, forEnv)),
+  );
+}
+
+async function applyTo(session: Session, flags: Flags): Promise<EnvEnding> {
   const options = shared.planOptions(flags);
-  process.exitCode = await shared.inSession(dir, flags, async (session) => {
-    if (!flags.plan) return applyInteractive(session, "apply", flags, options);
-    const { readSavedPlan, optionsOf, holdToSaved, refuseOtherCluster } = await import("../lib/project/saved-plan.ts");
-    const saved = readSavedPlan(flags.plan);
-    await refuseOtherCluster(saved, session.client);
-    return applyInteractive(session, "apply", { ...flags, yes: true }, optionsOf(saved, options), {
-      narrow: (planned) => holdToSaved(saved, planned),
-    });
+  if (flags.plan) return { exitCode: await applySavedPlan(session, flags.plan, flags) };
+  let unproven: string | undefined;
+  const exitCode = await applyInteractive(session, "apply", flags, options, {
+    onApplied({ outcome }) {
+      if (outcome.results.some(({ type }) => type === "paused")) unproven = "waits for a person";
+    },
+  });
+  return { exitCode, unproven };
+}
+
+async function applySavedPlan(session: Session, file: string, flags: Flags): Promise<number> {
+  const { readSavedPlan, optionsOf, holdToSaved, refuseOtherCluster } = await import("../lib/project/saved-plan.ts");
+  const saved = readSavedPlan(file);
+  await refuseOtherCluster(saved, session.client);
+  return applyInteractive(session, "apply", { ...flags, yes: true }, optionsOf(saved, shared.planOptions(flags)), {
+    narrow: (planned) => holdToSaved(saved, planned),
   });
 }

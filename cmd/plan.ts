@@ -7,6 +7,7 @@ import { planJson } from "../lib/render/json.ts";
 import { planMarkdown } from "../lib/render/markdown.ts";
 import * as shared from "./shared/flags.ts";
 import { EXIT, report, stderr, stdout } from "./shared/output.ts";
+import { type EnvEnding, forEachEnv, jsonLines, refuseInRollout } from "./shared/rollout.ts";
 import { failedPlan, isShown, showPlan, showSkipped } from "./shared/show.ts";
 
 interface Flags extends shared.SharedFlags {
@@ -32,6 +33,11 @@ export function define(program: Command): void {
 }
 
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
+  refuseInRollout(flags, "--out", flags.out);
+  process.exitCode = await forEachEnv(dir, flags, (forEnv) => planAndReport(dir, forEnv));
+}
+
+async function planAndReport(dir: string | undefined, flags: Flags): Promise<EnvEnding> {
   const github = flags.github ? await import("../lib/github/workflow.ts") : undefined;
   const [off, on] = github?.commandFence() ?? [];
   if (off) stdout.commands([off]);
@@ -40,10 +46,11 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
     report(error);
     return failedPlan(dir, flags, error);
   });
-  if (flags.format !== "text") stdout.lines([flags.format === "json" ? planJson(plan) : planMarkdown(plan)]);
+  if (flags.format === "json") stdout.lines(jsonLines(planJson(plan), flags));
+  if (flags.format === "markdown") stdout.lines([planMarkdown(plan)]);
   if (github && on) stdout.commands([on, ...(await github.reportToGitHub(plan, resolve(dir ?? "."), process.env))]);
-  if (hasErrors(plan.findings)) process.exitCode = EXIT.failed;
-  else if (flags.detailedExitcode && needsAttention(plan)) process.exitCode = EXIT.pending;
+  if (hasErrors(plan.findings)) return { exitCode: EXIT.failed };
+  return { exitCode: flags.detailedExitcode && needsAttention(plan) ? EXIT.pending : EXIT.done };
 }
 
 async function makeAndShow(dir: string | undefined, flags: Flags): Promise<Plan> {

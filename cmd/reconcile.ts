@@ -1,4 +1,4 @@
-import { basename, resolve } from "node:path";
+import { basename, join, parse, resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { canonical } from "../lib/core/digest.ts";
 import { HlxError } from "../lib/core/error.ts";
@@ -16,6 +16,7 @@ import { interruptible } from "./shared/interrupt.ts";
 import { EXIT } from "./shared/output.ts";
 import { PassPrinter } from "./shared/pass-printer.ts";
 import { type PublishFlags, publish } from "./shared/publish.ts";
+import { type EnvEnding, forEachEnv, refuseInRollout } from "./shared/rollout.ts";
 import { showSkipped } from "./shared/show.ts";
 
 interface Flags extends RunFlags, PublishFlags {
@@ -64,6 +65,7 @@ interface Reconciling {
 
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
   if (flags.ref && !flags.git) throw new HlxError("bad-flag", "--ref needs --git.");
+  refuseInRollout(flags, "--watch", flags.watch);
   if (flags.notify) checkWebhook(flags.notify);
   process.exitCode = await interruptible(
     () => undefined,
@@ -73,29 +75,50 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
 
 async function reconcileFolder(dir: string, flags: Flags, signal: AbortSignal): Promise<number> {
   const checkout = flags.git ? new Checkout(flags.git, flags.ref, dir, signal) : undefined;
-  const printer = new PassPrinter(flags.format === "json");
   const locate = async (): Promise<string> => (await checkout?.update()) ?? dir;
+  const reconcilingOf = (given: Flags): Reconciling => {
+    const printer = new PassPrinter(flags.format === "json", given.isInRollout ? given.env : undefined);
+    return { dir, flags: { ...given, metricsFile: metricsFileOf(given) }, printer, signal, locate };
+  };
   try {
-    for (let folder = await locate(); ; ) {
-      const ended = await shared.inSession(folder, flags, (session) =>
-        reconcileIn(session, { dir, flags, printer, signal, locate }),
-      );
-      if ("exitCode" in ended) return ended.exitCode;
-      folder = ended.reconnectFor;
-    }
+    // It is fetched once, so that every env gets the same commit.
+    const folder = await locate();
+    return await forEachEnv(folder, flags, (forEnv) => reconcileEnv(folder, reconcilingOf(forEnv)), { quiet: true });
   } catch (error) {
-    // Even a run that never got as far as the cluster must be heard of.
-    const pass = withFailure(emptyPass(), error);
-    const project = flags.project ?? basename(resolve(flags.git?.replace(/\.git$/, "") ?? "", dir));
-    await publish({ project, env: flags.env }, pass, flags, printer);
-    return EXIT.failed;
+    return await publishFailure(error, reconcilingOf(flags));
   } finally {
     checkout?.close();
   }
 }
 
+/** Each env of a rollout has a file of its own: `hlx.prod.prom` for `hlx.prom`. */
+function metricsFileOf({ metricsFile, isInRollout, env }: Flags): string | undefined {
+  if (!metricsFile || !isInRollout) return metricsFile;
+  const { dir, name, ext } = parse(metricsFile);
+  return join(dir, `${name}.${env}${ext}`);
+}
+
+async function reconcileEnv(first: string, reconciling: Reconciling): Promise<EnvEnding> {
+  try {
+    for (let folder = first; ; ) {
+      const ended = await shared.inSession(folder, reconciling.flags, (session) => reconcileIn(session, reconciling));
+      if ("exitCode" in ended) return ended;
+      folder = ended.reconnectFor;
+    }
+  } catch (error) {
+    return { exitCode: await publishFailure(error, reconciling) };
+  }
+}
+
+/** Even a run that never got as far as the cluster must be heard of. */
+async function publishFailure(error: unknown, { dir, flags, printer }: Reconciling): Promise<number> {
+  const project = flags.project ?? basename(resolve(flags.git?.replace(/\.git$/, "") ?? "", dir));
+  await publish({ project, env: flags.env }, withFailure(emptyPass(), error), flags, printer);
+  return EXIT.failed;
+}
+
 /** `reconnectFor` is the folder, once its hlx.hcl no longer fits the session. */
-type Ending = { exitCode: number } | { reconnectFor: string };
+type Ending = EnvEnding | { reconnectFor: string };
 
 async function reconcileIn(session: Session, reconciling: Reconciling): Promise<Ending> {
   const { flags, signal } = reconciling;
@@ -105,7 +128,10 @@ async function reconcileIn(session: Session, reconciling: Reconciling): Promise<
     ending = { reconnectFor: flags.git ? dir : reconciling.dir };
     outdated.abort();
   });
-  if (!flags.watch) return { exitCode: exitCodeOf(await pass(signal), flags, signal) };
+  if (!flags.watch) {
+    const ended = await pass(signal);
+    return { exitCode: exitCodeOf(ended, flags, signal), unproven: ended.unproven };
+  }
   await keepReconciling(session, {
     intervalMs: Math.max(flags.interval, 1000),
     metricsFile: flags.metricsFile,

@@ -6,6 +6,7 @@ import { pinJson } from "../lib/render/pins.ts";
 import { renderStatus } from "../lib/render/status.ts";
 import * as shared from "./shared/flags.ts";
 import { EXIT, stderr, stdout } from "./shared/output.ts";
+import { type EnvEnding, forEachEnv, jsonLines } from "./shared/rollout.ts";
 
 interface Flags extends shared.SharedFlags {
   format: "text" | "json";
@@ -24,12 +25,18 @@ export function define(program: Command): void {
 }
 
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
+  process.exitCode = await forEachEnv(dir, flags, (forEnv) => showStatus(dir, forEnv));
+}
+
+async function showStatus(dir: string | undefined, flags: Flags): Promise<EnvEnding> {
   const status = await shared.inSession(dir, flags, (session) => projectStatus(session, shared.planOptions(flags)));
   const { objects, suspensions, lock = null, findings } = status;
-  if (hasErrors(findings)) process.exitCode = EXIT.failed;
-  else if (flags.check && !objects.every(isWell)) process.exitCode = EXIT.pending;
-  if (flags.format === "json")
-    return stdout.lines([reportJson(status, { objects, suspensions, pins: status.pins.map(pinJson), lock })]);
-  stderr.findings(errorsIn(findings));
-  stdout.lines(renderStatus(status, stdout.style));
+  if (flags.format === "json") {
+    stdout.lines(jsonLines(reportJson(status, { objects, suspensions, pins: status.pins.map(pinJson), lock }), flags));
+  } else {
+    stderr.findings(errorsIn(findings));
+    stdout.lines(renderStatus(status, stdout.style));
+  }
+  if (hasErrors(findings)) return { exitCode: EXIT.failed };
+  return { exitCode: flags.check && !objects.every(isWell) ? EXIT.pending : EXIT.done };
 }

@@ -6,6 +6,7 @@ import { countFindings } from "../lib/render/findings.ts";
 import { reportJson } from "../lib/render/json.ts";
 import * as shared from "./shared/flags.ts";
 import { EXIT, stdout } from "./shared/output.ts";
+import { type EnvEnding, forEachEnv, jsonLines } from "./shared/rollout.ts";
 import { failedPlan, showSkipped } from "./shared/show.ts";
 
 interface Flags extends shared.SharedFlags {
@@ -23,23 +24,27 @@ export function define(program: Command): void {
 }
 
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
-  try {
-    await validateAndShow(dir, flags);
-  } catch (error) {
-    // A run that fails outright still prints its one object.
-    if (flags.format === "json") stdout.lines([reportJson(failedPlan(dir, flags, error))]);
-    throw error;
-  }
+  process.exitCode = await forEachEnv(dir, flags, (forEnv) =>
+    validateAndShow(dir, forEnv).catch((error: unknown) => {
+      // A run that fails outright still prints its object.
+      if (flags.format === "json") stdout.lines(jsonLines(reportJson(failedPlan(dir, forEnv, error)), forEnv));
+      throw error;
+    }),
+  );
 }
 
-async function validateAndShow(dir: string | undefined, flags: Flags): Promise<void> {
+async function validateAndShow(dir: string | undefined, flags: Flags): Promise<EnvEnding> {
   const folder = shared.openFolder(dir, flags);
   const { graph, findings } = await validateFolder(folder);
   showSkipped(folder, flags);
-  if (hasErrors(findings)) process.exitCode = EXIT.failed;
-  if (flags.format === "json") return stdout.lines([reportJson({ ...folder.config, findings })]);
-  const encrypted = [...graph.objects.values()].filter((object) => object.encrypted).length;
-  const unopened = encrypted > 0 ? ` Encrypted content, in ${encrypted} of them, was not checked.` : "";
-  stdout.findings(findings);
-  stdout.say(`Checked ${count(graph.objects.size, "object")}: ${countFindings(findings) || "no problems"}.${unopened}`);
+  if (flags.format === "json") stdout.lines(jsonLines(reportJson({ ...folder.config, findings }), flags));
+  else {
+    const encrypted = [...graph.objects.values()].filter((object) => object.encrypted).length;
+    const unopened = encrypted > 0 ? ` Encrypted content, in ${encrypted} of them, was not checked.` : "";
+    stdout.findings(findings);
+    stdout.say(
+      `Checked ${count(graph.objects.size, "object")}: ${countFindings(findings) || "no problems"}.${unopened}`,
+    );
+  }
+  return { exitCode: hasErrors(findings) ? EXIT.failed : EXIT.done };
 }

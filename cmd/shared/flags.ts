@@ -32,6 +32,8 @@ export interface SharedFlags {
   showLogs?: boolean;
   /** Set by a command that `--project` and `--env` are enough for. */
   needsNoFolder?: boolean;
+  /** `env` is one of several that are run in turn. */
+  isInRollout?: boolean;
 }
 
 export function repeated(value: string, before: string[] = []): string[] {
@@ -66,7 +68,7 @@ export function projectFlags(to: Command): Command {
   return to
     .optionsGroup("Project:")
     .option("--project <name>", "the project's name (default: from hlx.hcl, or the folder's)")
-    .option("--env <name>", "an env block of hlx.hcl");
+    .option("--env <name>", "an env block of hlx.hcl; to check or deploy several, `staging,prod` or `*`");
 }
 
 export function folderFlags(to: Command): Command {

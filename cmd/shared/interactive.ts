@@ -64,6 +64,7 @@ interface Hooks {
   narrow?: ApplyRequest["narrow"];
   /** A plan with only such changes needs no approval. */
   isExpected?(change: Change): boolean;
+  onApplied?(applied: Applied): void;
 }
 
 /** An apply that a person watches: it shows the plan, asks, and shows progress. Returns the exit code. */
@@ -72,7 +73,7 @@ export async function applyInteractive(
   command: string,
   flags: RunFlags,
   options: PlanOptions,
-  { plan: makePlan, narrow, isExpected }: Hooks = {},
+  { plan: makePlan, narrow, isExpected, onApplied }: Hooks = {},
 ): Promise<number> {
   const progress = new Progress(
     stderr.write,
@@ -112,6 +113,7 @@ export async function applyInteractive(
     progress.note("Stopping once the writes under way have ended. Press Ctrl-C again to quit now.");
   const applied = await interruptible(onInterrupt, run).finally(() => progress.close());
 
+  onApplied?.(applied);
   const { outcome, plan } = applied;
   const held = heldPurges(plan).length;
   const ok = succeeded(applied);

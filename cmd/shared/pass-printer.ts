@@ -21,11 +21,15 @@ export class PassPrinter {
   #before = new Set<string>();
   #now = new Set<string>();
 
-  constructor(private readonly json: boolean) {}
+  /** `env` is given when several envs print to one log. */
+  constructor(
+    private readonly json: boolean,
+    private readonly env?: string,
+  ) {}
 
   readonly result = (result: Result): void => {
     if (result.type !== "done" && !this.#isNew([result.type, result.address, "code" in result && result.code])) return;
-    stdout.lines([this.json ? resultEvent(result) : resultLine(result)]);
+    this.#print([this.json ? resultEvent(result) : resultLine(result)]);
     if (this.json || result.type === "done") return;
     const details = [...linesOfMessage(result).slice(1), ...(result.hint ? [`→ ${result.hint}`] : [])];
     stderr.lines(details.map((line) => printable(`  ${line}`)));
@@ -34,14 +38,20 @@ export class PassPrinter {
   end({ pending, pendingPurges, unhealthy, findings }: Pass): void {
     for (const kept of pendingPurges) this.result(heldPurge(kept));
     const newlyUnhealthy = unhealthy.filter(({ address }) => this.#isNew(["unhealthy", address]));
-    stdout.lines(newlyUnhealthy.map(this.json ? unhealthyEvent : unhealthyLine));
+    this.#print(newlyUnhealthy.map(this.json ? unhealthyEvent : unhealthyLine));
     const changes = pending.filter(({ address, liveFingerprint }) => this.#isNew([address, liveFingerprint]));
-    stdout.lines(changes.map(this.json ? pendingEvent : pendingLine));
+    this.#print(changes.map(this.json ? pendingEvent : pendingLine));
     for (const finding of findings.filter(({ code, file, line }) => this.#isNew([code, file, line]))) {
-      if (this.json) stdout.lines([findingEvent(finding)]);
+      if (this.json) this.#print([findingEvent(finding)]);
       else stderr.lines(renderFinding(finding, stderr.style));
     }
     [this.#before, this.#now] = [this.#now, new Set()];
+  }
+
+  #print(lines: string[]): void {
+    const { json, env } = this;
+    const withEnv = (line: string): string => (json ? JSON.stringify({ ...JSON.parse(line), env }) : `${env}: ${line}`);
+    stdout.lines(env === undefined ? lines : lines.map(withEnv));
   }
 
   #isNew(parts: unknown[]): boolean {

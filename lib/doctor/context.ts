@@ -9,6 +9,7 @@ import { readLeader } from "../nomad/api/agent.ts";
 import { Client } from "../nomad/client.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { connect } from "../nomad/connect.ts";
+import { withEnvSettings } from "../nomad/env-settings.ts";
 import { isDenied } from "../nomad/failure.ts";
 import { pinsIn } from "../project/pins.ts";
 import { ledgerIdOf, loadFolder, type SessionFlags } from "../project/session.ts";
@@ -72,7 +73,9 @@ export class DoctorContext {
 
   async cluster(): Promise<Cluster> {
     if (!this.config && !this.env.NOMAD_ADDR) throw new Unavailable("hlx.hcl does not load, and may hold the address.");
-    this.#cluster ??= connect(this.env, this.flags, this.config).then((client) => new Cluster(client));
+    this.#cluster ??= connect(withEnvSettings(this.env, this.flags, this.config ?? {}), this.flags, this.config).then(
+      (client) => new Cluster(client),
+    );
     return this.#cluster;
   }
 

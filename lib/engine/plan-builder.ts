@@ -4,6 +4,7 @@ import { HlxError } from "../core/error.ts";
 import { type Finding, findingOf, findingsOf } from "../core/finding.ts";
 import { commandLineOf } from "../folder/command-line.ts";
 import type { DesiredObject } from "../folder/desired.ts";
+import { storedName } from "../folder/overlay.ts";
 import type { Entry } from "../ledger/entry.ts";
 import { isOutage } from "../nomad/failure.ts";
 import type { Compared } from "./compare.ts";
@@ -68,7 +69,7 @@ export class PlanBuilder {
     const sameInputs = entry?.digest === desired.digest;
     const base = {
       address,
-      file,
+      file: storedName(context.folder.config, file),
       cause: sameInputs ? "drift" : "file",
       dependsOn: [],
       liveFingerprint: result.liveFingerprint,
@@ -174,7 +175,7 @@ export class PlanBuilder {
     if (!before) {
       const change: Change = {
         address,
-        file,
+        file: storedName(context.folder.config, file),
         action: "adopt",
         cause: "file",
         dependsOn: [],

@@ -1,7 +1,7 @@
-import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { HlxError } from "../core/error.ts";
 import { type Gap, gapError } from "./gaps.ts";
-import type { FileTree } from "./tree/file-tree.ts";
+import { type FileTree, isWithin } from "./tree/file-tree.ts";
 
 /** The part of a file tree that a folder may read. A plan runs on pull requests, so the folder is not trusted. */
 export class Boundary {
@@ -44,10 +44,6 @@ export class Boundary {
 function accountsFor(gap: Gap, path: string): boolean {
   if (isWithin(path, gap.path)) return true;
   return isWithin(gap.path, path) && !isWithin(gap.nearestFolder, path);
-}
-
-function isWithin(path: string, dir: string): boolean {
-  return path === dir || path.startsWith(dir.endsWith(sep) ? dir : dir + sep);
 }
 
 /** Resolves as much of a path as exists, so that a missing file is judged by where it would be. */

@@ -12,6 +12,7 @@ import { Masker } from "../secrets/mask.ts";
 import { Boundary } from "./boundary.ts";
 import { Fields } from "./fields.ts";
 import { INSTANCE_BLOCK } from "./instances/names.ts";
+import { treeForEnv } from "./overlay.ts";
 import { Source } from "./source.ts";
 import { DISK } from "./tree/disk.ts";
 import { type FileTree, targetType } from "./tree/file-tree.ts";
@@ -48,6 +49,8 @@ export interface EnvTarget {
   name: string;
   address?: string;
   region?: string;
+  /** The folder of files that it lays over the others, from the top of the folder. */
+  overlay?: { path: string; line?: number };
 }
 
 /** hlx.hcl, with the chosen environment laid over it. */
@@ -101,7 +104,8 @@ export function readConfig(given: string, flags: ConfigFlags = {}, tree: FileTre
   }
   const dir = tree.realPath(resolve(given));
   const repository = tree.repositoryOf(dir);
-  const boundary = new Boundary(tree, [repository?.root ?? dir, ...(flags.allowPath ?? [])]);
+  const roots = [repository?.root ?? dir, ...(flags.allowPath ?? [])];
+  const boundary = new Boundary(tree, roots);
   const file = tree.list(dir).find(({ name }) => name.toLowerCase() === CONFIG_FILE)?.name;
   let source = new Source(CONFIG_FILE, "", new Uint8Array());
   try {
@@ -117,11 +121,12 @@ export function readConfig(given: string, flags: ConfigFlags = {}, tree: FileTre
     const project = chosen ?? defaultName(basename(resolve(given)));
     if (!NAME.test(project)) throw badName(`"${project}" cannot be a project's name.`);
     if (!NAME.test(flags.env ?? project)) throw badName(`"${flags.env}" cannot be an environment's name.`);
+    const envTree = treeForEnv(dir, settings.envs, flags.env, boundary);
     return {
       ...settings,
       dir,
       repository,
-      boundary,
+      boundary: envTree === tree ? boundary : new Boundary(envTree, roots),
       project,
       named: chosen !== undefined,
       env: flags.env,
@@ -164,25 +169,37 @@ function decode(top: Fields, env: string | undefined): Settings {
   if (name !== undefined && !NAME.test(name)) top.fault("name may hold up to 48 letters, digits, - and _.", "name");
   const ledgerNamespace = top.string("ledger_namespace") ?? "default";
   const base = decodeLayer(top);
-  const envs = new Map<string, Layer>();
+  const envs = new Map<string, Layer & Pick<EnvTarget, "overlay">>();
   for (const block of top.blocks("env")) {
     const { label } = block;
     if (!NAME.test(label)) block.fault("An environment's name may hold up to 48 letters, digits, - and _.");
     if (envs.has(label)) block.fault(`env "${label}" is declared twice.`);
-    envs.set(label, decodeLayer(block));
+    const path = block.string("overlay");
+    const overlay = path === undefined ? undefined : { path: posix.normalize(path), line: block.lineOf("overlay") };
+    envs.set(label, { ...decodeLayer(block), overlay });
   }
   if (top.blocks(INSTANCE_BLOCK).length > 0)
     top.fault('Write each instance as a block: instance "NAME" { … }', INSTANCE_BLOCK);
   top.finish();
-  const targets = [...envs].map(([label, { address = base.address, region = base.region }]) => ({
+  const targets = [...envs].map(([label, { address = base.address, region = base.region, overlay }]) => ({
     name: label,
     address,
     region,
+    overlay,
   }));
-  const allVarFiles = [base, ...envs.values()].flatMap(({ inputs }) => inputs.varFiles);
+  const listed = [base, ...envs.values()].flatMap(({ inputs }) => inputs.varFiles);
+  // One that lies in the env's overlay turns up under a second name.
+  const overlay = env === undefined ? undefined : envs.get(env)?.overlay?.path;
+  const laid = overlay === undefined ? [] : listed.map((file) => posix.relative(overlay, file));
+  const allVarFiles = [...listed, ...laid.filter((file) => !file.startsWith("../"))];
   const whole = { name, ledgerNamespace, envs: targets, allVarFiles };
   if (env === undefined) return { ...base, ...whole };
   const over = envs.get(env);
+  if (!over && /[,*]/.test(env)) {
+    throw new HlxError("unknown-env", "This command works on one env at a time.", {
+      hint: "Only validate, plan, apply, reconcile and status take several.",
+    });
+  }
   if (!over) {
     throw new HlxError("unknown-env", `${CONFIG_FILE} has no env "${env}".${didYouMean(env, envs.keys())}`, {
       hint: envs.size > 0 ? `It has ${listOf([...envs.keys()])}.` : `Add one: env "${env}" { vars = { … } }`,

@@ -41,8 +41,9 @@ export class SourceCache {
     refuseStandIn(file, source.stored);
     if (this.marks.files.length === 0) return source;
     // A link to a marked file is as secret as the file.
-    const names = [file, this.nameOf(this.boundary.tree.realPath(path))];
-    source.marks = names.flatMap((name) => marksOfFile(this.marks, name));
+    const { tree } = this.boundary;
+    const names = [file, this.nameOf(tree.realPath(path)), this.nameOf(tree.storedAt?.(path) ?? path)];
+    source.marks = [...new Set(names)].flatMap((name) => marksOfFile(this.marks, name));
     return source;
   }
 }

@@ -5,6 +5,7 @@ import { findRepository, type Repository } from "../core/git.ts";
 import { type GitEntry, GitReader, isBlobOf } from "../core/git-reader.ts";
 import { CONFIG_FILE } from "./config.ts";
 import type { Folder } from "./folder.ts";
+import { storedName } from "./overlay.ts";
 import { IGNORE_FILE } from "./select.ts";
 
 interface FileRead {
@@ -49,19 +50,22 @@ export function lastTouched(folder: Folder, others: string[]): number {
   const { dir } = folder.config;
   const paths = new Set([dir]);
   for (const file of [...filesRead(folder).map((each) => each.file), ...others]) {
-    for (let path = join(dir, file); path.startsWith(dir + sep); path = dirname(path)) paths.add(path);
+    for (let path = join(dir, storedName(folder.config, file)); path.startsWith(dir + sep); path = dirname(path))
+      paths.add(path);
   }
   return [...paths].reduce((latest, path) => Math.max(latest, existsSync(path) ? lstatSync(path).ctimeMs : 0), 0);
 }
 
 /** Files from beyond the repository, such as a --var-file, belong to the run and not to the folder. */
 function filesRead(folder: Folder): FileRead[] {
-  const { dir, repository } = folder.config;
+  const { dir, repository, boundary } = folder.config;
+  const storedAt = (path: string): string => boundary.tree.storedAt?.(path) ?? path;
   const settings = [CONFIG_FILE, IGNORE_FILE]
-    .map((file) => ({ file, path: join(dir, file) }))
+    .map((file) => ({ file, path: storedAt(join(dir, file)) }))
     .filter(({ path }) => existsSync(path))
     .map(({ file, path }) => ({ file, path, stored: readFileSync(path) }));
-  return [...settings, ...folder.sources()]
+  const sources = folder.sources().map(({ file, path, stored }) => ({ file, stored, path: storedAt(path) }));
+  return [...settings, ...sources]
     .map(({ file, path, stored }) => ({ file, stored, path: existsSync(path) ? realpathSync.native(path) : path }))
     .filter(({ path }) => path.startsWith((repository?.root ?? dir) + sep))
     .sort((a, b) => (a.file < b.file ? -1 : 1));

@@ -33,6 +33,9 @@ export function commandFence(): [off: string, on: string] {
   return [`::stop-commands::${token}`, `::${token}::`];
 }
 
+/** The step has one output for all the envs of a run, and its last value counts. */
+let changesReported = 0;
+
 /** Writes the job summary, the step's outputs and the comment. Returns the annotations to print. */
 export async function reportToGitHub(
   plan: Parameters<typeof planMarkdown>[0],
@@ -43,7 +46,8 @@ export async function reportToGitHub(
   const inWorkspace = (file: string): string => relative(workspace, resolve(dir, file)).replaceAll(sep, "/");
   const text = planMarkdown(plan);
   if (env.GITHUB_STEP_SUMMARY) appendFileSync(env.GITHUB_STEP_SUMMARY, text);
-  if (env.GITHUB_OUTPUT) appendFileSync(env.GITHUB_OUTPUT, `changes=${plan.changes.length}\n`);
+  changesReported += plan.changes.length;
+  if (env.GITHUB_OUTPUT) appendFileSync(env.GITHUB_OUTPUT, `changes=${changesReported}\n`);
   const trouble = await upsertComment(env, digestOf(inWorkspace("."), plan.env ?? ""), text).then(
     () => [],
     (error: unknown): Finding[] => [{ ...findingOf(error), severity: "warning" }],

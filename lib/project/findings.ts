@@ -2,6 +2,7 @@ import { quotedInput } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import { rulesFor } from "../folder/config.ts";
 import type { Folder } from "../folder/folder.ts";
+import { storedName } from "../folder/overlay.ts";
 import { mergeMissingInputs } from "./missing-inputs.ts";
 
 const RANK: Record<Finding["severity"], number> = { error: 0, warning: 1, note: 2 };
@@ -23,6 +24,7 @@ export function presentable(findings: Finding[], folder: Folder): Finding[] {
       const mayQuoteSecret = quotedInput(code) === "any-input";
       return {
         ...finding,
+        file: file && storedName(config, file),
         message: masker.names(mayQuoteSecret ? masker.known(message) : message),
         hint: finding.hint && masker.names(finding.hint),
         excerpt: excerpt && masker.text(excerpt),

@@ -9,6 +9,7 @@ import { KINDS } from "../kinds/index.ts";
 import type { LedgerId } from "../ledger/storage.ts";
 import type { Client } from "../nomad/client.ts";
 import { type ConnectionFlags, connect } from "../nomad/connect.ts";
+import { withEnvSettings } from "../nomad/env-settings.ts";
 import { mergeMarks } from "../secrets/marks.ts";
 import { checkEnvTarget, withEnvHint } from "./envs.ts";
 
@@ -30,10 +31,11 @@ export interface Session {
 export async function withSession<T>(
   dir: string,
   flags: SessionFlags,
-  env: Environment,
+  given: Environment,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   const config = readConfig(dir, flags);
+  const env = withEnvSettings(given, flags, config);
   const client = await connect(env, flags, config);
   const session: Session = { config, client, flags, env, ledgerId: ledgerIdOf(config) };
   try {

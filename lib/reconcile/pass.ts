@@ -10,6 +10,7 @@ import { type ApplyRequest, applyProject } from "../project/apply.ts";
 import { pinsIn } from "../project/pins.ts";
 import { type Planned, planProject } from "../project/plan.ts";
 import { loadFolder, type Session } from "../project/session.ts";
+import { holdsAfterPlan } from "../release/holds.ts";
 import { healthAfter } from "./health.ts";
 import { forUnattendedRun, leftAloneResult, withheldResults } from "./withhold.ts";
 
@@ -38,6 +39,8 @@ export interface Pass {
   findings: Finding[];
   objects: number;
   suspended: boolean;
+  /** Why the cluster has not shown that the folder works, although nothing has failed. It completes "which…". */
+  unproven?: string;
   tookMs: number;
 }
 
@@ -79,7 +82,10 @@ export async function runPass(session: Session, request: PassRequest): Promise<P
 async function reconcile(session: Session, request: PassRequest, pass: Pass): Promise<void> {
   const suspensions = await readSuspensions(session.client, session.ledgerId);
   pass.suspended = suspensions.some(({ glob }) => glob === "*");
-  if (pass.suspended) return;
+  if (pass.suspended) {
+    if (!request.check) pass.unproven = "is suspended";
+    return;
+  }
   const options = {
     ...request.options,
     destroyData: false,
@@ -131,6 +137,8 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
   });
   const { plan, outcome } = applied;
   for (const result of withheld) tell(result);
+  if (outcome.results.some(({ type }) => type === "paused")) pass.unproven = "waits for a person";
+  if (Object.keys(holdsAfterPlan(applied.holds, plan).rolledBack).length > 0) pass.unproven = "has been rolled back";
   pass.unhealthy = plan.unhealthy.filter(({ address }) => !plan.unsettled.includes(address));
   pass.health = healthAfter(applied, [...outcome.results, ...(outcome.undoing?.results ?? []), ...withheld]);
   pass.findings.push(...plan.missingCredential.flatMap((error) => findingsOf(error)));

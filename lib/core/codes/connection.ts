@@ -4,6 +4,7 @@ export const CONNECTION_CODES = {
   title: "The connection to Nomad",
   codes: {
     "bad-setting": { meaning: "An environment variable or a connection setting has a value that cannot be used." },
+    "unbound-token": { meaning: "An [env's own token](environments.md#tokens) would go where hlx.hcl says." },
     unreachable: { meaning: "Nothing answers at Nomad's address.", retryable: true },
     timeout: { meaning: "Nomad did not answer a request in time.", retryable: true },
     "connection-lost": { meaning: "The connection broke during a request.", retryable: true },

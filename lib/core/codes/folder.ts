@@ -28,6 +28,7 @@ export const FOLDER_CODES = {
     "cut-short": { meaning: "A variable file looks cut off, which is only a warning if it was never applied." },
     misnamed: { meaning: "A file that was applied looks renamed by mistake." },
     "include-unmatched": { meaning: "An `include` entry matches nothing." },
+    "bad-overlay": { meaning: "An env's [overlay](environments.md) is missing, or cannot be laid over the folder." },
     duplicate: { meaning: "Two files declare one address." },
     cycle: { meaning: "`depends_on` makes a loop." },
     "redeploy-on": {

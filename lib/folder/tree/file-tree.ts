@@ -1,3 +1,4 @@
+import { sep } from "node:path";
 import type { Repository } from "../../core/git.ts";
 import type { Gap } from "../gaps.ts";
 
@@ -25,6 +26,8 @@ export interface FileTree {
   repositoryOf(dir: string): Repository | undefined;
   /** What that repository has and this tree lacks. */
   gapsAround(dir: string): Gap[];
+  /** For a tree that shows some files elsewhere than they are: where the file at a path really is. */
+  storedAt?(path: string): string;
 }
 
 /** What a path leads to, through any symlinks. Undefined if it leads nowhere. */
@@ -38,4 +41,8 @@ export function targetType(tree: FileTree, path: string): EntryType | undefined 
 
 export function exists(tree: FileTree, path: string): boolean {
   return targetType(tree, path) !== undefined;
+}
+
+export function isWithin(path: string, dir: string): boolean {
+  return path === dir || path.startsWith(dir.endsWith(sep) ? dir : dir + sep);
 }
