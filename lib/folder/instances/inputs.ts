@@ -1,4 +1,4 @@
-import { posix } from "node:path";
+import { dirname, sep } from "node:path";
 import { HlxError } from "../../core/error.ts";
 import { DEFAULT_VAR_FILES, readTerraformVariables } from "../../template/levant/var-files.ts";
 import { readPackVarFile } from "../../template/pack/variables.ts";
@@ -50,7 +50,7 @@ function locateVarFile(file: string, block: InstanceBlock, paths: InstancePaths)
 
 /** Levant looks in the folder that it is run in, which is the template's or the project's. */
 function defaultLevantFile(template: Source, paths: InstancePaths): string[] {
-  const beside = DEFAULT_VAR_FILES.map((name) => posix.join(posix.dirname(template.path), name));
+  const beside = DEFAULT_VAR_FILES.map((name) => dirname(template.path) + sep + name);
   for (const candidate of [...beside, ...DEFAULT_VAR_FILES]) {
     const path = paths.locate(candidate);
     if (path !== undefined) return [path];

@@ -14,6 +14,8 @@ const WILDCARD = /[*?[{]/;
 /** The paths of one instance file. As with `file()`, they are relative to its folder, or else to the top folder. */
 export class InstancePaths {
   readonly #bases: string[];
+  /** The elements of a `for_each` mostly name the same files. */
+  readonly #located = new Map<string, string | undefined>();
 
   constructor(
     private readonly sources: SourceCache,
@@ -24,6 +26,11 @@ export class InstancePaths {
 
   /** The absolute path, or undefined if nothing is there. Throws if it leads out of bounds. */
   locate(written: string): string | undefined {
+    if (!this.#located.has(written)) this.#located.set(written, this.#search(written));
+    return this.#located.get(written);
+  }
+
+  #search(written: string): string | undefined {
     const { boundary } = this.sources;
     for (const base of this.#bases) {
       const path = resolve(base, written);
