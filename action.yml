@@ -17,6 +17,9 @@ inputs:
   env:
     description: An env block of hlx.hcl.
     default: ""
+  allow-env:
+    description: A glob for the environment variables that templates may read.
+    default: ""
   out:
     description: Save the plan to this file, for `hlx apply --plan`.
     default: ""
@@ -51,6 +54,7 @@ runs:
         HLX: ${{ inputs.hlx }}
         HLX_DIR: ${{ inputs.dir }}
         HLX_ENV: ${{ inputs.env }}
+        HLX_ALLOW_ENV: ${{ inputs.allow-env }}
         HLX_OUT: ${{ inputs.out }}
         HLX_SSH: ${{ inputs.ssh }}
         NOMAD_ADDR: ${{ inputs.nomad-addr }}
@@ -63,4 +67,5 @@ runs:
           exit 1
         fi
         "${HLX:-$GITHUB_ACTION_PATH/dist/hlx}" plan --github --ssh "${HLX_SSH:-none}" \
+          ${HLX_ALLOW_ENV:+--allow-env "$HLX_ALLOW_ENV"} \
           ${HLX_ENV:+--env "$HLX_ENV"} ${HLX_OUT:+--out "$HLX_OUT"} -- "$HLX_DIR"

@@ -46,7 +46,7 @@ export interface JobInputs {
   /** Asks as `get` does, and tells what lies behind the answer. */
   explain(name: string): Explained;
   /** The names that the job's instance and own file set, and those with the project's. */
-  names(): { ownNames: string[]; allNames: string[] };
+  names(): { own: string[]; all: string[] };
   /** Makes the job depend on every encrypted file that could give it an input. */
   consultEveryFile(): void;
 }
@@ -164,7 +164,7 @@ export class Inputs {
         const given = layer && (valuesOf(layer).get(name) as Explained["given"]);
         return { given, isFromVarFile: layer !== undefined && varFiles.includes(layer), unopened };
       },
-      names: () => ({ ownNames: namesIn(own), allNames: namesIn(layers) }),
+      names: () => ({ own: namesIn(own), all: namesIn(layers) }),
       // Nothing sets this name, so the search for it passes every layer.
       consultEveryFile: () => void ask(""),
     };
@@ -273,13 +273,16 @@ export class Inputs {
     const file = this.sources.nameOf(path);
     this.sources.used.add(file);
     const layer: Layer = { origin: file, source: inFile(file, () => this.sources.read(path)), read, asked: new Set() };
+    if (layer.source) layer.source.holdsInputs = true;
     if (!layer.source?.isCiphertext) valuesOf(layer);
     return layer;
   }
 }
 
 function namesIn(layers: Layer[]): string[] {
-  return layers.flatMap((layer) => (layer.source?.isCiphertext ? [] : [...valuesOf(layer).keys()]));
+  const names: string[] = [];
+  for (const layer of layers) if (!layer.source?.isCiphertext) names.push(...valuesOf(layer).keys());
+  return names;
 }
 
 interface Lookup {

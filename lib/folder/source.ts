@@ -32,6 +32,8 @@ export class Source {
   #json: Data | undefined;
   /** It had Windows line endings, which `text` has changed. */
   hadCrlf = false;
+  /** It is read for inputs, whatever its name. */
+  holdsInputs = false;
   /** The globs under `sensitive` in hlx.hcl that match it. */
   marks: string[] = [];
 
@@ -130,7 +132,7 @@ export class Source {
 
   /** A line to show beside an error, unless the file is one that holds secrets. */
   excerpt(line: number | undefined): string | undefined {
-    if (!line || this.isSecret || this.#text === undefined) return undefined;
+    if (!line || this.isSecret || this.holdsInputs || this.#text === undefined) return undefined;
     if (/\.(nv|vars)\.|\.env$/.test(this.name) || this.isUnder(/^variables$/i)) return undefined;
     return this.#text.split("\n")[line - 1]?.slice(0, 240);
   }

@@ -49,6 +49,8 @@ export interface Settings {
   files: FileHost | undefined;
   /** Functions that add to Nomad's or replace them, for another tool's dialect. */
   builtins?: ReadonlyMap<string, Builtin>;
+  /** Is charged for the work too, so that it bounds many evaluations together. */
+  budget?: { spend(work: number): void };
   /** `false && x` and `true || x` hold even if x fails, as in OpenTofu. */
   shortCircuits?: boolean;
   /**
@@ -86,8 +88,8 @@ export class Evaluation {
   incomplete = false;
   /** The outcomes of each filesystem call in the file, by their arguments. */
   fileResults: Map<Call, Map<string, FileResult>> | undefined;
-  work = 0;
   private secretTexts: Set<string> | undefined;
+  private work = 0;
 
   constructor(settings: Settings) {
     this.settings = settings;
@@ -102,6 +104,7 @@ export class Evaluation {
   /** Counts work against the limit for one file, so that no file can keep hlx busy for long. */
   charge(work: number): void {
     this.work += work;
+    this.settings.budget?.spend(work);
     if (this.work > MAX_WORK) throw new Fault("limit", "Evaluating this file takes too much work");
   }
 

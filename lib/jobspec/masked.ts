@@ -23,7 +23,7 @@ export function writeMasked({ text, body, edits }: JobText, inputs: SortedInputs
     content !== "encrypted" && content.secret ? { bytes: Buffer.from(HIDDEN), secret: false } : content,
   );
   try {
-    const { hcl } = prepareJob(text, body, input, maskedFiles, edits);
+    const { hcl } = prepareJob(text, body, input, maskedFiles, { edits });
     const defaults = findDeclarations(parseHcl(hcl)).flatMap(({ name, initial }): Edit[] => {
       const { value = null, hasSecret } = inputs.public.get(name) ?? {};
       if (!initial || !hasSecret) return [];

@@ -1,14 +1,15 @@
 import { HlxError } from "../core/error.ts";
 import { throwAll } from "../core/finding.ts";
 import type { Attribute, Body } from "../hcl/ast.ts";
-import { Evaluation } from "../hcl/evaluation.ts";
+import { Evaluation, type Settings } from "../hcl/evaluation.ts";
 import { fillTree } from "../hcl/expand.ts";
 import type { FileHost } from "../hcl/files.ts";
 import { emptyTree, type Tree } from "../hcl/tree.ts";
 import { collectLeaves } from "../hcl/value.ts";
-import { applyEdits, type Edit } from "./edits.ts";
+import { applyEdits } from "./edits.ts";
 import { JobGlobals } from "./globals.ts";
 import type { Input } from "./inputs.ts";
+import type { JobText } from "./job-text.ts";
 import { spliceFileCalls } from "./splice.ts";
 import { findUndeclaredInputs } from "./undeclared.ts";
 import { findDeclarations, suppliedValue, writeDefault } from "./variables.ts";
@@ -30,8 +31,6 @@ export interface PreparedJob {
   volatile: boolean;
   /** Encrypted data hid the path of some file. */
   incomplete: boolean;
-  /** Roughly how many expressions and elements were visited. */
-  work: number;
 }
 
 /** Does the part of parsing a job that needs this machine: its inputs and its files. Nomad does the rest. */
@@ -40,12 +39,12 @@ export function prepareJob(
   body: Body,
   inputs: (name: string) => Input | undefined,
   files: FileHost,
-  earlierEdits: Edit[] = [],
+  { edits: earlierEdits = [], budget }: Pick<JobText, "edits"> & Pick<Settings, "budget"> = {},
 ): PreparedJob {
   const block = body.blocks.find(({ type }) => type === "job");
   if (!block) throw new HlxError("syntax", "The file has no job block.", { line: 1, column: 1 });
 
-  const run = new Evaluation({ strict: false, functions: true, files });
+  const run = new Evaluation({ strict: false, functions: true, files, budget });
   const globals = new JobGlobals(run, text);
   run.source = text;
   run.globals = globals;
@@ -88,7 +87,6 @@ export function prepareJob(
     embedded: [...embedded],
     volatile: run.volatile,
     incomplete: run.incomplete,
-    work: run.work,
   };
 }
 

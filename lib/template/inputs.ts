@@ -23,10 +23,8 @@ export interface VarFile {
 
 export interface TemplateInputs {
   get(name: string): TemplateInput;
-  /** The names that the instance itself sets. */
-  ownNames: string[];
-  /** Those and the project's. */
-  allNames: string[];
+  /** The names that the instance itself sets, and those with the project's. */
+  names(): { own: string[]; all: string[] };
   /** Is told of each variable that holds a secret, with the texts to mask. */
   noteSecret(name: string, texts: string[]): void;
   /** Is told of each declared variable that has neither a value nor a default. */
@@ -39,11 +37,12 @@ const WORDS = new WeakMap<TemplateFile, Set<string>>();
  * The variables for a template that declares none: all that its instance sets, and those of the project that it
  * mentions. So an input meant for another job never changes this one. For `a.b`, a mention of `a` counts.
  */
-export function namesFor(template: TemplateFile, { ownNames, allNames }: TemplateInputs): string[] {
+export function namesFor(template: TemplateFile, inputs: TemplateInputs): string[] {
+  const { own, all } = inputs.names();
   const words = WORDS.get(template) ?? new Set([/[\p{L}\p{N}_]+/gu, /[\p{L}\p{N}_-]+/gu].flatMap(wordsIn(template)));
   WORDS.set(template, words);
-  const mentioned = allNames.filter((name) => words.has(name.split(".")[0] ?? name));
-  return [...new Set([...ownNames, ...mentioned])].sort();
+  const mentioned = all.filter((name) => words.has(name.split(".")[0] ?? name));
+  return [...new Set([...own, ...mentioned])].sort();
 }
 
 function wordsIn({ text }: TemplateFile): (pattern: RegExp) => string[] {

@@ -148,7 +148,44 @@ describe("a template from a pull request", () => {
   });
 });
 
+test.concurrent.each([
+  ["a Terraform template", "web.tftpl", (costly: string) => `"\${${costly}}"`, "{}"],
+  ["a job in HCL", "web.nomad", (costly: string) => costly, "{}"],
+  ["the block itself", "web.nomad", () => '"x"', "{ n = COSTLY }"],
+])("costly expressions in %s are refused once, and not once for each instance", async (_, source, write, vars) => {
+  const costly = "length([for a in range(700) : [for b in range(700) : 1]])";
+  const settings = { source: `"${source}"`, for_each: "range(999)", job_id: "each.key" };
+  const work = workFolder({
+    [source]: jobFile("web", { env: { A: write(costly) } }),
+    "hlx.hcl": instance("web", { ...settings, vars: vars.replace("COSTLY", costly) }),
+  });
+  const { code, findings } = await work.validate();
+  expect(code).toBe(1);
+  expect(findings.length).toBeLessThan(3);
+  expect(findings[0].message).toContain("steps");
+});
+
+test("an error in a variable file does not show its line", async () => {
+  const block = instance("web", { source: '"web.nomad"', engine: '"levant"', var_files: '["common.yaml"]' });
+  const work = workFolder({ ...levant(""), "hlx.hcl": block, "common.yaml": "a: 1\nb: zebra: [\n" });
+  const { output } = await work.run(["validate"]);
+  expect(output).toContain("common.yaml:2");
+  expect(output).not.toContain("zebra");
+});
+
 describe("random and time functions", () => {
+  test("redeploy_on still redeploys, once", async () => {
+    const files = levant("[[ randAlphaNum 12 ]]");
+    const rule = 'resource "job/*/web" {\n  redeploy_on = ["variable/*"]\n}\n';
+    const work = await workbench(cluster, { ...files, "hlx.hcl": LEVANT + rule, "variables/app.yaml": "a: one\n" });
+    await work.apply();
+    work.write("variables/app.yaml", "a: two\n");
+    expect(await work.changes()).toEqual(["update variable/app", "update job/web"]);
+    await work.apply();
+    expect((await work.job()).Version).toBe(1);
+    expect(await work.changes(["--full"])).toEqual([]);
+  });
+
   test.concurrent.each([
     ["levant", levant("[[ randAlphaNum 12 | upper ]] [[ now | unixEpoch ]] [[ randInt 0 9 ]] [[ timeNow ]]")],
     ["terraform", terraform("${sha1(uuid())} ${timestamp()}")],

@@ -9,6 +9,7 @@ import { Evaluation, type Globals, type Scope } from "../../hcl/evaluation.ts";
 import { invalid } from "../../hcl/fault.ts";
 import type { FileHost } from "../../hcl/files.ts";
 import { isNumber, Mapping, Sequence, type Value } from "../../hcl/value.ts";
+import type { Budget } from "../../template/budget.ts";
 
 export const ENGINES = ["nomad", "pack", "terraform", "levant"] as const;
 export type Engine = (typeof ENGINES)[number];
@@ -45,6 +46,7 @@ export class InstanceBlock {
     readonly block: Block,
     readonly file: string,
     private readonly files: FileHost,
+    private readonly budget: Budget,
   ) {
     this.title = `instance "${block.labels[0] ?? ""}"`;
   }
@@ -54,14 +56,14 @@ export class InstanceBlock {
   }
 
   /** One instance for each element of `for_each`, or just one without it. */
-  expand(): Instance[] {
+  *expand(): Iterable<Instance> {
     this.#checkShape();
-    if (!findAttribute(this.block.body, "for_each")) return [this.#instance(this.title, undefined)];
-    return this.#elements().map(([key, value]) => {
+    if (!findAttribute(this.block.body, "for_each")) return yield this.#instance(this.title, undefined);
+    for (const [key, value] of this.#elements()) {
       const each = new Mapping(new Map<string, Value>().set("key", key).set("value", value));
       const scope: Scope = { name: "each", value: each, secret: false, outer: undefined };
-      return this.#instance(`${this.title} (key ${JSON.stringify(key)})`, scope);
-    });
+      yield this.#instance(`${this.title} (key ${JSON.stringify(key)})`, scope);
+    }
   }
 
   /** The source and the engine, if they are the same for every element. They can be told even if the rest is broken. */
@@ -154,7 +156,7 @@ export class InstanceBlock {
     const attribute = findAttribute(this.block.body, key);
     if (!attribute) return null;
     if (attribute.expression.kind === "literal") return attribute.expression.value;
-    const run = new Evaluation({ strict: true, functions: true, files: this.files });
+    const run = new Evaluation({ strict: true, functions: true, files: this.files, budget: this.budget });
     run.globals = NO_GLOBALS;
     const value = evaluateAttribute(run, attribute, scope);
     run.finish();

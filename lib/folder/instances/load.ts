@@ -22,7 +22,7 @@ import { type JobTemplate, Templates } from "./templates.ts";
 
 const MAX_JOBS = 10_000;
 /** For all the instances of a folder. The largest public pack takes under 10,000. */
-const MAX_SHARED_STEPS = 40_000_000;
+const MAX_SHARED_STEPS = 30_000_000;
 
 export interface InstanceSetting {
   sources: SourceCache;
@@ -60,6 +60,8 @@ export class Instances {
   readonly #found = new Set<string>();
   /** A template that has run into a limit would do so again for each of its instances. */
   readonly #runaways = new Map<JobTemplate, HlxError>();
+  /** The error that spent the last of the budget. */
+  #overspent: HlxError | undefined;
   #jobCount = 0;
 
   constructor(private readonly setting: InstanceSetting) {
@@ -97,7 +99,7 @@ export class Instances {
       errors.push(error);
     }
     this.#members.set(source.file, members);
-    const readings = this.#readAll(source.file, members);
+    const readings = this.#jobCount > MAX_JOBS ? [] : this.#readAll(source.file, members);
     for (const [at, member] of members.entries()) {
       const reading = readings[at];
       if (reading instanceof HlxError) errors.push(reading);
@@ -138,7 +140,7 @@ export class Instances {
       });
     });
     const blocks = body.blocks.filter(({ type }) => type === INSTANCE_BLOCK);
-    return blocks.map((block) => new InstanceBlock(block, source.file, files));
+    return blocks.map((block) => new InstanceBlock(block, source.file, files, this.#budget));
   }
 
   #addMembers(block: InstanceBlock, paths: InstancePaths, members: Member[], errors: HlxError[]): void {
@@ -147,14 +149,15 @@ export class Instances {
     const fixed = block.fixedSource();
     const shared = fixed && this.#templatesOf(fixed, block, paths);
     for (const instance of block.expand()) {
+      const before = members.length;
       attempt(errors, block, () => {
         const templates = shared ?? this.#templatesOf(instance, block, paths);
-        this.#count(templates.length);
         for (const template of templates) {
           const inputs = inputsOfInstance(block, instance, template, paths);
           members.push({ job: { instance, template, env, budget: this.#budget }, inputs });
         }
       });
+      this.#count(Math.max(members.length - before, 1));
     }
   }
 
@@ -207,7 +210,7 @@ export class Instances {
 
   #read({ job, inputs: own }: Member, pins: Pins): Reading {
     const { context, inputs } = this.setting;
-    const runaway = this.#runaways.get(job.template);
+    const runaway = this.#overspent ?? this.#runaways.get(job.template);
     if (runaway) return runaway;
     try {
       return this.#instantiate(job, {
@@ -218,6 +221,7 @@ export class Instances {
       });
     } catch (error) {
       if (!(error instanceof HlxError)) throw error;
+      if (this.#budget.isSpent) this.#overspent = error;
       if (codeOf(error) === "template-limit") this.#runaways.set(job.template, error);
       return error;
     }

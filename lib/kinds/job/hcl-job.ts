@@ -66,8 +66,10 @@ export function readHclJob(job: HclJob, context: LoadContext): DesiredObject<Job
   const block = findJobBlock(body);
   if (!block) return undefined;
 
-  const prepared = prepareJob(text, body, withSecrecy(inputs, context.config.sensitive), includes, edits);
-  job.budget?.spend(prepared.work);
+  const prepared = prepareJob(text, body, withSecrecy(inputs, context.config.sensitive), includes, {
+    edits,
+    budget: job.budget,
+  });
   throwAll(
     prepared.missing.map(
       ({ name, line }) =>

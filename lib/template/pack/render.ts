@@ -52,25 +52,25 @@ export function jobsOf(top: Pack): PackJob[] {
         return {
           name: nameOf(path, file),
           origin: main.origin,
-          render: (inputs, host) => execute(main, visible, contextOf(member, inputs), dialect, host),
+          render: (inputs, host) => execute(main, visible, contextOf(member, inputs, host), dialect, host),
         };
       });
   });
 }
 
-function contextOf({ pack, path }: Member, inputs: TemplateInputs): PackContext {
+function contextOf({ pack, path }: Member, inputs: TemplateInputs, host: TemplateHost): PackContext {
   const variables = new GoMap();
   for (const variable of pack.variables) {
     const name = [...path, variable.name].join(".");
     const input = inputs.get(name);
     const value = valueOfVariable(variable, input);
-    if (value !== undefined && value !== null && !input.isEncrypted) validate(variable, value);
+    if (value !== undefined && value !== null && !input.isEncrypted) validate(variable, value, host.budget);
     if (value === undefined && !input.isEncrypted) inputs.noteUnset(name);
     const known = value === undefined && input.isEncrypted ? STAND_IN : fromHcl(value ?? null, true);
     setVariable(variables, variable.name, known, { name, input, inputs });
   }
   const entries = new Map<GoKey, GoValue>([[SELF, new PackData(pack.metadata, variables)]]);
   for (const each of pack.dependencies)
-    entries.set(each.id, contextOf({ pack: each, path: [...path, each.id] }, inputs));
+    entries.set(each.id, contextOf({ pack: each, path: [...path, each.id] }, inputs, host));
   return new PackContext(entries);
 }

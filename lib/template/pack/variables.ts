@@ -10,6 +10,7 @@ import { parseExpression, parseHcl } from "../../hcl/parse.ts";
 import { withFullStop } from "../../hcl/sentence.ts";
 import { typeName } from "../../hcl/types.ts";
 import { Mapping, Sequence, type Type, type Value } from "../../hcl/value.ts";
+import type { Budget } from "../budget.ts";
 import type { TemplateInput } from "../inputs.ts";
 import { TERRAFORM_FUNCTIONS } from "../terraform/functions.ts";
 import { fillOptional, readPackType } from "./types.ts";
@@ -84,7 +85,7 @@ function hasShapeOf(value: Value, type: Type | undefined): boolean {
   return type.kind === "map" || type.kind === "object" ? value instanceof Mapping : value instanceof Sequence;
 }
 
-export function validate({ name, file, validations }: PackVariable, value: Value): void {
+export function validate({ name, file, validations }: PackVariable, value: Value, budget: Budget): void {
   for (const { body, line } of validations) {
     const [condition, message] = [findAttribute(body, "condition"), findAttribute(body, "error_message")];
     const fail: (why: string) => never = (why) => {
@@ -97,6 +98,7 @@ export function validate({ name, file, validations }: PackVariable, value: Value
       files: undefined,
       builtins: TERRAFORM_FUNCTIONS,
       shortCircuits: true,
+      budget,
     });
     const own = { name: "var", value: new Mapping(new Map([[name, value]])), secret: false, outer: undefined };
     let holds = false;

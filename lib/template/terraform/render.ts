@@ -91,6 +91,7 @@ class Rendering {
       files,
       builtins: TERRAFORM_FUNCTIONS,
       shortCircuits: true,
+      budget: this.host.budget,
     });
     const fallback: Globals["fallback"] = ({ start, end }) => {
       if (this.host.hasCiphertext) return ENCRYPTED;

@@ -101,7 +101,7 @@ function inputsOf(values, varFile?) {
     const given = { origin: "a test", secret: false, value: values.get(name) };
     return { given, varFile, isSecret: false, isEncrypted: false };
   };
-  return { get, ownNames: names, allNames: names, noteSecret() {}, noteUnset() {} };
+  return { get, names: () => ({ own: names, all: names }), noteSecret() {}, noteUnset() {} };
 }
 
 function host() {

@@ -10,13 +10,11 @@ import type { Includes } from "../../../folder/includes.ts";
 import type { JobInputs } from "../../../folder/inputs.ts";
 import type { InstanceJob, Instantiated } from "../../../folder/instances/job.ts";
 import type { Source } from "../../../folder/source.ts";
-import { Fault } from "../../../hcl/fault.ts";
 import { positionOf } from "../../../hcl/position.ts";
 import { type JobText, withIdentity } from "../../../jobspec/job-text.ts";
 import { AS_UNKNOWN } from "../../../jobspec/withhold.ts";
 import { Redactor } from "../../../secrets/redact.ts";
 import { Secret } from "../../../secrets/secret.ts";
-import { placeError } from "../../../template/errors.ts";
 import { NO_VALUE } from "../../../template/go/execute.ts";
 import { STAND_IN } from "../../../template/host.ts";
 import { type Rendered, SECRET, VOLATILE } from "../../../template/rendered.ts";
@@ -56,10 +54,7 @@ class Instantiation {
     try {
       this.#rendered = this.#rendering.render();
       object = this.#rendered ? this.#readRendered(this.#rendered) : this.#read(this.#ownText());
-    } catch (thrown) {
-      // Evaluating the job counts against the budget too, and has no place in the template.
-      const error =
-        thrown instanceof Fault ? placeError(thrown, { file: this.job.template.source.file, text: "" }, 0) : thrown;
+    } catch (error) {
       if (!(error instanceof HlxError)) throw error;
       if (!this.#isExcused(error)) throw inTemplate(error, this.#origin(), this.#mask());
       object = this.#unopened();

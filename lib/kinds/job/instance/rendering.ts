@@ -42,7 +42,7 @@ export class Rendering {
 
   #templateInputs(): TemplateInputs {
     return {
-      ...this.inputs.names(),
+      names: this.inputs.names,
       get: (name) => this.#input(name),
       noteUnset: (name) => this.unset.add(name),
       noteSecret: (name, texts) => {
