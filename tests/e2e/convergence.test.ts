@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { until, useCluster } from "../support/cluster.ts";
+import { atLeast, until, useCluster } from "../support/cluster.ts";
 import { folder } from "../support/folder.ts";
 import { batch, dependsOn, type JobOptions, periodic, service, sysbatch, system, variable } from "../support/jobs.ts";
 import { outsideCause } from "../support/outside-cause.ts";
@@ -17,6 +17,8 @@ const allocationsOf = (job: string) => cluster.get(`/v1/job/${job}/allocations`)
 const running = (job: string) => runningAllocations(cluster, job);
 const untilRunning = (job: string, count: number) =>
   until(async () => (await running(job)).length === count, `${count} of ${job} to run`);
+/** Before that, a purge leaves a job's allocations behind, and a sysbatch job does not run again until they are collected. */
+const PURGE_DROPS_ALLOCATIONS = atLeast("1.7.7");
 const history = async (app: ReturnType<typeof project>) =>
   (await app.must(["history", "--format", "json"])).json().runs;
 
@@ -119,25 +121,27 @@ test.concurrent("a quiet run makes as many requests for six jobs with a past as 
   await proxy.stop();
 });
 
-test.concurrent.each([
-  ["batch", batch],
-  ["sysbatch", sysbatch],
-])("apply runs a failed %s job again, and then what waited for it", async (type, build) => {
-  const name = `again-${type}`;
-  const cause = outsideCause();
-  const app = project(cluster, {
-    "a.nomad.hcl": build(name, { script: cause.isMended }),
-    "b.nomad.hcl": periodic(`${name}-next`),
-    "hlx.hcl": dependsOn(`${name}-next`, name),
-  });
-  for (let run = 0; run < 2; run++) expect((await app.run(APPLY)).code).toBe(1);
-  cause.mend();
-  await app.apply();
-  expect(await cluster.get(`/v1/job/${name}-next`)).toBeDefined();
-  await app.apply();
-  const complete = (await allocationsOf(name)).filter(({ ClientStatus }) => ClientStatus === "complete");
-  expect([complete.length, await app.changes("--full")]).toEqual([1, []]);
-});
+const RUN_AGAIN = PURGE_DROPS_ALLOCATIONS ? { batch, sysbatch } : { batch };
+
+test.concurrent.each(Object.entries(RUN_AGAIN))(
+  "apply runs a failed %s job again, and then what waited for it",
+  async (type, build) => {
+    const name = `again-${type}`;
+    const cause = outsideCause();
+    const app = project(cluster, {
+      "a.nomad.hcl": build(name, { script: cause.isMended }),
+      "b.nomad.hcl": periodic(`${name}-next`),
+      "hlx.hcl": dependsOn(`${name}-next`, name),
+    });
+    for (let run = 0; run < 2; run++) expect((await app.run(APPLY)).code).toBe(1);
+    cause.mend();
+    await app.apply();
+    expect(await cluster.get(`/v1/job/${name}-next`)).toBeDefined();
+    await app.apply();
+    const complete = (await allocationsOf(name)).filter(({ ClientStatus }) => ClientStatus === "complete");
+    expect([complete.length, await app.changes("--full")]).toEqual([1, []]);
+  },
+);
 
 test.concurrent.each([
   ["may not reschedule", "retry-a", ""],
@@ -251,7 +255,32 @@ test.concurrent("the purge that runs a sysbatch job again is announced, and yiel
   app.write("hlx.hcl", protect(false));
   expect((await app.run([...APPLY, "--no-purge"])).stderr).toContain("this run purges nothing");
   expect(await cluster.get("/v1/job/guarded")).toMatchObject({ CreateIndex });
-  expect((await app.apply()).stdout).toContain("A retry purges the job");
+  const retry = await app.run(APPLY);
+  expect(retry.stdout).toContain("A retry purges the job");
+  expect(retry.code).toBe(PURGE_DROPS_ALLOCATIONS ? 0 : 1);
+});
+
+test.concurrent("a finished sysbatch job stays finished through an edit that leaves its tasks alone", async () => {
+  const app = project(cluster, { "a.nomad.hcl": sysbatch("settled") });
+  await app.apply();
+  app.write("a.nomad.hcl", sysbatch("settled", { job: "priority = 60" }));
+  await app.apply();
+  await app.must(["status", "--check"]);
+  expect(await allocationsOf("settled")).toHaveLength(1);
+
+  app.write("a.nomad.hcl", sysbatch("settled", { datacenter: "nowhere", env: { EDIT: "1" } }));
+  const unplaced = await app.run([...APPLY, "--timeout", "3s"]);
+  expect(unplaced).toMatchObject({ code: 1, stderr: expect.stringContaining("cannot be placed") });
+});
+
+test.concurrent("a failed sysbatch job stays failed through such an edit, and can be retried", async () => {
+  const cause = outsideCause();
+  const app = project(cluster, { "a.nomad.hcl": sysbatch("unsettled", { script: cause.isMended }) });
+  expect((await app.run(APPLY)).code).toBe(1);
+  app.write("a.nomad.hcl", sysbatch("unsettled", { script: cause.isMended, job: "priority = 60" }));
+  expect(await app.run(APPLY)).toMatchObject({ code: 1, stderr: expect.stringContaining("failed on node") });
+  cause.mend();
+  expect((await app.run(APPLY)).code).toBe(PURGE_DROPS_ALLOCATIONS ? 0 : 1);
 });
 
 test.concurrent("a task that waits to be restarted is unhealthy, and is healthy only once it has stayed up", async () => {
@@ -320,18 +349,38 @@ test.concurrent("status --check exits 2 for an object that is out of sync", asyn
   await app.must(["status", "--check"]);
 });
 
-// It runs alone, because it has Nomad collect the dead allocations of every job.
+// The tests from here on run alone, because they have Nomad collect the dead allocations of every job.
+test.skipIf(PURGE_DROPS_ALLOCATIONS)("a sysbatch job that a purge does not free says how to run it again", async () => {
+  const cause = outsideCause();
+  const app = project(cluster, { "a.nomad.hcl": sysbatch("haunted", { script: cause.isMended }) });
+  expect((await app.run(APPLY)).code).toBe(1);
+  cause.mend();
+  expect(await app.run(APPLY)).toMatchObject({ code: 1, stderr: expect.stringContaining("nomad system gc") });
+  const everAllocated = () => cluster.get("/v1/job/haunted/allocations?all=true");
+  await until(async () => {
+    await cluster.api("PUT", "/v1/system/gc");
+    return (await everAllocated()).length === 0;
+  }, "the allocation to be collected");
+  await app.apply();
+  expect(await everAllocated()).toMatchObject([{ ClientStatus: "complete" }]);
+});
+
 test("a dead job whose allocations Nomad has collected fails at once, and apply brings it back", async () => {
   const cause = outsideCause();
   cause.mend();
   const app = project(cluster, {
-    "a.nomad.hcl": service("swept", { script: cause.service, group: QUICK_MIGRATE }),
+    "a.nomad.hcl": service("swept", { script: cause.service, group: QUICK_MIGRATE, update: SHORT_DEADLINES }),
     "b.nomad.hcl": system("swept-system", { script: cause.service }),
   });
   await app.apply();
   cause.break();
   await Promise.all([untilRunning("swept", 0), untilRunning("swept-system", 0)]);
   expect((await app.run(["reconcile"])).code).toBe(1);
+  // Older versions of Nomad let the retry's deployment run until its deadline, and may place more for it until then.
+  await until(
+    async () => (await cluster.get("/v1/job/swept/deployment")).Status !== "running",
+    "the deployment to end",
+  );
   await until(async () => {
     await cluster.api("PUT", "/v1/system/gc");
     return (await allocationsOf("swept")).length + (await allocationsOf("swept-system")).length === 0;

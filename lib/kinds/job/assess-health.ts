@@ -56,6 +56,7 @@ export function assessHealth(job: Job, status: JobStatus): JobVerdict {
     ifSuperseded(evidence) ??
     ifBeingScheduled(evidence) ??
     ifAllocationFailed(evidence) ??
+    ifTakenForPurgedJob(evidence) ??
     ifUnplaced(evidence) ??
     ifRollingOut(evidence) ??
     ifAbandoned(evidence) ??
@@ -136,6 +137,21 @@ function failedInSetup(allocation: Allocation): boolean {
 function areAll(status: string, job: Job, allocations: Allocation[]): boolean {
   const wanted = runsOnEveryNode(job) ? Math.max(1, allocations.length) : totalCount(job);
   return allocations.filter(({ ClientStatus }) => ClientStatus === status).length >= wanted;
+}
+
+/** Older versions of Nomad keep a purged job's allocations, and take them for the runs of the next job of its name. */
+function ifTakenForPurgedJob({ job, status, allocations }: Evidence): JobVerdict | undefined {
+  if (job.Type !== "sysbatch" || allocations.length > 0) return undefined;
+  const decision = lastDecision(job, status);
+  if (!decision || Object.keys(decision.FailedTGAllocs ?? {}).length > 0) return undefined;
+  const isLeftOver = (each: Allocation): boolean => each.CreateIndex < (job.CreateIndex ?? 0);
+  if (!status.allocations.some(isLeftOver)) return undefined;
+  return {
+    state: "failed",
+    reason: "Nomad does not run it, because it still holds the allocations of the purged job of this name.",
+    hint: "Run `nomad system gc` and apply again, or change the job's tasks.",
+    confirmMs: RECHECK_MS,
+  };
 }
 
 function ifUnplaced(evidence: Evidence): JobVerdict | undefined {

@@ -8,7 +8,7 @@ import type { Comparison, Live, Owned, Subject, UnknownDiff } from "../../engine
 import { asOpened, type DesiredObject } from "../../folder/desired.ts";
 import type { Entry } from "../../ledger/entry.ts";
 import { listJobDeployments } from "../../nomad/api/job-state.ts";
-import { evaluateJob, type Job, type JobPlan, readJob, readVersions } from "../../nomad/api/jobs.ts";
+import { type Job, type JobPlan, readJob, readVersions } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { listProvesAbsence } from "../shared/common.ts";
 import { changesIn, type FieldChange, summaryOf } from "./diff.ts";
@@ -23,7 +23,7 @@ import { type ParsedJob, parseJob } from "./parse.ts";
 import { preview } from "./preview.ts";
 import { redeployNotes, withRedeployMeta } from "./redeploy.ts";
 import { register } from "./register.ts";
-import { isInterimVersion } from "./retry.ts";
+import { isInterimVersion, replaceFailedAllocations } from "./retry.ts";
 import type { JobSecrets } from "./secrets/job-secrets.ts";
 import { areSecretsRecorded, withMasking } from "./secrets/masked-comparison.ts";
 import { fingerprint, keepScaledCounts } from "./shape.ts";
@@ -163,8 +163,8 @@ async function compareWithLive(
     reverted: live && sameInputs && (await wasReverted(cluster, address, entry.index)),
     finishesRetry,
     undo: live && undoOfJob(address, live, entry),
-    async write() {
-      if (finishesRetry) await evaluateJob(cluster.client, scopeOf(address), true);
+    async write(run) {
+      if (finishesRetry) await replaceFailedAllocations(address, run);
       const { written, stored } = await register(cluster, desired, parsed, live);
       return {
         index: written.JobModifyIndex ?? 0,

@@ -4,6 +4,7 @@ import type { Folder } from "../../folder/folder.ts";
 import { type Job, readJob } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { assessHealth } from "./assess-health.ts";
+import { withEarlierRuns } from "./earlier-runs.ts";
 import { explainFailure } from "./explain-failure.ts";
 import { maskReason } from "./secrets/running-job.ts";
 import { readJobStatus } from "./status.ts";
@@ -22,7 +23,7 @@ export function healthProbe(cluster: Cluster, folder: Folder, address: Address, 
       const live = await readJob(cluster.client, scopeOf(address));
       status.job = live && { Stop: Boolean(live.Stop), JobModifyIndex: live.JobModifyIndex ?? 0 };
     }
-    const { culprit, ...verdict } = assessHealth(job, status);
+    const { culprit, ...verdict } = assessHealth(job, await withEarlierRuns(cluster, job, status));
     if (verdict.state === "failed") verdict.reason = await maskReason(cluster, folder, job, verdict.reason);
     const current = job;
     return verdict.state === "failed" && culprit

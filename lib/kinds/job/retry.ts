@@ -26,6 +26,7 @@ import {
   ownAllocations,
   strandedAllocations,
 } from "./allocations.ts";
+import { withEarlierRuns } from "./earlier-runs.ts";
 import { healthProbe } from "./health.ts";
 import { runsOnce, wantedOf } from "./shape.ts";
 import { isBeingScheduled, type JobStatus, readJobStatus } from "./status.ts";
@@ -69,7 +70,7 @@ export async function retryJob(address: Address, run: ApplyContext): Promise<num
 async function findFailure(address: Address, { cluster }: ApplyContext): Promise<Failure | undefined> {
   const job = await readJob(cluster.client, scopeOf(address));
   if (!job || job.Stop || job.Periodic || job.ParameterizedJob) return undefined;
-  const status = await readJobStatus(cluster, address);
+  const status = await withEarlierRuns(cluster, job, await readJobStatus(cluster, address));
   const deployment = deploymentOf(job, status);
   const failed = [...latestAllocations(job, status.allocations).filter(hasFailed), ...strandedAllocations(job, status)];
   // A rollout is short of allocations until it ends. Only the scheduler knows how many a system job should have.
@@ -184,10 +185,15 @@ async function rescheduleOnce(failure: Failure, run: ApplyContext): Promise<void
   };
   const TaskGroups = job.TaskGroups?.map((group): Group => ({ ...group, ReschedulePolicy }));
   await submitJob(client, { ...job, TaskGroups }, job.JobModifyIndex ?? 0);
-  await evaluateJob(client, scopeOf(address), true);
+  await replaceFailedAllocations(address, run);
+  await restoreVersion(failure, run);
+}
+
+/** What the interim version is for. Once this returns, the job's own version can be put back. */
+export async function replaceFailedAllocations(address: Address, run: ApplyContext): Promise<void> {
+  await evaluateJob(run.cluster.client, scopeOf(address), true);
   await awaitScheduling(address, run);
   await awaitStart(address, run);
-  await restoreVersion(failure, run);
 }
 
 /**
