@@ -249,13 +249,18 @@ export class Inputs {
 
   #varsLayer({ block, values }: InstanceInputs): Layer {
     const origin = block.title;
-    const place = { file: block.file, line: block.lineOf("vars") };
-    const whole = this.#blocks.get(block) ?? { origin, place, values: new Map(), asked: new Set() };
-    this.#blocks.set(block, whole);
+    let whole = this.#blocks.get(block);
+    if (!whole) {
+      whole = { origin, place: { file: block.file, line: block.lineOf("vars") }, values: new Map(), asked: new Set() };
+      this.#blocks.set(block, whole);
+    }
     const own = new Map<string, Input>();
-    for (const [name, value] of values) own.set(name, { origin, secret: false, value });
-    for (const [name, input] of own) whole.values.set(name, input);
-    return { ...whole, values: own };
+    for (const [name, value] of values) {
+      const input = { origin, secret: false, value };
+      own.set(name, input);
+      whole.values.set(name, input);
+    }
+    return { origin, place: whole.place, values: own, asked: whole.asked };
   }
 
   /** Highest rank first. */

@@ -21,11 +21,12 @@ const health: Health = {
 };
 
 /** The engines are loaded only for a folder that has instances. */
-const instantiate: Loader["instantiate"] = (instanceJob, context) =>
-  (require("./instance/instantiate.ts") as typeof import("./instance/instantiate.ts")).instantiateJob(
-    instanceJob,
-    context,
-  );
+let instances: typeof import("./instance/instantiate.ts") | undefined;
+
+const instantiate: Loader["instantiate"] = (instanceJob, context) => {
+  instances ??= require("./instance/instantiate.ts") as NonNullable<typeof instances>;
+  return instances.instantiateJob(instanceJob, context);
+};
 
 export const job: KindDefinition<JobSpec, Live, JobMemo> = {
   name: "job",

@@ -99,7 +99,8 @@ class Instantiation {
     if (rendered.taint & VOLATILE) Object.assign(object.spec, volatility(renderedJob));
     if (object.encrypted) object.encrypted.guessed ||= renderedJob.hasSecretInAddress();
     if (object.encrypted?.guessed) object.encrypted.hidesInputs = true;
-    return { ...object, findings: this.#unsetVariables(rendered) };
+    object.findings = this.#unsetVariables(rendered);
+    return object;
   }
 
   /** Without the key, what a secret wrote is only a stand-in, and must not be taken for a volume's name or the like. */
@@ -124,8 +125,8 @@ class Instantiation {
     }
     const origin = this.#origin(object.line);
     const findings = object.findings?.map((finding) => ({ ...finding, ...origin.locate(finding.line) }));
-    const spec: JobSpec = { ...object.spec, origin, keepsPackMeta: template.engine === "pack" };
-    return { ...object, file: instance.file, line: instance.line, locate: origin.locate, spec, findings };
+    Object.assign(object.spec, { origin, keepsPackMeta: template.engine === "pack" });
+    return Object.assign(object, { file: instance.file, line: instance.line, locate: origin.locate, findings });
   }
 
   #digested(): (string | Uint8Array)[] {

@@ -63,6 +63,7 @@ export class RenderedJob {
   /** An address that changed by itself would purge the job and create another on every run. */
   refuseVolatileAddress(): void {
     const spans = this.#spansOf(VOLATILE);
+    if (spans.length === 0) return;
     const span = this.#addressSpans().find((each) => touches(spans, each));
     if (!span) return;
     throw new HlxError("template", "The job's name or namespace would be different on every run.", {
