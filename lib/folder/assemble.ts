@@ -35,6 +35,7 @@ export function assembleFolder(
     inputs: { vars: {}, varFiles: [] },
     envInputs: undefined,
     allVarFiles: [],
+    instanceFile: undefined,
     resources,
   };
   const loaded = loadFiles(bare, [], {}, {});

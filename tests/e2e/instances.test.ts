@@ -2,6 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { renameSync } from "node:fs";
 import { join } from "node:path";
 import { useCluster } from "../support/cluster.ts";
+import { commitAll } from "../support/git.ts";
 import { ENGINES, instance, pack, showing } from "../support/templates.ts";
 import { jobFile, workbench, workFolder } from "../support/workbench.ts";
 
@@ -198,6 +199,32 @@ test("Levant reads YAML, JSON and .tf variable files with their own types", asyn
   expect(unset.places).toEqual(["template web.nomad:10"]);
 });
 
+test("a Levant variable that is not set is a warning, and explains the error that it leads to", async () => {
+  const block = instance("web", { source: '"web.nomad"', engine: '"levant"' });
+  const work = workFolder({ "hlx.hcl": block, "web.nomad": jobFile("web", { env: { A: '"[[ .gone ]]"' } }) });
+  expect(await work.validate()).toMatchObject({ code: 0, places: ["template-no-value web.nomad:10"] });
+  work.write("web.nomad", jobFile("web", { env: { A: "[[ .gone ]]" } }));
+  expect((await work.validate()).findings).toMatchObject([{ line: 10, hint: expect.stringContaining("not set") }]);
+});
+
+test("rollback renders a pack from the commit of the release, and restores a purged instance", async () => {
+  const { files, file, settings } = showing("pack");
+  const work = await workbench(cluster, { ...files, "hlx.hcl": instance("shop", { ...settings, ...TENANTS }) });
+  await commitAll(work.dir);
+  await work.apply();
+  work.write(file, files[file].replace("| quote", "| upper | quote"));
+  work.write("hlx.hcl", instance("shop", { ...settings, ...TENANTS, for_each: '{ a = "gold" }' }));
+  await commitAll(work.dir);
+  await work.apply();
+  expect(await shownBy(work, "shop-a")).toBe("GOLD");
+
+  const result = await work.run(["rollback", "--yes", "--detach"]);
+  expect(result.code, result.output).toBe(0);
+  expect([await shownBy(work, "shop-a"), await shownBy(work, "shop-b")]).toEqual(["gold", "free"]);
+  await work.run(["reconcile", "--detach"]);
+  expect([await shownBy(work, "shop-a"), await shownBy(work, "shop-b")]).toEqual(["gold", "free"]);
+});
+
 describe("a faulty block is an error at its line", () => {
   const source = '"web.nomad.hcl"';
   test.concurrent.each([
@@ -257,3 +284,14 @@ test.each(["pack", "levant", "terraform"] as const)(
     expect(await work.validate(["--var", "tier=x"])).toMatchObject({ code: 0, findings: [] });
   },
 );
+
+test("import leaves the jobs of instances alone, and status and graph list them", async () => {
+  const { files, settings } = showing("levant");
+  const work = await workbench(cluster, { ...files, "hlx.hcl": instance("shop", { ...settings, ...TENANTS }) });
+  await work.apply();
+  await cluster.api("POST", "/v1/jobs", { Job: { ...(await work.job("shop-a")), ID: "other", Name: "other" } });
+  const imported = await work.run(["import", ".", "--target", `job/${work.namespace}/*`]);
+  expect(imported.code, imported.output).toBe(0);
+  expect(await work.changes()).toEqual(["adopt job/other"]);
+  for (const command of ["status", "graph"]) expect((await work.run([command])).stdout).toContain("shop-b");
+});

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { useCluster } from "../support/cluster.ts";
 import { keyHolder } from "../support/encrypt.ts";
+import { commitAll } from "../support/git.ts";
 import { ledgerText } from "../support/stored.ts";
 import { ENGINES, instance, pack, showing } from "../support/templates.ts";
 import { jobFile, template, workbench } from "../support/workbench.ts";
@@ -195,4 +196,35 @@ describe("with no key", () => {
     await work.apply([], me.env);
     expect((await work.task()).Env.A).toBe("two");
   });
+});
+
+test("a template that fails only once its secrets are known purges nothing", async () => {
+  const work = await workbench(cluster, {
+    "web.nomad": jobFile("web", { env: { A: '"[[ div 1 .n ]]"' } }),
+    "hlx.hcl": instance("web", LEVANT),
+    "s.sops.json": await sealed({ n: 1 }),
+  });
+  await work.apply([], me.env);
+  work.write("s.sops.json", await sealed({ n: 0 }));
+  expect(await work.plan(["--keep-going"], me.env)).toMatchObject({ code: 1, actions: [] });
+  expect((await work.tryApply(["--keep-going"], me.env)).output).toContain("web.nomad:10");
+  expect((await work.job()).Stop).toBe(false);
+});
+
+test("rollback brings an instance's old secret back from git, and shows neither", async () => {
+  const work = await workbench(cluster, {
+    "web.nomad": jobFile("web", { env: { A: '"[[ .word | upper ]]"' } }),
+    "hlx.hcl": instance("web", { ...LEVANT, for_each: '["a", "b"]', job_id: "each.key" }),
+  });
+  for (const word of ["zebra", "walrus"]) {
+    work.write("s.sops.json", await sealed({ word }));
+    await commitAll(work.dir);
+    await work.apply([], me.env);
+  }
+  const result = await work.run(["rollback", "--yes", "--detach"], me.env);
+  expect(result.code, result.output).toBe(0);
+  expect(result.output).not.toMatch(/zebra|walrus/i);
+  expect([(await work.task("a")).Env.A, (await work.task("b")).Env.A]).toEqual(["ZEBRA", "ZEBRA"]);
+  expect((await work.run(["rollback", "--yes", "--detach"])).code).toBe(0);
+  expect((await work.task("a")).Env.A).toBe("WALRUS");
 });

@@ -156,12 +156,14 @@ class Instantiation {
       if (line === undefined) return { file };
       return rendered ? (rendered.placeOf(line, column) ?? { file }) : { file, line, column };
     };
-    const unset = [...this.#rendering.unset];
-    const hint =
-      unset.length > 0
-        ? `The pack has no default for ${listOf(unset)}, which the instance may need to set.`
-        : undefined;
-    return { title: this.job.instance.title, hint, locate };
+    return { title: this.job.instance.title, hint: this.#likelyCause(), locate };
+  }
+
+  #likelyCause(): string | undefined {
+    const { unset } = this.#rendering;
+    if (unset.size > 0) return `The pack has no default for ${listOf([...unset])}, which the instance may need to set.`;
+    if (!this.#rendered?.text.includes(NO_VALUE)) return undefined;
+    return `The template prints ${NO_VALUE} for a variable that is not set.`;
   }
 
   /** Reading rendered text as HCL knows nothing of the secrets in it, so its errors may quote them. */
