@@ -2,6 +2,7 @@ import { type Address, kindOf } from "../core/address.ts";
 import { mapLimited } from "../core/concurrency.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { type Finding, findingsOf } from "../core/finding.ts";
+import { isForOtherRegion } from "../folder/config.ts";
 import { type DesiredObject, ownDigestOf } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import { UNKNOWN_KIND } from "../folder/identify.ts";
@@ -25,7 +26,8 @@ export function isMissingKey(error: unknown): error is HlxError {
 export async function resolveEncrypted(folder: Folder, entries: [Address, Entry][]): Promise<Resolved> {
   const resolved: Resolved = { desired: [], findings: [], unopened: [] };
   const files = [...folder.declared];
-  const isEncrypted = ([, objects]: [string, DesiredObject[]]): boolean => objects.some((each) => each.encrypted);
+  const isEncrypted = ([, objects]: [string, DesiredObject[]]): boolean =>
+    objects.some((each) => each.encrypted && !isForOtherRegion(folder.config, each.region));
   const encrypted = files.filter(isEncrypted);
   const byFile = Map.groupBy(encrypted.length > 0 ? entries : [], ([, entry]) => entry.file);
 

@@ -3,7 +3,7 @@ import { type Address, kindOf, matchesGlob } from "../core/address.ts";
 import type { Code } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
-import { CONFIG_FILE, type Config } from "../folder/config.ts";
+import { CONFIG_FILE, type Config, isForOtherRegion } from "../folder/config.ts";
 import type { DesiredObject, LoadableKind } from "../folder/desired.ts";
 import { components, loopIn } from "./order.ts";
 
@@ -20,14 +20,18 @@ export const NO_FILE = "-";
 /** `kinds` gives the order among objects that do not depend on each other. */
 export function buildGraph(desired: DesiredObject[], kinds: readonly LoadableKind[], config: Config): Graph {
   const graph: Graph = { objects: new Map(), edges: new Map(), findings: [] };
-  for (const object of desired) add(graph, object, config);
+  const elsewhere: Address[] = [];
+  for (const object of desired) {
+    if (isForOtherRegion(config, object.region)) elsewhere.push(object.address);
+    else add(graph, object, config);
+  }
   for (const object of [...graph.objects.values()]) addDeliveries(graph, object, kinds);
   const byKind = Map.groupBy(graph.objects.keys(), kindOf);
   const rank = (kind: string): number => kinds.findIndex(({ name }) => name === kind);
   for (const kind of [...byKind.keys()].sort((a, b) => rank(a) - rank(b))) {
     for (const address of byKind.get(kind)?.sort() ?? []) graph.edges.set(address, []);
   }
-  link(graph, config);
+  link(graph, config, elsewhere);
   return graph;
 }
 
@@ -81,7 +85,7 @@ function addDeliveries(
 }
 
 /** Adds the edges that follow from content, then those of `depends_on`. */
-function link(graph: Graph, config: Config): void {
+function link(graph: Graph, config: Config, elsewhere: Address[]): void {
   const { objects, edges } = graph;
   const providers = new Map<string, Address[]>();
   for (const { address, provides = [] } of objects.values()) {
@@ -100,17 +104,19 @@ function link(graph: Graph, config: Config): void {
       else edges.get(address)?.push(...befores);
     }
   }
-  linkRules(graph, config);
+  linkRules(graph, config, elsewhere);
   if (config.resources.length > 0 || soft.size > 0) resolveCycles(graph, soft);
   for (const [address, befores] of edges) if (befores.length > 1) edges.set(address, [...new Set(befores)]);
 }
 
-function linkRules({ objects, edges, findings }: Graph, config: Config): void {
+/** `elsewhere` are the objects of other regions, which a rule may name without being mistaken. */
+function linkRules({ objects, edges, findings }: Graph, config: Config, elsewhere: Address[]): void {
   const matching = (glob: string): Address[] => [...objects.keys()].filter((address) => matchesGlob(glob, address));
   const someUnknown = [...objects.values()].some(({ encrypted }) => encrypted?.guessed);
   for (const { glob, line, dependsOn } of config.resources) {
     const subjects = matching(glob);
     const unmatched = (severity: Finding["severity"], code: Code, what: string, text: string): void => {
+      if (elsewhere.some((address) => matchesGlob(text, address))) return;
       const message = `${what} "${text}" matches no object in the folder.${didYouMean(text, objects.keys())}`;
       findings.push({ severity, code, file: CONFIG_FILE, line, message, hint: "`hlx graph` lists every address." });
     };

@@ -25,6 +25,10 @@ export interface Kind<Spec = unknown, L extends Live = Live, Memo = unknown> ext
 export interface Sync<Spec = unknown, L extends Live = Live, Memo = unknown> {
   /** Its `compare` finds a change in an object when one that the object's `redeploy_on` names has changed. */
   readonly redeploys?: true;
+  /** Nomad copies its objects to every region, so a write or a purge in one region is felt in all. */
+  readonly isReplicated?: true;
+  /** One address stands for a separate object in each env, even where they share a cluster. */
+  readonly isPerEnv?: true;
   list(cluster: Cluster, folder: Folder): Promise<Listing<L>>;
   /**
    * Whether an object whose files have not changed is still as it was applied. It makes no request.

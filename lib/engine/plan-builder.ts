@@ -110,6 +110,12 @@ export class PlanBuilder {
     );
   }
 
+  /** Takes back the step of an object that a run with nobody watching must not write. */
+  leaveAlone(address: Address, why: Omit<LeftAlone, "address">): void {
+    this.steps.delete(address);
+    this.leftAlone.push({ address, ...why });
+  }
+
   addRemoval(planned: PlannedRemoval, removal: Removal, missingCredential?: HlxError): void {
     this.#addChange(removalStep(planned, removal, missingCredential));
   }

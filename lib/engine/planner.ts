@@ -6,17 +6,17 @@ import { count, listOf } from "../core/words.ts";
 import type { DesiredObject } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { ownedElsewhere, readOtherProjects } from "../ledger/other-projects.ts";
 import { MAX_CONNECTIONS } from "../nomad/client.ts";
 import type { Cluster } from "../nomad/cluster.ts";
 import { compare, shortcut } from "./compare.ts";
-import type { PlanContext, RunContext } from "./context.ts";
+import type { PlanContext } from "./context.ts";
 import { createPlanContext, createRunContext } from "./context.ts";
 import { type Resolved, resolveEncrypted } from "./encrypted.ts";
 import { buildGraph, type Graph } from "./graph.ts";
 import { ignoredDependencies, planHealthChecks } from "./health.ts";
 import { withHeldBackInputs } from "./held-back.ts";
 import type { Kind, Listing, Live } from "./kind.ts";
+import { checkOwners, type DeclaredIn } from "./owners.ts";
 import { pinsOf } from "./pins.ts";
 import type { PlanOptions } from "./plan.ts";
 import { PlanBuilder } from "./plan-builder.ts";
@@ -43,6 +43,8 @@ export interface PlanInput {
   review(graph: Graph, context: PlanContext): Promise<Finding[]>;
   /** Tells if the cluster was applied from a newer state of the folder. Not asked when there is nothing to write. */
   findNewerApply?(): Promise<Explanation | undefined>;
+  /** Asked only before writing an object that another env shares. */
+  declaredIn?: DeclaredIn;
 }
 
 /** Works out what would make the cluster match the folder. It writes nothing. */
@@ -76,7 +78,7 @@ export async function makePlan(input: PlanInput): Promise<ReadyPlan> {
   // One kind after another, so that each can see what the plan does to the kinds that it depends on.
   const byKind = Map.groupBy(objects, ({ address }) => kindOf(address));
   for (const [kind, listing] of lists) await planKind(kind, byKind.get(kind.name) ?? [], listing, nextStage());
-  await checkOwners(builder, run, ledger);
+  await checkOwners(nextStage(), input.declaredIn);
 
   const planning = nextStage();
   await planHealthChecks(planning);
@@ -215,19 +217,6 @@ function failKind(
   if (builder.findings.some(({ message }) => message === messageOf(error))) builder.block(first.address);
   else builder.fail(error, first);
   for (const { address } of sound) builder.block(address);
-}
-
-/** Only what would be newly owned can belong to someone else, so a quiet plan reads no other ledger. */
-async function checkOwners(builder: PlanBuilder, { cluster, objects }: RunContext, ledger: Ledger): Promise<void> {
-  const isNew = (address: Address): boolean => objects.has(address) && !ledger.get(address)?.digest;
-  const claims = [...builder.steps.keys()].filter(isNew);
-  if (claims.length === 0) return;
-  const { owners, findings } = await readOtherProjects(cluster.client, ledger.id);
-  builder.findings.push(...findings);
-  for (const address of claims) {
-    const owner = owners.get(address);
-    if (owner) builder.fail(ownedElsewhere(address, owner, ledger.id), objects.get(address) as DesiredObject);
-  }
 }
 
 function notChecked(addresses: Address[]): Finding[] {

@@ -2,6 +2,7 @@ import type { Address } from "../core/address.ts";
 import type { Entry } from "../ledger/entry.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { ownedElsewhere, readOtherProjects } from "../ledger/other-projects.ts";
+import { isSibling } from "./holders.ts";
 import type { HealthStep, Intent, ReadyPlan, Step, WriteStep } from "./step.ts";
 
 /** Puts an object's ledger entry back as it was, unless its step has recorded a write since. */
@@ -29,9 +30,9 @@ export async function recordIntent(plan: ReadyPlan, ledger: Ledger): Promise<Wit
   // Each project has a lock of its own. Of two that take one object at once, at least one sees the other here.
   const newlyOwned = [...intents].filter(([, { before }]) => !before).map(([address]) => address);
   if (newlyOwned.length === 0) return withdraw;
-  const { owners } = await readOtherProjects(cluster.client, ledger.id);
+  const { holders } = await readOtherProjects(cluster.client, ledger.id);
   for (const taken of newlyOwned) {
-    const owner = owners.get(taken);
+    const owner = holders.get(taken)?.find(({ id }) => !isSibling(id, ledger.id))?.id;
     if (!owner) continue;
     for (const address of intents.keys()) withdraw(address);
     await ledger.save();

@@ -270,3 +270,10 @@ export function settingFor<K extends "protect" | "mode">(
 export function defaultNamespaceOf(config: Config, { NOMAD_NAMESPACE: chosen }: Environment): string | undefined {
   return chosen && chosen !== "*" ? chosen : config.namespace;
 }
+
+/** Whether what names this region is another env's to apply. To Nomad, "global" means whichever region it is sent to. */
+export function isForOtherRegion(config: Config, region: string | undefined): boolean {
+  if (config.env === undefined || config.region === undefined) return false;
+  if (region === undefined || region === "global" || region === config.region) return false;
+  return config.envs.some((env) => env.region === region);
+}

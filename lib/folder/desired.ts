@@ -51,6 +51,8 @@ export interface DesiredObject<Spec = unknown> extends CommandLineInputs {
   line?: number;
   /** For the job of an instance, whose `file` holds only the block: where a line of the job is in its template. */
   locate?(line: number): Place;
+  /** The region that it names. The envs of other regions skip it. */
+  region?: string;
   /** Of every input, as stored. It needs no key. */
   digest: string;
   /** Set when `digest` also covers what its `redeploy_on` names. This one does not. */

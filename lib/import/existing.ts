@@ -15,7 +15,7 @@ export interface Existing {
   /** By this project's ledger. */
   owned: Address[];
   /** By other projects. */
-  owners: OtherProjects["owners"];
+  holders: OtherProjects["holders"];
   findings: Finding[];
 }
 
@@ -40,7 +40,7 @@ export async function readExisting(session: Session): Promise<Existing> {
   const owned = entries.map(([address]) => address);
   const hint = `Choose another name with --project. To rebuild that project's folder, pass --project ${config.project}.`;
   if (ledger) await refuseOtherFolder(client, folder, ledger, hint);
-  return { declared, owned, owners: otherProjects?.owners ?? new Map(), findings: otherProjects?.findings ?? [] };
+  return { declared, owned, holders: otherProjects?.holders ?? new Map(), findings: otherProjects?.findings ?? [] };
 }
 
 /** Importing over such a file could declare its object twice. */

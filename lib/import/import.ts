@@ -78,7 +78,7 @@ export async function importCluster(session: Session, targets: string[] = []): P
   // Names are claimed before the first await, so that the same cluster always gives the same files.
   const outcomes = await mapLimited(undeclared, 16, async (candidate) => {
     const { address } = candidate;
-    const owner = existing.owners.get(address);
+    const owner = existing.holders.get(address)?.[0]?.id;
     if (owner)
       return {
         address,

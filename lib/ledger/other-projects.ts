@@ -5,28 +5,41 @@ import type { VariableStub } from "../nomad/api/variables.ts";
 import { listVariablesUnder } from "../nomad/api/variables.ts";
 import type { Client } from "../nomad/client.ts";
 import { isOutage } from "../nomad/failure.ts";
+import type { Entry } from "./entry.ts";
 import { Ledger } from "./ledger.ts";
 import { LEDGER_ROOT, type LedgerId, labelOf, parseLedgerPath, prefixOf } from "./storage.ts";
 
+/** A ledger that holds an address. */
+export interface Holder {
+  id: LedgerId;
+  entry: Entry;
+  /** Missing for the region of this run. */
+  region?: string;
+}
+
 export interface OtherProjects {
-  /** The ledger that holds each address. */
-  owners: Map<Address, LedgerId>;
-  /** One for each ledger that could not be read. */
+  holders: Map<Address, Holder[]>;
+  /** The ledgers that could not be read, and a finding for each. */
+  unreadable: LedgerId[];
   findings: Finding[];
 }
 
 /** What every project on the cluster but `own` has in its ledger. */
-export async function readOtherProjects(client: Client, own?: LedgerId): Promise<OtherProjects> {
+export async function readOtherProjects(client: Client, own?: LedgerId, region?: string): Promise<OtherProjects> {
   const stubs = await listVariablesUnder(client, "*", LEDGER_ROOT);
-  const otherProjects: OtherProjects = { owners: new Map(), findings: [] };
+  const otherProjects: OtherProjects = { holders: new Map(), unreadable: [], findings: [] };
   const read = async ({ Path, Namespace }: VariableStub): Promise<void> => {
     const id = parseLedgerPath(Path);
     if (id?.part !== "head" || (Namespace === own?.namespace && prefixOf(id) === prefixOf(own))) return;
     try {
       const ledger = await Ledger.open(client, { ...id, namespace: Namespace });
-      for (const [address] of ledger.entries()) otherProjects.owners.set(address, ledger.id);
+      for (const [address, entry] of ledger.entries()) {
+        const others = otherProjects.holders.get(address) ?? [];
+        otherProjects.holders.set(address, [...others, { id: ledger.id, entry, region }]);
+      }
     } catch (error) {
       if (!(error instanceof HlxError) || isOutage(error)) throw error;
+      otherProjects.unreadable.push({ project: id.project, env: id.env, namespace: Namespace });
       const message = `What project ${labelOf(id)} owns could not be checked. ${error.message}`;
       otherProjects.findings.push({ severity: "warning", code: "neighbour-unreadable", message });
     }
@@ -45,6 +58,5 @@ function wayToOwn(address: Address, owner: LedgerId, own: LedgerId): string {
     return `To move it here, first run \`hlx forget ${address}\` in that project.`;
   if (owner.env === undefined)
     return `To work on that, leave out --env. To move it to this env, first run \`hlx forget ${address}\` without --env.`;
-  const passEnv = `To work on that env, pass \`--env ${owner.env}\`.`;
-  return own.env === undefined ? passEnv : `${passEnv} Envs that share a cluster each need a namespace of their own.`;
+  return `To work on that env, pass \`--env ${owner.env}\`.`;
 }

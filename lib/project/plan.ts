@@ -21,6 +21,7 @@ import { pinsIn } from "./pins.ts";
 import { checkProvenance } from "./provenance.ts";
 import { findNewerApply } from "./revision.ts";
 import { loadFolder, type Session } from "./session.ts";
+import { copiesInOtherRegions, declarationsOfOtherEnvs } from "./sibling-envs.ts";
 
 export interface Planned {
   plan: ReadyPlan;
@@ -58,10 +59,15 @@ export async function planProject(session: Session, options: PlanOptions): Promi
     options: options.unattended || options.promotes ? respectingHolds(options, holds) : options,
     kinds: KINDS,
     review: (graph, context) => runChecks({ folder, graph, context }),
+    declaredIn: declarationsOfOtherEnvs(pinned),
     findNewerApply: () => findNewerApply(session.client, folder, ledger),
   });
   const massPurge = !options.destroy && !options.allowMassPurge && isMassPurge(plan) ? [massPurgeFinding(plan)] : [];
-  const findings = presentable([...doubts, ...plan.findings, ...massPurge, ...repeatedChanges(holds, plan)], folder);
+  const copies = plan.changes.length > 0 && !options.destroy ? await copiesInOtherRegions(plan.context) : [];
+  const findings = presentable(
+    [...doubts, ...copies, ...plan.findings, ...massPurge, ...repeatedChanges(holds, plan)],
+    folder,
+  );
   const region = plan.changes.length > 0 ? await readRegion(session.client) : undefined;
   const finished = { ...plan, findings, undoneBefore: withheldAsUndone(holds.undone, plan) };
   return { plan: finished, folder, cluster, ledger, region, holds };

@@ -24,6 +24,8 @@ export interface ClusterOptions {
   exec?: boolean;
   /** False leaves ACLs on with no token yet. */
   bootstrap?: boolean;
+  /** For a region that takes its ACLs from another: a global management token. */
+  token?: string;
   tls?: boolean;
   servers?: number;
   version?: string;
@@ -58,7 +60,7 @@ async function startIn(workspace: Workspace, options: ClusterOptions) {
 
   const servers = await startServers(workspace, settings("server", options.serverConfig), options.servers);
   let server = servers[0];
-  let token: string | undefined;
+  let { token } = options;
   const endpoint = (agent = server) => ({ address: addressOf(agent), token, tls });
   const serverReady = (agent: Agent) =>
     acl && !token ? waitWithoutToken(agent, endpoint(agent), version) : waitUntilWritable(agent, endpoint(agent));
@@ -68,7 +70,7 @@ async function startIn(workspace: Workspace, options: ClusterOptions) {
     return servers.find((agent) => agent.running() && rpc === `127.0.0.1:${agent.ports.rpc}`);
   }
 
-  if (acl && bootstrap) token = await bootstrapAcl(server, endpoint());
+  if (acl && bootstrap && !token) token = await bootstrapAcl(server, endpoint());
   for (const agent of servers) await serverReady(agent);
   if (servers.length > 1) {
     // Only voters count towards a quorum, and `address` should survive killLeader().
@@ -105,6 +107,8 @@ async function startIn(workspace: Workspace, options: ClusterOptions) {
       return env();
     },
     addresses: servers.map(addressOf),
+    /** Where a server of another region can join. */
+    serf: `127.0.0.1:${server.ports.serf}`,
     token,
     tls,
     version,

@@ -40,6 +40,13 @@ export const RUN_CODES = {
     },
     "wrong-env": { meaning: "The run's settings are for [another cluster or env](checkouts.md)." },
     "owned-elsewhere": { meaning: "Another project owns the object." },
+    "shared-differently": {
+      meaning: "Two envs [share an object](environments.md#shared-objects), and declare it differently.",
+    },
+    "owner-unknown": {
+      meaning: "A purge is refused, since a region or an env that may share the object cannot be read.",
+    },
+    "other-region-copies": { meaning: "The project also owns objects in another region.", severity: "warning" },
     "project-taken": { meaning: "Another folder has this project's name." },
     locked: { meaning: "Another run holds the project's lock.", retryable: true },
     "lock-lost": { meaning: "The run lost its lock, and stopped writing.", retryable: true },

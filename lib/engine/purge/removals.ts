@@ -1,10 +1,12 @@
 import { type Address, kindOf } from "../../core/address.ts";
 import { mapLimited } from "../../core/concurrency.ts";
-import type { HlxError } from "../../core/error.ts";
+import { HlxError } from "../../core/error.ts";
+import { listOf } from "../../core/words.ts";
 import type { Entry } from "../../ledger/entry.ts";
 import { MAX_CONNECTIONS } from "../../nomad/client.ts";
 import { cannotChange } from "../compare.ts";
 import type { PlanContext } from "../context.ts";
+import { describeHolder, holdersOf } from "../holders.ts";
 import type { Removal } from "../kind.ts";
 import type { Planning } from "../planning.ts";
 
@@ -58,10 +60,26 @@ export async function proposeRemoval(
     const notes = [`It stays in the cluster, because ${neededBy} needs it.`];
     return { type: "removal", removal: { action: "forget", liveFingerprint: "", diff: [], notes } };
   }
+  const { holders, blindSpot } = await holdersOf(address, context);
+  if (holders.length > 0) {
+    const notes = [`It stays in the cluster, because ${listOf(holders.map(describeHolder))} still owns it.`];
+    return { type: "removal", removal: { action: "forget", liveFingerprint: "", diff: [], notes } };
+  }
   if (!(listing instanceof Map)) {
     const missingCredential = await cannotChange(kind, address, listing.hidden, context);
     return { type: "removal", removal: { action: "purge", liveFingerprint: "", diff: [] }, missingCredential };
   }
   const removal = await kind.sync.planRemoval({ address, live: listing.get(address), entry }, context);
-  return removal ? { type: "removal", removal } : { type: "gone" };
+  if (!removal) return { type: "gone" };
+  const mayBeShared = blindSpot !== undefined && removal.action === "purge";
+  return {
+    type: "removal",
+    removal: mayBeShared ? { ...removal, refusal: ownerUnknown(address, blindSpot) } : removal,
+  };
+}
+
+function ownerUnknown(address: Address, blindSpot: string): HlxError {
+  return new HlxError("owner-unknown", `Another env or region may still own it, and ${blindSpot}.`, {
+    hint: `Run hlx again once that can be read. To keep it unmanaged, run \`hlx forget ${address}\`.`,
+  });
 }

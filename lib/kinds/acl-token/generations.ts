@@ -52,10 +52,12 @@ export function generationsOf(
   // No mark is used twice, so a later token with the very same name is someone's copy.
   const isFirst = (token: AclTokenStub): boolean =>
     candidates.find(({ Name }) => Name === token.Name) === token && token.Name !== memo?.name;
+  // Each region gives a global token an index of its own, and the memo may have another region's.
+  const created = candidates.find(({ AccessorID }) => AccessorID === memo?.accessor)?.CreateIndex ?? memo?.created ?? 0;
   const own = candidates.filter(
-    (token) => recorded.has(token.AccessorID) || (token.CreateIndex > (memo?.created ?? 0) && isFirst(token)),
+    (token) => recorded.has(token.AccessorID) || (token.CreateIndex > created && isFirst(token)),
   );
-  const current = own.findLast(({ CreateIndex }) => CreateIndex >= (memo?.created ?? 0));
+  const current = own.findLast(({ CreateIndex }) => CreateIndex >= created);
   return { current, older: own.filter((token) => token !== current) };
 }
 

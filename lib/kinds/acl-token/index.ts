@@ -14,6 +14,7 @@ const sync: Sync<TokenSpec, Live, TokenMemo> = {
   // A token can be due or expired with no index having moved, so each is always compared.
   list: (cluster) => listAsManager(cluster, () => listTokens(cluster).then(() => new Map())),
   compare: compareToken,
+  isPerEnv: true,
   findUses: findTokenUses,
 
   async planRemoval({ address, entry }, { cluster, folder }) {

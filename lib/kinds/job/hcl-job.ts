@@ -2,6 +2,7 @@
 import { digestOf } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import { type Finding, throwAll } from "../../core/finding.ts";
+import { isForOtherRegion } from "../../folder/config.ts";
 import type { DesiredObject, LoadContext } from "../../folder/desired.ts";
 import type { Includes } from "../../folder/includes.ts";
 import type { JobInputs } from "../../folder/inputs.ts";
@@ -38,6 +39,7 @@ export function placed({ file }: Source, outline: JobOutline, line: number): Omi
     address: `job/${outline.namespace}/${outline.id}`,
     file,
     line,
+    region: outline.region,
     dependencies: needsOf(outline),
     provides: providedBy(outline),
   };
@@ -70,8 +72,11 @@ export function readHclJob(job: HclJob, context: LoadContext): DesiredObject<Job
     edits,
     budget: job.budget,
   });
+  // The inputs of a job for another region may be set in that region's env alone.
+  const { region } = prepared.job.attributes;
+  const isSkipped = typeof region === "string" && isForOtherRegion(context.config, region);
   throwAll(
-    prepared.missing.map(
+    (isSkipped ? [] : prepared.missing).map(
       ({ name, line }) =>
         new HlxError("missing-input", `Job "${block.labels[0]}" needs a value for its input "${name}".`, {
           line,
@@ -83,7 +88,7 @@ export function readHclJob(job: HclJob, context: LoadContext): DesiredObject<Job
 
   const sources = [...inputs.encrypted, ...includes.encrypted];
   const unknown = unknownIdentity(prepared.job);
-  if (unknown && sources.length === 0) {
+  if (unknown && sources.length === 0 && !isSkipped) {
     throw new HlxError("evaluation", `The job's ${unknown} could not be worked out.`, {
       line: prepared.job.lines[unknown] ?? block.line,
       hint: "Check the variables and functions that it uses.",

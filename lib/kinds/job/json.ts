@@ -115,7 +115,12 @@ function outlineTree(job: Json, id: string): Tree {
     ]),
   );
   return {
-    ...block("job", job, { name: "Name", namespace: "Namespace", type: "Type", node_pool: "NodePool" }, groups),
+    ...block(
+      "job",
+      job,
+      { name: "Name", namespace: "Namespace", type: "Type", node_pool: "NodePool", region: "Region" },
+      groups,
+    ),
     labels: [id],
   };
 }

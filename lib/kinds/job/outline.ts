@@ -11,6 +11,7 @@ export interface JobOutline {
   name: string;
   namespace: string;
   pool?: string;
+  region?: string;
   type: string;
   groups: GroupOutline[];
   tasks: TaskOutline[];
@@ -89,6 +90,7 @@ export function outlineOf(job: Tree, defaultNamespace: string): JobOutline {
     namespace,
     type,
     pool: text(job, "node_pool"),
+    region: text(job, "region"),
     groups: [],
     tasks: [],
     claims: [],

@@ -80,7 +80,7 @@ async function checkRegion(cluster: Cluster, region: string | null | undefined):
     `This job is for region "${region}", ${known ? "but hlx is talking to another" : "which this cluster does not know"}.`,
     {
       hint: known
-        ? "A run covers one region. Give each its own env in hlx.hcl, with `region` and `include`."
+        ? "A run covers one region. Give each its own env in hlx.hcl, with `region`."
         : `Its regions are: ${regions.join(", ")}.`,
     },
   );

@@ -12,7 +12,7 @@ import { differingFields, readReplicated } from "./read-back.ts";
 
 export const INTERIM_DESCRIPTION = "Being updated by hlx";
 
-/** How to read and write a kind that is one record in Nomad, written whole and ready at once. */
+/** How to read and write a kind that is one record, which every region shares, written whole and ready at once. */
 export interface PlainRecord<Spec, Stored extends { ModifyIndex: number }, L extends Live = Live>
   extends Pick<Sync<Spec, L>, "list" | "explainDenial"> {
   /** Reads it directly, which tells "absent" from "hidden from this token". */
@@ -127,6 +127,7 @@ export function plainSync<Spec, Stored extends { ModifyIndex: number }, L extend
   }
 
   return {
+    isReplicated: true,
     list: plain.list,
     explainDenial: plain.explainDenial,
     compare,

@@ -4,7 +4,7 @@ export const LEADER_PATH = "/v1/status/leader";
 
 interface Member {
   Status: string;
-  Tags: { build?: string };
+  Tags: { build?: string; region?: string };
 }
 
 /** The leader's address, or "" if there is none. With `stale`, the agent answers from what it knows itself. */
@@ -12,9 +12,27 @@ export function readLeader(client: Client, query: { region?: string; stale?: tru
   return client.get<string>(LEADER_PATH, query);
 }
 
-/** The version of each server that is alive. */
+export interface Server {
+  region: string;
+  /** `alive`, `leaving`, `left` or `failed`. */
+  status: string;
+  version?: string;
+}
+
+/** The servers of every region, and those of the region that requests go to. */
+export async function listServers(client: Client): Promise<{ all: Server[]; own: Server[] }> {
+  const reply = await client.get<{ ServerRegion?: string; Members: Member[] | null } | null>("/v1/agent/members");
+  const all = (reply?.Members ?? []).map(({ Status, Tags }) => ({
+    region: Tags.region ?? "",
+    status: Status,
+    version: Tags.build,
+  }));
+  const region = client.settings.region ?? reply?.ServerRegion;
+  return { all, own: region ? all.filter((server) => server.region === region) : all };
+}
+
+/** The version of each of the region's servers that is alive. */
 export async function listServerVersions(client: Client): Promise<string[]> {
-  const reply = await client.get<{ Members: Member[] | null } | null>("/v1/agent/members");
-  const alive = (reply?.Members ?? []).filter(({ Status }) => Status === "alive");
-  return alive.flatMap(({ Tags }) => (Tags.build ? [Tags.build] : []));
+  const alive = (await listServers(client)).own.filter(({ status }) => status === "alive");
+  return alive.flatMap(({ version }) => version ?? []);
 }

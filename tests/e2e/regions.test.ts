@@ -1,0 +1,165 @@
+import { afterAll, beforeAll, expect, test } from "bun:test";
+import { deliver, itemsAt, policy, secretsOf, token } from "../support/acl.ts";
+import { atLeast, type Cluster, startCluster, until } from "../support/cluster.ts";
+import { namespace, nodePool, periodic, variable } from "../support/jobs.ts";
+import { project } from "../support/project.ts";
+import { edit } from "../support/releases.ts";
+
+let us: Cluster;
+let eu: Cluster;
+
+beforeAll(async () => {
+  us = await startCluster({ serverConfig: 'region = "us"\nlimits { http_max_conns_per_client = 0 }' });
+  // The second region's Raft index must be the lower one.
+  for (let at = 0; at < 300; at++) await us.api("PUT", "/v1/var/filler", { Items: { at: String(at) } });
+  const joining = `server {\nauthoritative_region = "us"\nserver_join {\nretry_join = ["${us.serf}"]\nretry_interval = "1s"\n}\n}`;
+  const serverConfig = `region = "eu"\n${joining}\nacl {\nreplication_token = "${us.token}"\n}`;
+  eu = await startCluster({ token: us.token, serverConfig });
+}, 300_000);
+afterAll(() => Promise.all([us?.stop(), eu?.stop()]), 60_000);
+
+const envs = (regions: Record<string, string>, more = "") =>
+  Object.entries(regions)
+    .map(([name, region]) => `env "${name}" {\nregion = "${region}"\n${name === "eu" ? more : ""}\n}\n`)
+    .join("");
+const federated = (files) => project(us, { "hlx.hcl": envs({ us: "us", eu: "eu" }), ...files });
+const described = (name, text) => policy(name, undefined, `description = "${text}"\n`);
+const descriptionOf = async (name) => (await us.get(`/v1/acl/policy/${name}`))?.Description;
+const BOTH = ["--env", "us,eu"];
+
+test.concurrent("what two regions share is purged only by the last to drop it", async () => {
+  const app = federated({
+    "p.hcl": described("both", "1"),
+    "n.namespace.hcl": namespace("both"),
+    "v.nv.hcl": variable("regional", { a: "1" }, "both"),
+  });
+  await app.apply("--env", "eu,us");
+  expect((await app.must(["destroy", "--yes", "--env", "eu"])).stdout).toContain("(env us) in region us still owns it");
+  expect(await eu.get("/v1/var/regional?namespace=both")).toBeUndefined();
+  expect(await app.changes("--env", "us", "--full")).toEqual([]);
+
+  await app.must(["destroy", "--yes", "--env", "us"]);
+  expect([await descriptionOf("both"), await us.get("/v1/namespace/both")]).toEqual([undefined, undefined]);
+});
+
+test.concurrent("an edit to a shared file rolls out env by env, and an older checkout does not flip it back", async () => {
+  const app = federated({ "p.hcl": described("edited", "1") });
+  await app.apply(...BOTH);
+  const older = project(us, { "hlx.hcl": app.read("hlx.hcl"), "p.hcl": app.read("p.hcl") }, app.name);
+  app.write("p.hcl", described("edited", "2"));
+  await app.must(["reconcile", "--env", "us"]);
+  await until(async () => (await eu.get("/v1/acl/policy/edited")).Description === "2", "replication");
+
+  expect((await older.must(["reconcile", "--env", "eu"])).stdout).toContain("shared with env us");
+  expect(await descriptionOf("edited")).toBe("2");
+  expect((await app.must(["reconcile", ...BOTH])).output).toBe("");
+
+  await us.api("POST", "/v1/acl/policy/edited", { ...(await us.get("/v1/acl/policy/edited")), Description: "drift" });
+  await app.must(["reconcile", "--env", "us"]);
+  expect(await descriptionOf("edited")).toBe("2");
+});
+
+test.concurrent("declaring a shared object differently is an error, and a mere comment is no difference", async () => {
+  const app = federated({
+    "hlx.hcl": envs({ us: "us", eu: "eu" }, 'overlay = "eu"'),
+    "p.hcl": described("split", "1"),
+    "eu/p.hcl": `# Europe\n${described("split", "1")}`,
+  });
+  await app.apply(...BOTH);
+  app.write("eu/p.hcl", described("split", "2"));
+  const { code, stderr } = await app.run(["reconcile", ...BOTH]);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/eu\/p\.hcl[\s\S]*declares it differently/)]);
+  expect(await descriptionOf("split")).toBe("1");
+
+  app.write("p.hcl", `# both\n${described("split", "2")}`);
+  await app.apply(...BOTH);
+  expect(await descriptionOf("split")).toBe("2");
+});
+
+test.concurrent("two envs in one region share a file's object, and each has its own token", async () => {
+  const inOwnNamespace = (name) => `env "${name}" {\nnamespace = "near-${name}"\n}\n`;
+  const shared = atLeast("1.6") ? ["node/pool/near", nodePool("near")] : ["acl/policy/near", policy("near")];
+  const app = project(us, {
+    "hlx.hcl": inOwnNamespace("a") + inOwnNamespace("b"),
+    "shared.hcl": shared[1],
+    "t.hcl": token("near", { type: "management" }, deliver("near")),
+  });
+  await app.apply("--env", "a,b");
+  expect(await secretsOf(us, "near")).toHaveLength(2);
+  edit(app, { "shared.hcl": null });
+  await app.apply("--env", "a");
+  expect(await us.get(`/v1/${shared[0]}`)).toBeDefined();
+  await app.apply("--env", "b");
+  expect(await us.get(`/v1/${shared[0]}`)).toBeUndefined();
+  await app.must(["destroy", "--yes", "--env", "a"]);
+  expect(await secretsOf(us, "near")).toHaveLength(1);
+});
+
+test.concurrent("another project cannot take a replicated object from a second region", async () => {
+  await federated({ "p.hcl": policy("theirs") }).apply("--env", "us");
+  const { code, stderr } = await federated({ "p.hcl": policy("theirs") }).run(["apply", "--yes", "--env", "eu"]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("belongs to project")]);
+});
+
+test.concurrent("a job that names a region goes there alone, and may take inputs that only that env sets", async () => {
+  const inRegion = (name, region, more = "") => periodic(name, { job: `region = "${region}"\n${more}` });
+  const app = federated({
+    "hlx.hcl": `${envs({ us: "us", eu: "eu" }, 'vars = { law = "gdpr" }')}resource "job/default/only-eu" {\nprotect = false\n}\n`,
+    "eu.nomad.hcl": `variable "law" {}\n${inRegion("only-eu", "eu", "meta {\nlaw = var.law\n}")}`,
+    "all.nomad.hcl": periodic("everywhere"),
+  });
+  expect((await app.apply(...BOTH)).stderr).not.toContain("resource-unmatched");
+  const jobsIn = async (cluster) =>
+    Promise.all(["only-eu", "everywhere"].map(async (id) => (await cluster.get(`/v1/job/${id}`))?.Region));
+  expect([await jobsIn(us), await jobsIn(eu)]).toEqual([
+    [undefined, "us"],
+    ["eu", "eu"],
+  ]);
+
+  app.write("all.nomad.hcl", inRegion("everywhere", "uk"));
+  expect((await app.run(["reconcile", "--env", "us", "--allow-mass-purge"])).code).toBe(1);
+  expect(await jobsIn(us)).toEqual([undefined, "us"]);
+});
+
+test.concurrent("a second region uses a new namespace, policy and global token at once, and then has nothing to do", async () => {
+  const app = federated({
+    "n.namespace.hcl": namespace("fresh"),
+    "j.nomad.hcl": periodic("fresh", { namespace: "fresh" }),
+    "p.hcl": policy("fresh"),
+    "t.hcl":
+      token("fresh", { policies: ["fresh"], global: true }, deliver("fresh")) +
+      token("fresh-local", { policies: ["fresh"] }),
+  });
+  await app.apply("--env", "eu");
+  expect(await app.changes("--env", "eu", "--full")).toEqual([]);
+  await app.must(["token", "rotate", "fresh", "--yes", "--now", "--env", "eu"]);
+  expect(await app.changes("--env", "eu")).toEqual([]);
+  expect(await secretsOf(us, "fresh")).toEqual([(await itemsAt(eu, "fresh")).token]);
+});
+
+test.concurrent("a changed region is told of, and the old copies can be destroyed without what is shared", async () => {
+  const files = { "p.hcl": policy("moving"), "j.nomad.hcl": periodic("moving") };
+  const app = project(us, { "hlx.hcl": envs({ prod: "us" }), ...files });
+  await app.apply("--env", "prod");
+  app.write("hlx.hcl", envs({ prod: "eu" }));
+  expect((await app.must(["reconcile", "--env", "prod"])).stderr).toContain("still owns 2 objects in region us");
+
+  app.write("hlx.hcl", envs({ prod: "us" }));
+  await app.must(["destroy", "--yes", "--env", "prod"]);
+  expect([await us.get("/v1/job/moving"), await descriptionOf("moving")]).toEqual([undefined, ""]);
+  expect(await eu.get("/v1/job/moving")).toBeDefined();
+});
+
+test("while a region is down, a replicated object is not purged, and a regional one is", async () => {
+  const app = federated({ "p.hcl": policy("dark"), "v.nv.hcl": variable("dark", { a: "1" }) });
+  await app.apply(...BOTH);
+  await eu.stop();
+  const destroy = async () => {
+    const { code, output } = await app.run(["destroy", "--yes", "--env", "us"]);
+    expect([code, output]).toEqual([1, expect.stringContaining("region eu cannot be read")]);
+    expect([await descriptionOf("dark"), await us.get("/v1/var/dark")]).toEqual(["", undefined]);
+  };
+  await destroy();
+  await until(async () => (await us.get("/v1/regions")).length === 1, "Nomad to drop the region", 120_000);
+  await destroy();
+}, 240_000);
