@@ -79,7 +79,8 @@ interface DeliveryOutcome {
 
 /**
  * The last step of a rotation, after the new token is made and the variables are written. It revokes each earlier token
- * whose time has come, and gives the others their deadline. `hasNewSecret` says that this run made the current token.
+ * whose time has come, and gives the others their deadline. `hasNewSecret` says that the current token is yet to be
+ * delivered for the first time: this run made it, or one that died did.
  */
 export async function retireEarlierTokens(
   retirement: Retirement,

@@ -15,9 +15,12 @@ export const INTERIM_DESCRIPTION = "Being updated by hlx";
 /** How to read and write a kind that is one record, which every region shares, written whole and ready at once. */
 export interface PlainRecord<Spec, Stored extends { ModifyIndex: number }, L extends Live = Live>
   extends Pick<Sync<Spec, L>, "list" | "explainDenial"> {
-  /** Reads it directly, which tells "absent" from "hidden from this token". */
+  /** Reads it directly, which tells "absent" from "hidden from this token". `name` is its address after the kind. */
   read(client: Client, name: string, context: PlanContext | ApplyContext): Promise<Stored | undefined>;
-  /** `wanted` and `found` put the spec and the live object into one shape. Only what they return is compared. */
+  /**
+   * `wanted` and `found` put the spec and the live object into one shape. Only what they return is compared, and its
+   * keys are the names in the diff. `false`, 0, "" and an empty list or map all count as not set.
+   */
   wanted(spec: Spec, stored: Stored | undefined): unknown;
   found(stored: Stored, spec?: Spec): unknown;
   /** Replaces the field-by-field diff of those two. */
@@ -33,7 +36,7 @@ export interface PlainRecord<Spec, Stored extends { ModifyIndex: number }, L ext
    */
   interim?(spec: Spec): Spec;
   delete(client: Client, stored: Stored): Promise<unknown>;
-  /** The spec that would store this very object, for undoing a write. Undefined if Nomad hides part of it. */
+  /** The spec that would store this very object, for `--atomic`. Undefined if Nomad hides part of it. */
   asSpec?(stored: Stored): Spec | undefined;
   /** What the ledger must keep to find it again: before it is written, and once it is stored. */
   memo?(spec: Spec, stored: Stored | undefined): unknown;
