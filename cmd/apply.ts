@@ -21,7 +21,7 @@ export function define(program: Command): void {
     .option("--plan <file>", "do exactly what `hlx plan --out` saved, without asking")
     .option("--pin", "keep the inputs of --var and --var-file in the cluster, for later runs")
     .option("--detach", "do not wait for jobs to become healthy");
-  shared.deleteVolumesFlag(shared.replaceFlag(shared.scopeFlags(runFlags(apply))));
+  shared.deleteVolumesFlag(shared.takeOverFlag(shared.replaceFlag(shared.scopeFlags(runFlags(apply)))));
   shared.connectionFlags(shared.folderFlags(apply)).action(run);
 }
 

@@ -28,7 +28,7 @@ export function define(program: Command): void {
     .option("--detailed-exitcode", "exit 2 when there are changes")
     .option("--out <file>", "save the plan for `hlx apply --plan`")
     .option("--github", "in GitHub Actions: comment, write the job summary, annotate");
-  shared.deleteVolumesFlag(shared.replaceFlag(shared.scopeFlags(plan)));
+  shared.deleteVolumesFlag(shared.takeOverFlag(shared.replaceFlag(shared.scopeFlags(plan))));
   shared.connectionFlags(shared.folderFlags(plan)).action(run);
 }
 

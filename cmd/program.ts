@@ -23,6 +23,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
     status: () => import("./status.ts"),
     graph: () => import("./graph.ts"),
     history: () => import("./history.ts"),
+    inventory: () => import("./inventory.ts"),
     doctor: () => import("./doctor.ts"),
   },
   "Start:": {

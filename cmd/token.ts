@@ -5,11 +5,13 @@ import { errorsIn, hasErrors } from "../lib/core/finding.ts";
 import { listOf } from "../lib/core/words.ts";
 import { withRotation } from "../lib/kinds/acl-token/rotation.ts";
 import { NEWEST_NOMAD } from "../lib/nomad/versions.ts";
+import { defaultNamespaceIn } from "../lib/project/default-namespace.ts";
 import { withPinsIfReadable } from "../lib/project/pins.ts";
 import { loadFolder } from "../lib/project/session.ts";
 import { smallestPolicy } from "../lib/project/smallest-policy.ts";
 import { listManagedTokens, managedSecret, tokenToRotate } from "../lib/project/tokens.ts";
 import { validateFolder } from "../lib/project/validate.ts";
+import { namesOneVariable, withVariablePrefixes } from "../lib/project/variable-prefixes.ts";
 import { JSON_FORMAT } from "../lib/render/json.ts";
 import { policyText } from "../lib/render/policy.ts";
 import { renderTokens } from "../lib/render/tokens.ts";
@@ -63,6 +65,7 @@ export function define(program: Command): void {
       ])
       .addArgument(new Argument("<command>").choices(["plan", "apply"]))
       .argument("[dir]")
+      .option("--variable-prefix <path>", "allow every variable whose path starts so; repeats", shared.repeated)
       .option("--nomad-version <version>", "write it for this version, and ask no cluster"),
   ).action(policy);
 }
@@ -115,7 +118,7 @@ async function bootstrap(dir: string | undefined, flags: shared.SharedFlags & { 
 function policy(
   command: "plan" | "apply",
   dir: string | undefined,
-  flags: shared.SharedFlags & { nomadVersion?: string },
+  flags: shared.SharedFlags & { nomadVersion?: string; variablePrefix?: string[] },
 ): Promise<void> {
   return shared.inSession(dir, flags, async (session) => {
     const { graph, findings } = await validateFolder(
@@ -131,7 +134,13 @@ function policy(
       command,
       flags.nomadVersion,
     );
-    stdout.write(policyText(grants));
+    const prefixes = flags.variablePrefix ?? [];
+    const widened = withVariablePrefixes(grants, prefixes, command, defaultNamespaceIn(session).used);
+    stdout.write(policyText(widened));
+    if (widened.some(namesOneVariable))
+      stderr.say(
+        "It names each variable, so a new one needs a new policy. `--variable-prefix app/` allows all under app/.",
+      );
     if (!version)
       stderr.say(
         `The cluster's version is unknown, so this is for Nomad ${NEWEST_NOMAD}. For an older one, pass --nomad-version.`,

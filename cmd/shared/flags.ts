@@ -23,6 +23,7 @@ export interface SharedFlags {
   sshKnownHosts?: string;
   target?: string[];
   replace?: string[];
+  takeOver?: string[];
   full?: boolean;
   keepGoing?: boolean;
   purge?: boolean;
@@ -111,6 +112,10 @@ export function replaceFlag(to: Command): Command {
   return to.addOption(option.argParser(repeated).conflicts("purge"));
 }
 
+export function takeOverFlag(to: Command): Command {
+  return to.option("--take-over <glob>", "move these here from the projects that own them; repeats", repeated);
+}
+
 export function deleteVolumesFlag(to: Command): Command {
   return to.option("--delete-volumes", "destroy the data of the volumes that are purged");
 }
@@ -149,6 +154,7 @@ export function openFolder(dir: string | undefined, flags: SharedFlags): Folder 
 export function planOptions({
   target,
   replace,
+  takeOver,
   full,
   keepGoing,
   purge,
@@ -158,6 +164,7 @@ export function planOptions({
   return {
     targets: target,
     replace,
+    takeOver,
     full,
     keepGoing,
     noPurge: purge === false,

@@ -38,7 +38,7 @@ export function runFlags(to: Command): Command {
 export function atomicFlag(to: Command): Command {
   const option = new Option("--atomic", "if anything fails, undo what this run wrote");
   // A purge that comes first, or takes data with it, cannot be taken back.
-  return to.addOption(option.conflicts(["keepGoing", "replace", "deleteVolumes"]));
+  return to.addOption(option.conflicts(["keepGoing", "replace", "takeOver", "deleteVolumes"]));
 }
 
 export function yesFlag(to: Command): Command {

@@ -2,7 +2,8 @@ import type { Address } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
 import { type Holder, type OtherProjects, readOtherProjects } from "../ledger/other-projects.ts";
 import { type OtherRegion, readOtherRegions } from "../ledger/other-regions.ts";
-import { type LedgerId, labelOf } from "../ledger/storage.ts";
+import { LEDGER_ROOT, type LedgerId, labelOf } from "../ledger/storage.ts";
+import { readRights } from "../nomad/rights.ts";
 import type { RunContext } from "./context.ts";
 
 /** Who else owns an object, as far as can be seen. */
@@ -43,6 +44,14 @@ export async function holdersOf(address: Address, context: RunContext): Promise<
 export function isSibling(other: LedgerId, own: LedgerId): boolean {
   if (other.project !== own.project) return false;
   return other.env === own.env ? other.namespace === own.namespace : other.env !== undefined && own.env !== undefined;
+}
+
+/** A ledger can be in any namespace, and Nomad hides one from a token without a word. */
+export async function seesAllLedgers({ cluster, seesAll }: RunContext): Promise<boolean> {
+  if (seesAll) return true;
+  const rights = await readRights(cluster);
+  // "*" stands for a namespace that no rule names, and `default` is where most ledgers are.
+  return ["*", "default"].every((namespace) => rights.variable({ namespace, name: `${LEDGER_ROOT}*/head` }, "read"));
 }
 
 export function describeHolder({ id, region }: Holder): string {

@@ -1,9 +1,12 @@
 import type { Address } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
+import type { Finding } from "../core/finding.ts";
+import { listOf } from "../core/words.ts";
 import { filesDigestOf } from "../folder/command-line.ts";
 import type { DesiredObject } from "../folder/desired.ts";
 import { type Holder, ownedElsewhere } from "../ledger/other-projects.ts";
-import { holdersOf, isSibling, ledgerIdIn } from "./holders.ts";
+import { describeHolder, holdersOf, isSibling, ledgerIdIn, seesAllLedgers } from "./holders.ts";
+import { takenFrom } from "./plan-builder.ts";
 import type { Planning } from "./planning.ts";
 import { changeOf, type Step } from "./step.ts";
 
@@ -11,27 +14,57 @@ import { changeOf, type Step } from "./step.ts";
 export type DeclaredIn = (env: string, address: Address) => Promise<DesiredObject | undefined>;
 
 /**
- * Stops each step that would take another project's object, or fight another env over a shared one.
- * Only an object that is new here, or that envs may share, can have such an owner. So a quiet plan reads no other ledger.
+ * Stops each step that would take another project's object, or fight another owner over one.
+ * A plan with nothing to write or adopt reads no other ledger.
  */
 export async function checkOwners(planning: Planning, declaredIn: DeclaredIn | undefined): Promise<void> {
   const { builder, context, entries } = planning;
   const own = ledgerIdIn(context);
-  const mayShare = own.env !== undefined && context.folder.config.envs.length > 1;
+  const takenFromNobody: Address[] = [];
 
   for (const step of [...builder.steps.values()]) {
     const { address } = step;
     const desired = context.objects.get(address);
     const isNew = !entries.get(address)?.digest;
-    if (!desired || !(isNew || (mayShare && step.type === "write"))) continue;
+    if (!desired || !(isNew || step.type === "write")) continue;
+    const previousOwner = context.options.takenOver?.get(address);
+    if (previousOwner) {
+      builder.note(address, takenFrom(previousOwner));
+      continue;
+    }
 
     const { holders, findings } = await holdersOf(address, context);
     builder.findings.push(...findings.filter((finding) => !builder.findings.includes(finding)));
-    const stranger = isNew ? holders.find(({ id }) => !isSibling(id, own)) : undefined;
+    const stranger = holders.find(({ id }) => !isSibling(id, own));
     const siblings = holders.filter(({ id }) => isSibling(id, own) && id.env !== own.env);
-    if (stranger) builder.fail(ownedElsewhere(address, stranger.id, own), desired);
+    if (stranger && isNew) builder.fail(ownedElsewhere(address, stranger.id, own), desired);
+    else if (stranger) builder.refuse(address, ownedTwice(address, stranger));
     else if (step.type === "write") await checkSharing(step, desired, siblings, planning, declaredIn);
+
+    const existsAlready = changeOf(step) !== undefined && changeOf(step)?.action !== "create";
+    if (isNew && existsAlready && holders.length === 0) takenFromNobody.push(address);
   }
+  if (takenFromNobody.length > 0 && !(await seesAllLedgers(context)))
+    builder.findings.push(ownerUnseen(takenFromNobody));
+}
+
+function ownedTwice(address: Address, other: Holder): HlxError {
+  return new HlxError(
+    "owned-twice",
+    `It is also owned by ${describeHolder(other)}, and the two would overwrite each other.`,
+    {
+      hint: `In the project that should have it, run \`hlx apply --take-over ${address}\`.`,
+    },
+  );
+}
+
+function ownerUnseen(addresses: Address[]): Finding {
+  return {
+    severity: "warning",
+    code: "owner-unseen",
+    message: `This run takes over ${listOf(addresses)}, and the token cannot see every ledger. Another project may own it.`,
+    hint: "`hlx inventory`, with a management token, shows the owner. To let this token check, allow it to read the variables under hlx/ in every namespace.",
+  };
 }
 
 async function checkSharing(

@@ -116,6 +116,19 @@ export class PlanBuilder {
     this.leftAlone.push({ address, ...why });
   }
 
+  /** Turns a planned change into one that cannot be made. The rest of the plan goes ahead. */
+  refuse(address: Address, refusal: HlxError): void {
+    const step = this.steps.get(address);
+    if (step?.type === "write") this.#addChange({ ...step, change: { ...step.change, refusal } });
+  }
+
+  /** Adds a sentence to a planned change. */
+  note(address: Address, note: string): void {
+    const step = this.steps.get(address);
+    if (step?.type !== "write") return;
+    this.steps.set(address, { ...step, change: { ...step.change, notes: [note, ...(step.change.notes ?? [])] } });
+  }
+
   addRemoval(planned: PlannedRemoval, removal: Removal, missingCredential?: HlxError): void {
     this.#addChange(removalStep(planned, removal, missingCredential));
   }
@@ -178,7 +191,8 @@ export class PlanBuilder {
     const { address, file } = desired;
     const before = context.recorded(address);
     const entry = entryOf(this.#intent(desired, context), same, before?.health);
-    if (!before) {
+    const previousOwner = context.options.takenOver?.get(address);
+    if (!before || previousOwner) {
       const change: Change = {
         address,
         file: storedName(context.folder.config, file),
@@ -187,7 +201,7 @@ export class PlanBuilder {
         dependsOn: [],
         liveFingerprint: same.liveFingerprint,
         diff: [],
-        notes: same.notes,
+        notes: previousOwner ? [takenFrom(previousOwner)] : same.notes,
       };
       this.steps.set(address, { type: "adopt", address, dependsOn: [], change, entry });
       return;
@@ -211,6 +225,10 @@ export class PlanBuilder {
       ...commandLineAfter(desired, entry),
     };
   }
+}
+
+export function takenFrom(project: string): string {
+  return `It moves here from project ${project}, which will leave it alone.`;
 }
 
 /** For a write of files that are as the ledger recorded them. */

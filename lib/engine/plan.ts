@@ -99,6 +99,10 @@ export interface PlanOptions {
   only?: ReadonlySet<Address>;
   /** Globs over addresses to purge first, and to create again if they are still declared. */
   replace?: string[];
+  /** Globs over the addresses to move here from other projects. */
+  takeOver?: string[];
+  /** What those match, with the name of the project that has each. The ledger has their entries already. */
+  takenOver?: ReadonlyMap<Address, string>;
   /** Nobody is there to decide, so nothing is tried twice and nothing newer is undone. */
   unattended?: boolean;
   /** The run will not wait for health. */

@@ -1,10 +1,12 @@
 import type { Address } from "../core/address.ts";
 import type { Kind, Live } from "../engine/kind.ts";
 import type { Importer } from "../import/importer.ts";
+import type { Entry } from "../ledger/entry.ts";
 import type { WatchedList } from "../nomad/api/watch.ts";
+import type { Cluster } from "../nomad/cluster.ts";
 
 /**
- * Everything that hlx knows about one kind of object. Every field is required, so that the compiler names what a new
+ * Everything that hlx knows about one kind of object. Every part is required, so that the compiler names what a new
  * kind lacks. A kind that does without a part says so with null.
  */
 export interface KindDefinition<Spec = unknown, L extends Live = Live, Memo = unknown> extends Kind<Spec, L, Memo> {
@@ -17,6 +19,14 @@ export interface KindDefinition<Spec = unknown, L extends Live = Live, Memo = un
   readonly importer: KindImporter | null;
   /** The list that `hlx reconcile --watch` follows. With null, drift is found by the periodic pass alone. */
   readonly watchedList: WatchedList | null;
+  /** For `hlx inventory`, where the kind's objects are not simply the addresses that `sync.list` gives. */
+  inventory?(listed: Address[], cluster: Cluster): InventoryItem[] | Promise<InventoryItem[]>;
+}
+
+export interface InventoryItem {
+  address: Address;
+  /** For an object that Nomad knows by an ID, and a ledger by a name of its own. */
+  isRecordedIn?(entry: Entry): boolean;
 }
 
 export interface KindImporter {

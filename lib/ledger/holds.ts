@@ -10,6 +10,8 @@ import { HOLDS_PART, type Ledger } from "./ledger.ts";
 export interface Holds {
   rolledBack: Record<Address, RolledBack>;
   undone: Record<Address, Undone>;
+  /** The objects that another project has taken over, with its name. No run touches them while they have a file here. */
+  movedTo?: Record<Address, string>;
 }
 
 export interface RolledBack {

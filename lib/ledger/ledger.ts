@@ -80,7 +80,7 @@ export class Ledger {
         "permission-denied",
         `${who} may not read the ledger, in the variables under ${ledger.prefix}.`,
         {
-          hint: "Use a management token, or one with the policy that `hlx token policy plan` (or `apply`) prints.",
+          hint: `The ledger is in namespace "${id.namespace}". If the token is for another, set ledger_namespace in hlx.hcl to that one before the first apply. \`hlx token policy plan\` (or \`apply\`) prints the policy that it needs.`,
           cause,
         },
       );

@@ -55,8 +55,8 @@ export function ownedElsewhere(address: Address, owner: LedgerId, own: LedgerId)
 
 function wayToOwn(address: Address, owner: LedgerId, own: LedgerId): string {
   if (owner.project !== own.project || owner.env === own.env)
-    return `To move it here, first run \`hlx forget ${address}\` in that project.`;
+    return `To move it here, run \`hlx apply --take-over ${address}\`.`;
   if (owner.env === undefined)
-    return `To work on that, leave out --env. To move it to this env, first run \`hlx forget ${address}\` without --env.`;
+    return `To work on that, leave out --env. To move it to this env, add \`--take-over ${address}\`.`;
   return `To work on that env, pass \`--env ${owner.env}\`.`;
 }

@@ -13,7 +13,7 @@ import { listJobs } from "../nomad/api/jobs.ts";
 import { listVariables } from "../nomad/api/variables.ts";
 import { Cluster } from "../nomad/cluster.ts";
 import { readRegion } from "../nomad/fingerprint.ts";
-import { repeatedChanges, respectingHolds } from "../release/holds.ts";
+import { movedFindings, repeatedChanges, respectingHolds, withoutMoved } from "../release/holds.ts";
 import type { Rollback } from "../release/rollback.ts";
 import { withheldAsUndone } from "../release/undone.ts";
 import { presentable } from "./findings.ts";
@@ -22,6 +22,7 @@ import { checkProvenance } from "./provenance.ts";
 import { findNewerApply } from "./revision.ts";
 import { loadFolder, type Session } from "./session.ts";
 import { copiesInOtherRegions, declarationsOfOtherEnvs } from "./sibling-envs.ts";
+import { findTransfers, loadTakingOver, type Transfers, takingOver } from "./take-over.ts";
 
 export interface Planned {
   plan: ReadyPlan;
@@ -34,9 +35,11 @@ export interface Planned {
   holds: Holds;
   /** Set when the plan returns to an earlier release, and does not follow the folder. */
   rollback?: Rollback;
+  /** With `--take-over`: what other projects must give up before the plan is carried out. */
+  transfers?: Transfers;
 }
 
-export async function planProject(session: Session, options: PlanOptions): Promise<Planned> {
+export async function planProject(session: Session, asked: PlanOptions): Promise<Planned> {
   const cluster = new Cluster(session.client);
   // Nomad works on all of these at once.
   const identity = cluster.identity();
@@ -46,9 +49,18 @@ export async function planProject(session: Session, options: PlanOptions): Promi
   await identity;
   const ledger = await opening;
   const holds = await readHolds(session.client, ledger);
-  const pins = options.promotes ? replayedInputs(ledger, options.promotes) : pinsIn(ledger);
-  const pinned = { ...session, pins };
-  const folder = loadFolder(pinned);
+  const withPins = (): Session => ({
+    ...session,
+    pins: asked.promotes ? replayedInputs(ledger, asked.promotes) : pinsIn(ledger),
+  });
+  const { takeOver = [] } = asked;
+  const candidates = takeOver.length > 0 ? await findTransfers(session, cluster, takeOver) : undefined;
+  const load = (): Folder => loadFolder(withPins());
+  const { folder, transfers } = candidates
+    ? loadTakingOver(ledger, candidates, takeOver, load)
+    : { folder: load(), transfers: undefined };
+  const options = withoutMoved(transfers ? takingOver(asked, transfers) : asked, holds);
+  const pinned = withPins();
   const doubts = await checkProvenance(pinned, folder, ledger, options);
 
   const plan = await makePlan({
@@ -65,12 +77,19 @@ export async function planProject(session: Session, options: PlanOptions): Promi
   const massPurge = !options.destroy && !options.allowMassPurge && isMassPurge(plan) ? [massPurgeFinding(plan)] : [];
   const copies = plan.changes.length > 0 && !options.destroy ? await copiesInOtherRegions(plan.context) : [];
   const findings = presentable(
-    [...doubts, ...copies, ...plan.findings, ...massPurge, ...repeatedChanges(holds, plan)],
+    [
+      ...doubts,
+      ...copies,
+      ...plan.findings,
+      ...massPurge,
+      ...repeatedChanges(holds, plan),
+      ...movedFindings(holds, plan),
+    ],
     folder,
   );
   const region = plan.changes.length > 0 ? await readRegion(session.client) : undefined;
   const finished = { ...plan, findings, undoneBefore: withheldAsUndone(holds.undone, plan) };
-  return { plan: finished, folder, cluster, ledger, region, holds };
+  return { plan: finished, folder, cluster, ledger, region, holds, transfers };
 }
 
 export function massPurgeFinding(plan: ReadyPlan): Finding {

@@ -25,6 +25,7 @@ const SCHEMA = v.object({
   options: v.object({
     targets: v.optional(v.array(v.string())),
     replace: v.optional(v.array(v.string())),
+    takeOver: v.optional(v.array(v.string())),
     full: v.optional(v.boolean()),
     noPurge: v.optional(v.boolean()),
     allowMassPurge: v.optional(v.boolean()),
@@ -39,14 +40,14 @@ export type SavedPlan = v.InferOutput<typeof SCHEMA>;
 /** It holds what was shown, which is masked, and digests. What to write comes from the folder again. */
 export async function savePlan(file: string, planned: Planned, options: PlanOptions): Promise<void> {
   const { plan, folder, cluster } = planned;
-  const { targets, replace, full, noPurge, allowMassPurge, destroyData } = options;
+  const { targets, replace, takeOver, full, noPurge, allowMassPurge, destroyData } = options;
   const saved = {
     hlx_plan: FORMAT,
     project: plan.project,
     env: plan.env,
     cluster: { address: placeOf(cluster.client), ...(await readFingerprint(cluster.client)) },
     folder: folder.digest(),
-    options: { targets, replace, full, noPurge, allowMassPurge, deleteVolumes: destroyData },
+    options: { targets, replace, takeOver, full, noPurge, allowMassPurge, deleteVolumes: destroyData },
     changes: plan.changes.map((change) => ({ ...changeJson(change), seen: change.liveFingerprint })),
   };
   await writeAtomically(file, `${JSON.stringify(saved, null, 2)}\n`);
@@ -73,7 +74,7 @@ export function readSavedPlan(file: string): SavedPlan {
 
 /** The options to plan again with. Data is destroyed only if the flag is given now, too. */
 export function optionsOf(saved: SavedPlan, now: PlanOptions): PlanOptions {
-  if (now.targets || now.replace || now.noPurge || now.keepGoing) {
+  if (now.targets || now.replace || now.takeOver || now.noPurge || now.keepGoing) {
     throw new HlxError("bad-flag", "A saved plan has its scope already.", {
       hint: "Give --target, --replace and --no-purge to `hlx plan --out` instead.",
     });

@@ -46,7 +46,13 @@ export interface Pass {
 
 /** Long enough for a `git pull` or an editor's save to finish. */
 const SETTLE_MS = 1000;
-const URGENT_WARNINGS: Code[] = ["not-checked", "depends-on-ignored", "stale-folder", "other-region-copies"];
+const URGENT_WARNINGS: Code[] = [
+  "not-checked",
+  "depends-on-ignored",
+  "stale-folder",
+  "other-region-copies",
+  "owner-unseen",
+];
 
 export function emptyPass(): Pass {
   return {

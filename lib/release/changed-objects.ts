@@ -32,7 +32,7 @@ export function changedObjects(plan: ReadyPlan, ledger: Ledger): Record<Address,
   for (const step of plan.steps) {
     const { address } = step;
     const change = changeOf(step);
-    const entry = ledger.get(address);
+    const entry = plan.context.options.takenOver?.has(address) ? undefined : ledger.get(address);
     // An implied object is never owned, and one that `--replace` makes again is declared as it was.
     if (!change || (removes(step) ? declared.has(address) : !declared.has(address))) continue;
     const isEdit = changesDeclaration(step, plan, entry);
@@ -43,6 +43,7 @@ export function changedObjects(plan: ReadyPlan, ledger: Ledger): Record<Address,
     if (isEdit && step.type !== "fail") isRelease = true;
     changed[address] = {
       ...released(address),
+      before: stateOf(address, entry),
       isAdopted: (!entry && change.action !== "create") || undefined,
       lostData: change.destroysData || undefined,
     };

@@ -26,6 +26,24 @@ export function respectingHolds(options: PlanOptions, holds: Holds): PlanOptions
   return { ...options, skip };
 }
 
+/** For every run. */
+export function withoutMoved(options: PlanOptions, { movedTo }: Holds): PlanOptions {
+  if (!movedTo) return options;
+  const skip: PlanOptions["skip"] = (address, objects) =>
+    options.skip?.(address, objects) === true || (address in movedTo && !isTakenBack(address, options));
+  return { ...options, skip };
+}
+
+export function movedFindings({ movedTo = {} }: Holds, { context }: ReadyPlan): Finding[] {
+  return Object.entries(movedTo).flatMap(([address, project]): Finding[] => {
+    const { file } = context.objects.get(address) ?? {};
+    if (file === undefined || isTakenBack(address, context.options)) return [];
+    const message = `Project ${project} has taken over ${address}, so this one leaves it alone.`;
+    const hint = `Remove its file. To take it back, run \`hlx apply --take-over ${address}\`.`;
+    return [{ severity: "warning", code: "taken-over", address, file, message, hint }];
+  });
+}
+
 /** Warns a person who is about to make again what a rollback took back. */
 export function repeatedChanges(holds: Holds, { changes, context }: ReadyPlan): Finding[] {
   const isRepeat = ({ address, cause }: Change): boolean => {
@@ -51,7 +69,11 @@ export function holdsAfterPlan(holds: Holds, plan: ReadyPlan): Holds {
     return !isFolderSound || isRolledBack(holds, address, objects);
   };
   const undone = isFolderSound ? stillUndone(holds.undone, plan.context) : holds.undone;
+  const isStillMoved = (address: Address): boolean =>
+    !isTakenBack(address, options) && (objects.has(address) || !isFolderSound);
+  const movedTo = keeping(holds.movedTo ?? {}, isStillMoved);
   return {
+    movedTo: Object.keys(movedTo).length > 0 ? movedTo : undefined,
     rolledBack: keeping(holds.rolledBack, stays),
     undone: keeping(undone, (address) => options.unattended === true || !covered.has(address)),
   };
@@ -69,10 +91,14 @@ export async function liftHolds(session: Session, glob: string, lock: LockOption
     });
     const { rolledBack, undone } = holds ?? NO_HOLDS;
     const stays = (address: Address): boolean => !matchesGlob(glob, address);
-    const next = { rolledBack: keeping(rolledBack, stays), undone: keeping(undone, stays) };
+    const next = { ...holds, rolledBack: keeping(rolledBack, stays), undone: keeping(undone, stays) };
     if (!holds || !areSameHolds(holds, next)) await writeHolds(client, ledger, next);
     return Object.keys({ ...rolledBack, ...undone }).filter((address) => !stays(address));
   });
+}
+
+function isTakenBack(address: Address, { takeOver = [] }: PlanOptions): boolean {
+  return takeOver.some((glob) => matchesGlob(glob, address));
 }
 
 function keeping<Hold>(holds: Record<Address, Hold>, stays: (address: Address) => boolean): Record<Address, Hold> {

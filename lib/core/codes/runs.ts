@@ -47,6 +47,15 @@ export const RUN_CODES = {
       meaning: "A purge is refused, since a region or an env that may share the object cannot be read.",
     },
     "other-region-copies": { meaning: "The project also owns objects in another region.", severity: "warning" },
+    "owned-twice": { meaning: "[Two projects](teams.md) own the object, so it is not written." },
+    "owner-unseen": {
+      meaning: "The run takes over an object, with a token that cannot see every ledger.",
+      severity: "warning",
+    },
+    "taken-over": {
+      meaning: "Another project has taken over an object that still has a file here.",
+      severity: "warning",
+    },
     "project-taken": { meaning: "Another folder has this project's name." },
     locked: { meaning: "Another run holds the project's lock.", retryable: true },
     "lock-lost": { meaning: "The run lost its lock, and stopped writing.", retryable: true },

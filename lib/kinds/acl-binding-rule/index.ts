@@ -223,4 +223,9 @@ export const aclBindingRule: KindDefinition<BindingRuleSpec> = {
   rights: MANAGEMENT_ONLY,
   importer: null,
   watchedList: null,
+  inventory: async (_listed, { client }) =>
+    (await listBindingRules(client)).map(({ ID }) => ({
+      address: `acl_binding_rule/${ID}`,
+      isRecordedIn: ({ memo }) => (memo as RuleMemo | undefined)?.id === ID,
+    })),
 };

@@ -50,4 +50,12 @@ export const aclToken: KindDefinition<TokenSpec, Live, TokenMemo> = {
   rights: MANAGEMENT_ONLY,
   importer: null,
   watchedList: null,
+  inventory: async (_listed, cluster) =>
+    (await listTokens(cluster)).map(({ Name, AccessorID }) => ({
+      address: `acl_token/${Name || AccessorID}`,
+      isRecordedIn({ memo }) {
+        const { accessor, retiring = [] } = (memo ?? {}) as Partial<TokenMemo>;
+        return accessor === AccessorID || retiring.some((earlier) => earlier.accessor === AccessorID);
+      },
+    })),
 };

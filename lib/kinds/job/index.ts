@@ -1,6 +1,8 @@
 import type { Health, Live } from "../../engine/kind.ts";
 import type { Loader } from "../../folder/desired.ts";
+import { jobAddress, listJobs } from "../../nomad/api/jobs.ts";
 import { watchJobs } from "../../nomad/api/watch.ts";
+import { unlessDenied } from "../../nomad/failure.ts";
 import type { KindDefinition } from "../definition.ts";
 import { healthProbe } from "./health.ts";
 import { identifyJob, type JobSpec } from "./identify.ts";
@@ -38,4 +40,9 @@ export const job: KindDefinition<JobSpec, Live, JobMemo> = {
   rights: jobRights,
   importer: { noun: ["job"], list: async (cluster) => (await import("./import.ts")).importJobs(cluster) },
   watchedList: watchJobs,
+  // A job that a periodic or parameterized one has launched is part of that one.
+  inventory: async (_listed, cluster) =>
+    ((await unlessDenied(listJobs(cluster))) ?? []).flatMap((stub) =>
+      stub.ParentID ? [] : { address: jobAddress(stub) },
+    ),
 };

@@ -175,4 +175,5 @@ export const namespace: KindDefinition<NamespaceSpec> = {
   rights,
   importer: { noun: ["namespace"], list: async (cluster) => (await import("./import.ts")).importNamespaces(cluster) },
   watchedList: null,
+  inventory: (listed) => listed.flatMap((address) => (nameOf(address) === "default" ? [] : { address })),
 };

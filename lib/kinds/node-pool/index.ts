@@ -186,4 +186,5 @@ export const nodePool: KindDefinition<NodePoolSpec> = {
   rights,
   importer: { noun: ["node pool"], list: async (cluster) => (await import("./import.ts")).importNodePools(cluster) },
   watchedList: null,
+  inventory: (listed) => listed.flatMap((address) => (["default", "all"].includes(nameOf(address)) ? [] : { address })),
 };

@@ -1,6 +1,7 @@
 import { scopeOf } from "../../core/address.ts";
 import type { Live, Sync } from "../../engine/kind.ts";
 import type { Loader } from "../../folder/desired.ts";
+import { LEDGER_ROOT } from "../../ledger/storage.ts";
 import { listVariables } from "../../nomad/api/variables.ts";
 import { watchVariables } from "../../nomad/api/watch.ts";
 import type { KindDefinition, KindRights } from "../definition.ts";
@@ -52,4 +53,6 @@ export const variable: KindDefinition<VariableSpec, Live, VariableMemo> = {
   rights,
   importer: { noun: ["variable"], list: async (cluster) => (await import("./import.ts")).importVariables(cluster) },
   watchedList: watchVariables,
+  inventory: (listed) =>
+    listed.flatMap((address) => (scopeOf(address).name.startsWith(LEDGER_ROOT) ? [] : { address })),
 };
