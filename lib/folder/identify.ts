@@ -50,7 +50,7 @@ function unknownObject(source: Source, { namespace }: LoadContext): DesiredObjec
   return {
     address: `${UNKNOWN_KIND}/${source.file}`,
     file: source.file,
-    digest: digestOf(source.stored, namespace),
+    digest: digestOf(source.digested, namespace),
     spec: undefined,
     dependencies: [],
     encrypted: { sources: [source], guessed: true, hidesInputs: true },

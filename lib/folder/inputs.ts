@@ -304,7 +304,7 @@ function lookUp(name: string, layers: Layer[]): Lookup {
   const found: Lookup = { answers: [], unopened: [] };
   for (const layer of layers) {
     const { source, origin } = layer;
-    if (source?.encryption) found.answers.push(source.stored);
+    if (source?.encryption) found.answers.push(source.digested);
     if (source?.isCiphertext) {
       // It may not set this name, so the layers below still count towards the digest.
       found.unopened.push(source);

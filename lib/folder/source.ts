@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import type { Data } from "../core/data.ts";
 import { HlxError } from "../core/error.ts";
 import { parseJson } from "../core/parse-data.ts";
@@ -7,7 +8,7 @@ import { parseHcl } from "../hcl/parse.ts";
 import type { Tree } from "../hcl/tree.ts";
 import { treeOf } from "../hcl/tree.ts";
 import { detectEncryption, type Encryption } from "../secrets/detect.ts";
-import { decodeHcl, decodeText } from "./text.ts";
+import { decodeHcl, decodeText, withUnixLineEndings } from "./text.ts";
 import type { FileTree } from "./tree/file-tree.ts";
 import { unreadable } from "./walk.ts";
 
@@ -26,6 +27,8 @@ export class Source {
   /** Lower case, without encryption marks. */
   readonly name: string;
   readonly encryption: Encryption | undefined;
+  /** What stands for the file in an object's digest. Line endings do not count, so every checkout of it agrees. */
+  readonly digested: Uint8Array;
   #plain: Uint8Array | undefined;
   #text: string | undefined;
   #body: Body | undefined;
@@ -45,6 +48,7 @@ export class Source {
   ) {
     this.name = plainName(file).toLowerCase();
     this.encryption = detectEncryption(stored, file);
+    this.digested = isUtf8(stored) ? withUnixLineEndings(stored) : stored;
   }
 
   static read(tree: FileTree, file: string, path: string): Source {

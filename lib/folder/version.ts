@@ -7,6 +7,7 @@ import { CONFIG_FILE } from "./config.ts";
 import type { Folder } from "./folder.ts";
 import { storedName } from "./overlay.ts";
 import { IGNORE_FILE } from "./select.ts";
+import { withUnixLineEndings } from "./text.ts";
 
 interface FileRead {
   file: string;
@@ -87,10 +88,4 @@ function committedFiles(repository: Repository, commit: string): Map<string, Git
     for (const [inner, each] of committedFiles(submodule, entry.id) ?? []) files.set(inner, each);
   }
   return files;
-}
-
-/** Git converts line endings on checkout, by each machine's own settings. */
-function withUnixLineEndings(bytes: Uint8Array): Uint8Array {
-  if (!bytes.includes(0x0d)) return bytes;
-  return Buffer.from(Buffer.from(bytes).toString("latin1").replaceAll("\r\n", "\n"), "latin1");
 }

@@ -52,6 +52,8 @@ export interface ObjectState
     CommandLineInputs {
   /** Writing it starts work that is meant to happen once. */
   runsOnce?: true;
+  /** That version had failed, or its canary had been aborted. */
+  hasFailed?: true;
 }
 
 export interface Declaration {

@@ -9,9 +9,8 @@ import { heldPurges, isMassPurge } from "../engine/plan.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import { areSameHolds, type Holds, writeHolds } from "../ledger/holds.ts";
 import type { LockOptions } from "../ledger/lock.ts";
-import { holdsAfterPlan } from "../release/holds.ts";
+import { holdsAfterPlan, holdsAfterUndo } from "../release/holds.ts";
 import { openReleaseOf } from "../release/record.ts";
-import { undoneBy } from "../release/undone.ts";
 import { withLock } from "./lock.ts";
 import { massPurgeFinding, type Planned, planProject } from "./plan.ts";
 import { hasNewProvenance, recordProvenance } from "./provenance.ts";
@@ -76,8 +75,7 @@ async function carryOut(
   const outcome = await (request.atomic ? executeAtomically : execute)(plan, options);
   if (request.options.destroy && ledger.size === 0 && outcome.ok) await ledger.erase();
   else if (!lost.aborted) {
-    const undone = outcome.undoing && { ...holds.undone, ...undoneBy(plan, outcome) };
-    if (undone) await writeHolds(session.client, ledger, { ...holds, undone });
+    if (outcome.undoing) await writeHolds(session.client, ledger, holdsAfterUndo(planned.holds, plan, outcome));
     const isComplete = succeeded({ ...planned, outcome });
     await recordRun(session, { command, ledger, outcome, release: release && { ...release, isComplete } });
   }

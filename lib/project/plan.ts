@@ -7,7 +7,7 @@ import { makePlan } from "../engine/planner.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import type { Folder } from "../folder/folder.ts";
 import { KINDS } from "../kinds/index.ts";
-import { type Holds, readHolds } from "../ledger/holds.ts";
+import { type Holds, NO_HOLDS, readHolds } from "../ledger/holds.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { listJobs } from "../nomad/api/jobs.ts";
 import { listVariables } from "../nomad/api/variables.ts";
@@ -88,7 +88,10 @@ export async function planProject(session: Session, asked: PlanOptions): Promise
     folder,
   );
   const region = plan.changes.length > 0 ? await readRegion(session.client) : undefined;
-  const finished = { ...plan, findings, undoneBefore: withheldAsUndone(holds.undone, plan) };
+  // An old checkout has nothing to write after a rollback, and its files must still not pass for a revert.
+  const mayLiftHolds = holds !== NO_HOLDS && !plan.newerApply;
+  const newerApply = mayLiftHolds ? await findNewerApply(session.client, folder, ledger) : plan.newerApply;
+  const finished = { ...plan, findings, newerApply, undoneBefore: withheldAsUndone(holds.undone, plan) };
   return { plan: finished, folder, cluster, ledger, region, holds, transfers };
 }
 

@@ -71,5 +71,6 @@ export function stateOf(address: Address, entry: Entry | undefined): ObjectState
   if (!entry?.digest) return undefined;
   const { file, digest, ownDigest, keylessDigest, index, after } = entry;
   const runsOnce = kindFor(address)?.sync.versions?.runsOnce(entry) || undefined;
-  return { file, digest, ownDigest, keylessDigest, index, after, ...commandLineOf(entry), runsOnce };
+  const hasFailed = entry.health === "failed" || undefined;
+  return { file, digest, ownDigest, keylessDigest, index, after, ...commandLineOf(entry), runsOnce, hasFailed };
 }

@@ -3,6 +3,7 @@ import { type Address, matchesGlob } from "../core/address.ts";
 import { codeOf } from "../core/error.ts";
 import { type Finding, hasErrors } from "../core/finding.ts";
 import { listOf } from "../core/words.ts";
+import type { Outcome } from "../engine/events.ts";
 import type { Change, PlanOptions } from "../engine/plan.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import { areSameHolds, type Holds, NO_HOLDS, readHolds, writeHolds } from "../ledger/holds.ts";
@@ -11,7 +12,7 @@ import type { LockOptions } from "../ledger/lock.ts";
 import { withLock } from "../project/lock.ts";
 import type { Session } from "../project/session.ts";
 import { type Declared, declarationOf, hasSameFiles } from "./declaration.ts";
-import { stillUndone } from "./undone.ts";
+import { stillUndone, undoneBy } from "./undone.ts";
 
 /** Whether an object was rolled back, and its files are still the ones that it was rolled back from. */
 export function isRolledBack({ rolledBack }: Holds, address: Address, objects: Declared): boolean {
@@ -76,6 +77,14 @@ export function holdsAfterPlan(holds: Holds, plan: ReadyPlan): Holds {
     movedTo: Object.keys(movedTo).length > 0 ? movedTo : undefined,
     rolledBack: keeping(holds.rolledBack, stays),
     undone: keeping(undone, (address) => options.unattended === true || !covered.has(address)),
+  };
+}
+
+/** The holds that remain once `--atomic` has undone a plan. What was rolled back before it is rolled back again. */
+export function holdsAfterUndo(holds: Holds, plan: ReadyPlan, outcome: Outcome): Holds {
+  return {
+    rolledBack: holds.rolledBack,
+    undone: { ...holdsAfterPlan(holds, plan).undone, ...undoneBy(plan, outcome) },
   };
 }
 

@@ -63,6 +63,8 @@ export async function planRollback(session: Session, to: number | undefined, ask
   // These come after planning, since an error in the plan would hold back every purge.
   const findings = [
     ...(session.warnings ?? []),
+    ...(to === undefined ? undoesRollback(target) : []),
+    ...failedVersions(target, made),
     ...findingsAbout(target, fates, ledger),
     ...made.findings.filter(({ code }) => code !== "resource-unmatched"),
   ];
@@ -116,6 +118,27 @@ function failedDependants(fates: Map<Address, Fate>, folder: Folder, ledger: Led
   };
   const comparable = folder.objects().filter(({ spec }) => spec !== undefined);
   return comparable.map(({ address }) => address).filter(isToRevive);
+}
+
+/** Whoever rolls back one object after another, or wants to go further back, gets the opposite without `--to`. */
+function undoesRollback({ number, since }: Target): Finding[] {
+  const { release, restores } = since.at(-1) ?? {};
+  if (restores === undefined || restores === number) return [];
+  const message = `Release ${release} was a rollback, and this one undoes it.`;
+  const hint = `To take more back to release ${restores}, pass --to ${restores}.`;
+  return [{ severity: "warning", code: "rolled-back", message, hint }];
+}
+
+/** A release can end well and still hold a bad version, as when its canary is aborted afterwards. */
+function failedVersions({ objects }: Target, { changes }: ReadyPlan): Finding[] {
+  const failed = changes.filter(({ address }) => objects.get(address)?.before?.hasFailed);
+  return failed.map(({ address }) => ({
+    severity: "warning",
+    code: "failed-release",
+    address,
+    message: `${address} goes back to a version that had failed or been aborted.`,
+    hint: "`hlx history` shows the other releases, for --to.",
+  }));
 }
 
 function findingsAbout({ number, release, objects }: Target, fates: Map<Address, Fate>, ledger: Ledger): Finding[] {

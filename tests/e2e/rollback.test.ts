@@ -264,6 +264,73 @@ test.concurrent("once the bad commit is reverted, reconcile repairs the object a
   expect(await live.items("reverted")).toEqual({ a: "2" });
 });
 
+/** Two releases of a job and a variable, and a clone that was made between them. */
+async function withClone(name: string, ...gitSettings: string[]) {
+  const files = (V) => ({ "j.nomad.hcl": versioned(name, V), "v.nv.hcl": variable(name, { V }) });
+  const app = project(cluster, { ...files("1"), "hlx.hcl": `name = "${name}"\n` });
+  await release(app);
+  const clone = project(cluster);
+  await git(clone.dir, "clone", "--quiet", ...gitSettings, app.dir, ".");
+  edit(app, files("2"));
+  await commitAll(app.dir);
+  return { app, clone, state: async () => [await live.env(name), await live.items(name)] };
+}
+
+test.concurrent("cron in a checkout that is behind does not take the old files for a revert", async () => {
+  const { app, clone, state } = await withClone("behind");
+  await app.apply();
+  await app.must(ROLLBACK);
+  await clone.must(["reconcile"]);
+  await git(clone.dir, "pull", "--quiet");
+  await clone.must(["reconcile"]);
+  expect(await state()).toEqual([{ V: "1" }, { V: "1" }]);
+});
+
+test.concurrent("what a checkout with CRLF has applied is found in git, and held in any checkout", async () => {
+  const { app, clone, state } = await withClone("crlf", "--config", "core.autocrlf=true");
+  await git(clone.dir, "pull", "--quiet");
+  await clone.apply();
+  await clone.must(ROLLBACK);
+  await app.must(["reconcile"]);
+  expect(await state()).toEqual([{ V: "1" }, { V: "1" }]);
+
+  await release(app, { "v.nv.hcl": variable("crlf", { V: "3" }) }, "--target", "variable/*");
+  await git(clone.dir, "pull", "--quiet");
+  await clone.must([...ROLLBACK, "--to", "2"]);
+  expect(await state()).toEqual([{ V: "2" }, { V: "2" }]);
+});
+
+test.concurrent("a rollback warns when it undoes another, and only then", async () => {
+  const { app } = await withClone("again");
+  await app.apply();
+  const first = await project(cluster).must([...ROLLBACK, "--project", "again", "--target", "job/*"]);
+  expect(first.output).not.toMatch(/undoes it|Update/);
+  expect((await app.run(["rollback", "--target", "variable/*"])).output).toMatch(/undoes it[\s\S]*--to 1/);
+  expect((await app.must([...ROLLBACK, "--to", "1"])).output).not.toContain("undoes it");
+});
+
+test.concurrent("a rollback warns before it returns to a version whose canary was aborted", async () => {
+  const web = (V) => ({ "j.nomad.hcl": service("aborted", { env: { V }, update: { canary: 1 } }) });
+  const app = project(cluster, web("1"));
+  await release(app);
+  await release(app, web("2"));
+  await app.must(["abort", "job/default/aborted", "--yes"]);
+  await release(app, web("3"), "--detach");
+  expect((await app.run(["rollback"])).output).toContain("had failed or been aborted");
+  expect((await app.run(["rollback", "--to", "1"])).output).not.toContain("had failed or been aborted");
+});
+
+test.concurrent("an atomic apply that is undone leaves a rollback standing", async () => {
+  const { app, state } = await withClone("stands");
+  await app.apply();
+  await app.must(ROLLBACK);
+  app.write("bad.nomad.hcl", batch("stands-bad", { script: "exit 1" }));
+  expect((await app.run(["apply", "--yes", "--atomic"])).output).toContain("Undone");
+  app.remove("bad.nomad.hcl");
+  await app.must(["reconcile"]);
+  expect(await state()).toEqual([{ V: "1" }, { V: "1" }]);
+});
+
 test.concurrent("the read-only token rolls nothing back", async () => {
   const app = project(cluster, { "j.nomad.hcl": versioned("weak", "1") });
   await release(app);

@@ -15,7 +15,7 @@ export const RUN_CODES = {
     unrestorable: { meaning: "A rollback cannot find the object as it was, so it needs `--keep-going`." },
     "not-undone": { meaning: "`--atomic` could not take back a write." },
     "not-rolled-back": { meaning: "A rollback leaves an object as it is, on purpose.", severity: "warning" },
-    "failed-release": { meaning: "A rollback returns to a release that did not succeed.", severity: "warning" },
+    "failed-release": { meaning: "A rollback returns to a release, or a version, that failed.", severity: "warning" },
     "rolled-back": { meaning: "The plan makes changes again that a rollback took back.", severity: "warning" },
     "not-replaceable": { meaning: "`--replace` names an object that may not be purged." },
     conflict: {

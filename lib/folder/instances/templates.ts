@@ -72,7 +72,7 @@ export class Templates {
     const engine = named ?? (source.name.endsWith(".tftpl") ? "terraform" : "nomad");
     const origin = originOf(source);
     refuseEmpty(origin);
-    const template = { engine, source, files: [source], digest: digestOf(engine, source.stored) };
+    const template = { engine, source, files: [source], digest: digestOf(engine, source.digested) };
     if (engine === "nomad") return template;
     if (engine === "pack") throw new HlxError("invalid", "The source of a pack is its folder, and cannot be a glob.");
     const parsed = engine === "levant" ? new LevantTemplate(origin) : new TerraformTemplate(origin);
@@ -106,7 +106,7 @@ export class Templates {
         return paths.isFolder(boundary.check(path, folder)) ? paths.filesIn(path, { matches, ending: JOB_ENDING }) : [];
       },
     });
-    const digest = digestOf(...[...files].flatMap(([file, { stored }]) => [file, stored]));
+    const digest = digestOf(...[...files].flatMap(([file, { digested }]) => [file, digested]));
     const jobs = jobsOf(pack);
     if (jobs.length === 0) {
       throw new HlxError("file-missing", `The pack ${dir} has no templates/NAME${JOB_ENDING}.`, {

@@ -35,7 +35,7 @@ function identifyBare(source: Source): DesiredObject<PolicySpec>[] | undefined {
   checkRules(source.text());
   const spec = { Name, Description: "", Rules: source.text(), bare: true };
   return [
-    { address: `acl_policy/${Name}`, file: source.file, digest: digestOf(source.stored), spec, dependencies: [] },
+    { address: `acl_policy/${Name}`, file: source.file, digest: digestOf(source.digested), spec, dependencies: [] },
   ];
 }
 

@@ -50,7 +50,7 @@ export function identifyJob(source: Source, context: LoadContext): DesiredObject
       provenance: new Secret(provenanceOf({ source }, context)),
       encrypted: source.encryption !== undefined,
     };
-    return [{ ...placed(source, outline, 1), digest: digestOf(source.stored), spec }];
+    return [{ ...placed(source, outline, 1), digest: digestOf(source.digested), spec }];
   }
   // Agent configuration goes by such names too, and is in HCL1, which need not parse as a job's HCL2.
   const byName = /\.nomad(\.hcl)?$/.test(name) && !source.mentions(AGENT_CONFIG);
@@ -69,7 +69,7 @@ function readJobFile(source: Source, context: LoadContext): DesiredObject<JobSpe
   if (!findJobBlock(hcl.body)) return undefined;
   const inputs = context.inputs.for(source, context.pins);
   const includes = context.includes(source);
-  return readHclJob({ source, hcl, inputs, includes, digested: [source.stored] }, context);
+  return readHclJob({ source, hcl, inputs, includes, digested: [source.digested] }, context);
 }
 
 function templateToolOf(line: string): string | undefined {

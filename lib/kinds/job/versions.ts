@@ -16,6 +16,8 @@ export const jobVersions: Versions<JobSpec, JobMemo> = {
     const stored = (await readVersions(client, scopeOf(address))).find((each) => each.JobModifyIndex === index);
     if (!stored) return undefined;
     const job = withoutBookkeeping(stored);
+    // Nomad stores an empty update block for a job that has none, which a plan would show as added to each group.
+    if (!job.TaskGroups?.some(({ Update }) => Update) && job.Type?.endsWith("batch")) job.Update = null;
     const outline = outlineOfApiJob(job);
     const spec: JobSpec = {
       outline,

@@ -118,7 +118,7 @@ const loader: Loader<NamespaceSpec> = {
         address: `namespace/${spec.Name}`,
         file: source.file,
         line,
-        digest: digestOf(source.stored),
+        digest: digestOf(source.digested),
         spec,
         dependencies: [],
         findings,

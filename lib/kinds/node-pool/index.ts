@@ -69,7 +69,7 @@ function identifyApiJson(source: Source): DesiredObject<NodePoolSpec>[] | undefi
       address: `node_pool/${name}`,
       file: source.file,
       line: 1,
-      digest: digestOf(source.stored),
+      digest: digestOf(source.digested),
       spec,
       dependencies: [],
     },
@@ -127,7 +127,7 @@ const loader: Loader<NodePoolSpec> = {
     // ACL rules have blocks of this name too.
     if (blocks.length === 0 || blocks.some((block) => block.has("policy") || block.has("capabilities")))
       return undefined;
-    const digest = digestOf(source.stored);
+    const digest = digestOf(source.digested);
     const objects = blocks.map((block) => {
       const spec = decode(block, block.label);
       return {

@@ -101,5 +101,5 @@ export function finishSpec(
       ...place,
     }),
   );
-  return { file: source.file, line: fields.lineOf("type"), digest: digestOf(source.stored), findings };
+  return { file: source.file, line: fields.lineOf("type"), digest: digestOf(source.digested), findings };
 }

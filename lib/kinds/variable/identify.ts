@@ -46,7 +46,9 @@ export function identifyVariable(source: Source, context: LoadContext): DesiredO
     file,
     line,
     // The file's place and the default namespace can decide the address, which a run without the key cannot see.
-    digest: source.encryption ? digestOf(source.stored, pathByPlace(file), context.namespace) : digestOf(source.stored),
+    digest: source.encryption
+      ? digestOf(source.digested, pathByPlace(file), context.namespace)
+      : digestOf(source.digested),
     dependencies: [inNamespace(namespace)],
   };
   if (source.isCiphertext || !read) {

@@ -58,7 +58,7 @@ export class Rendering {
     const file = inputs.files.get(name);
     const varFile = isFromVarFile ? file : undefined;
     // A tool reads its own variable file by its own rules, so two spellings of one value may render differently.
-    if (varFile && !this.answers.includes(varFile.stored)) this.answers.push(varFile.stored);
+    if (varFile && !this.answers.includes(varFile.digested)) this.answers.push(varFile.digested);
     const isMarked = this.#isMarkedInput(name);
     const isInSecretFile = file !== undefined && (this.#isMarkedFile(file.file, file.marks) || file.isSecret);
     const isEncrypted = unopened.some((source) => maySet(source, name));
