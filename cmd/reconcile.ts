@@ -135,6 +135,7 @@ async function reconcileIn(session: Session, reconciling: Reconciling): Promise<
   await keepReconciling(session, {
     intervalMs: Math.max(flags.interval, 1000),
     metricsFile: flags.metricsFile,
+    atomic: flags.atomic,
     signal: AbortSignal.any([signal, outdated.signal]),
     pass,
     dir: flags.git ? undefined : session.config.dir,

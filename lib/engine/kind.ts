@@ -57,6 +57,8 @@ export interface Versions<Spec = unknown, Memo = unknown> {
   numberOf(entry: Entry<Memo>): number | undefined;
   /** Whether writing the object starts work that is meant to happen once. */
   runsOnce(entry: Entry<Memo>): boolean;
+  /** Whether the same files give other values each time that they are read, such as random ones. */
+  isVolatile(desired: DesiredObject<Spec>): boolean;
   /** The version that an entry describes, for as long as Nomad keeps it. */
   recall(address: Address, entry: Omit<Entry, "memo">, cluster: Cluster): Promise<DesiredObject<Spec> | undefined>;
 }

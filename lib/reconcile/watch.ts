@@ -13,6 +13,7 @@ export interface WatchOptions {
   /** Undefined when the folder comes from git. */
   dir: string | undefined;
   metricsFile?: string;
+  atomic?: boolean;
   /** Runs and reports one pass. `cutShort` aborts when it should make way for the next. */
   pass(cutShort: AbortSignal, onPlanned: (planned: Planned) => void): Promise<Pass>;
 }
@@ -32,19 +33,22 @@ export async function keepReconciling({ client, ledgerId }: Session, options: Wa
   let latest: Planned | undefined;
   /** The objects that the pass under way writes. Undefined between passes. */
   let underWay: Set<Address> | undefined;
+  /** The pass under way deploys with `--atomic`. Only it knows what to undo, so only a suspension may stop it. */
+  let mustFinish = false;
 
   const interruptPass = (): void => cutShort.abort(new HlxError("interrupted", "A newer change came in."));
   await watchCluster(client, signal, (addresses) => {
     const own = addresses?.filter((address) => address === suspensions || !latest || latest.ledger.get(address));
     if (own?.length === 0) return;
     wake.abort();
+    if (mustFinish && !own?.includes(suspensions)) return;
     // A wait for one job's health can take minutes. The next pass takes it up again, after the new drift.
     if (own?.some((address) => underWay && !underWay.has(address))) interruptPass();
   });
   if (options.dir) {
     watchFolder(options.dir, options.metricsFile, signal, () => {
       wake.abort();
-      if (underWay) interruptPass();
+      if (underWay && !mustFinish) interruptPass();
     });
   }
 
@@ -57,8 +61,10 @@ export async function keepReconciling({ client, ledgerId }: Session, options: Wa
       // A retry writes its job too, and the pass must not take that for drift.
       const writes = planned.plan.steps.filter((step) => step.type !== "health" || step.retry);
       underWay = new Set(writes.map(({ address }) => address));
+      mustFinish = options.atomic === true && planned.plan.changes.some(({ cause }) => cause === "file");
     });
     underWay = undefined;
+    mustFinish = false;
     const now = Date.now();
     repairTimes = repairTimes.filter((at) => now - at < 60_000);
     if (pass.results.some(({ cause, type }) => cause === "drift" && type === "done")) repairTimes.push(now);

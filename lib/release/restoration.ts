@@ -1,5 +1,6 @@
 import { type Address, matchesGlob } from "../core/address.ts";
 import { mapLimited } from "../core/concurrency.ts";
+import { listOf } from "../core/words.ts";
 import { NO_FILE } from "../engine/graph.ts";
 import { commandLineOf } from "../folder/command-line.ts";
 import type { DesiredObject } from "../folder/desired.ts";
@@ -57,6 +58,7 @@ export async function findRestoration(input: RestorationInput): Promise<Restorat
   await mapLimited([...target.objects], MAX_CONNECTIONS, async ([address, released]) => {
     fates.set(address, await fateOf(address, released, sources, input));
   });
+  for (const [address, fate] of prematureRedeploys(fates, input)) fates.set(address, fate);
 
   const objects: FoundObject[] = [];
   for (const address of new Set([...ledger.addresses(), ...fates.keys()])) {
@@ -69,6 +71,21 @@ export async function findRestoration(input: RestorationInput): Promise<Restorat
     }
   }
   return { fates, objects: withDeliveries(objects) };
+}
+
+/**
+ * A job that differs only in what its `redeploy_on` names must wait for what it reads. Redeployed now, it would take the
+ * bad value again, and nothing would be left to redeploy it once a later run has restored the good one.
+ */
+function prematureRedeploys(fates: Map<Address, Fate>, { ledger, target }: RestorationInput): [Address, Fate][] {
+  return [...fates].flatMap(([address, { type }]): [Address, Fate][] => {
+    const before = target.objects.get(address)?.before;
+    const entry = ledger.get(address);
+    if (type !== "restore" || !before?.ownDigest || before.ownDigest !== entry?.ownDigest) return [];
+    const missing = before.after?.filter((needed) => fates.get(needed)?.type === "unrestorable") ?? [];
+    if (before.digest === entry.digest || missing.length === 0) return [];
+    return [[address, { type: "unrestorable", why: `It is to be redeployed with ${listOf(missing)}.` }]];
+  });
 }
 
 /** What the ledger said of each object at the target. */
@@ -102,10 +119,12 @@ async function fateOf(
   if (before.runsOnce && !isTargeted) return { type: "not-rerun" };
 
   const found = await sources.find(address, before);
-  if (found) return { type: "restore", found };
   const versions = kindFor(address)?.sync.versions;
+  // Only Nomad has the values that a random or time function gave at the target.
+  if (found && !versions?.isVolatile(found.object)) return { type: "restore", found };
   const recalled = entry && (await versions?.recall(address, before, cluster));
   if (recalled) return { type: "restore", found: { object: recalled } };
+  if (found) return { type: "restore", found };
   if (entry && (await isStill(address, before, entry, input))) return { type: "unchanged" };
 
   const why = await sources.whyNotFound(address, before);

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from "bun:test";
 import { deliver, itemsAt, secretsOf, token } from "../support/acl.ts";
-import { useCluster } from "../support/cluster.ts";
+import { until, useCluster } from "../support/cluster.ts";
 import { keyHolder } from "../support/encrypt.ts";
 import { ALL_OBJECTS, addStandingMethods, estate, SUBMIT } from "../support/estate.ts";
 import { through } from "../support/fault-points.ts";
@@ -107,6 +107,24 @@ test.concurrent("a change to every kind of object is undone", async () => {
   app.revise(1);
   edit(app, { "hlx.hcl": null, "last.nv.hcl": null });
   await app.expectSettled(ALL_OBJECTS);
+});
+
+test.concurrent("under --watch, drift elsewhere does not cost a deploy its undo", async () => {
+  const app = project(cluster, { "v.nv.hcl": variable("watched", { a: "1" }) });
+  await app.apply();
+  const doomed = `${app.dir}/.doomed`;
+  app.write("j.nomad.hcl", batch("watched", { script: `until [ -e ${doomed} ]; do sleep 0.2; done; exit 1` }));
+  const watcher = app.spawn(["reconcile", "--watch", "--atomic", "--interval", "1h"]);
+  await until(() => live.job("watched"), "the job to be submitted", 30_000);
+  await cluster.api("DELETE", "/v1/var/watched");
+  // Time for the watcher to hear of the drift.
+  await Bun.sleep(2000);
+  app.write(".doomed", "");
+  await watcher.waitFor(/failed job\/default\/watched/);
+  await until(async () => !(await live.job("watched")), "the job to be undone", 30_000);
+  await until(() => live.items("watched"), "the drift to be repaired", 30_000);
+  watcher.kill("SIGTERM");
+  await watcher.done;
 });
 
 test.concurrent("a first apply that fails leaves nothing", async () => {

@@ -331,6 +331,36 @@ test.concurrent("an atomic apply that is undone leaves a rollback standing", asy
   expect(await state()).toEqual([{ V: "1" }, { V: "1" }]);
 });
 
+test.concurrent("a job gets back the random values that it had, and keeps them afterwards", async () => {
+  const template = (V) => ({ "j.nomad.tftpl": periodic("drawn", { env: { V, R: `\${uuid()}` } }) });
+  const app = project(cluster, { ...template("1"), "hlx.hcl": 'instance "j" {\n  source = "j.nomad.tftpl"\n}\n' });
+  await release(app);
+  const first = await live.env("drawn");
+  await release(app, template("2"));
+  await app.must(ROLLBACK);
+  expect(await live.env("drawn")).toEqual(first);
+  await git(app.dir, "revert", "--no-edit", "HEAD");
+  await cluster.api("DELETE", "/v1/job/drawn");
+  await app.must(["reconcile"]);
+  expect([(await live.job("drawn")).Stop, await live.env("drawn")]).toEqual([false, first]);
+});
+
+test.concurrent("a job that is redeployed for a secret waits until that secret can be restored", async () => {
+  const template = '{{ with nomadVar "nomad/jobs/waits" }}{{ .a }}{{ end }}';
+  const app = project(cluster, {
+    "j.nomad.hcl": periodic("waits", { template }),
+    "hlx.hcl": 'resource "job/default/waits" {\n  redeploy_on = ["variable/*"]\n}\n',
+  });
+  for (const a of ["good", "bad"]) {
+    app.write("variables/nomad/jobs/waits.sops.yaml", await me.sops("a.yaml", `a: ${a}\n`));
+    await commitAll(app.dir);
+    await app.must(["apply", "--yes"], { env: me.env });
+  }
+  expect((await app.run([...ROLLBACK, "--keep-going"])).output).toContain("It is to be redeployed with");
+  const { stderr } = await app.must(ROLLBACK, { env: me.env });
+  expect(stderr).toMatch(/jobs\/waits updated[\s\S]*job\/default\/waits updated/);
+});
+
 test.concurrent("the read-only token rolls nothing back", async () => {
   const app = project(cluster, { "j.nomad.hcl": versioned("weak", "1") });
   await release(app);

@@ -11,6 +11,7 @@ import { BOOKKEEPING } from "./shape.ts";
 export const jobVersions: Versions<JobSpec, JobMemo> = {
   numberOf: ({ memo }) => memo?.version,
   runsOnce: ({ memo }) => memo?.once !== undefined,
+  isVolatile: ({ spec }) => spec.volatile === true,
 
   async recall(address, { file, digest, ownDigest, keylessDigest, index }, { client }) {
     const stored = (await readVersions(client, scopeOf(address))).find((each) => each.JobModifyIndex === index);
