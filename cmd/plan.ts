@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
+import type { Address } from "../lib/core/address.ts";
 import { hasErrors } from "../lib/core/finding.ts";
-import { needsAttention, type Plan } from "../lib/engine/plan.ts";
+import { needsAttention, type Plan, removedBy } from "../lib/engine/plan.ts";
 import { planProject } from "../lib/project/plan.ts";
 import { planJson } from "../lib/render/json.ts";
 import { planMarkdown } from "../lib/render/markdown.ts";
@@ -16,6 +17,9 @@ interface Flags extends shared.SharedFlags {
   out?: string;
   github?: boolean;
 }
+
+/** For each env of a rollout that has been planned, the objects that it gives up. */
+type Dropped = Map<string, ReadonlySet<Address>>;
 
 export function define(program: Command): void {
   const plan = shared
@@ -34,18 +38,28 @@ export function define(program: Command): void {
 
 async function run(dir: string | undefined, flags: Flags): Promise<void> {
   refuseInRollout(flags, "--out", flags.out);
-  process.exitCode = await forEachEnv(dir, flags, (forEnv) => planAndReport(dir, forEnv));
+  const github = flags.github ? await import("../lib/github/workflow.ts") : undefined;
+  const top = resolve(dir ?? ".");
+  const dropped: Dropped = new Map();
+  process.exitCode = await forEachEnv(dir, flags, (forEnv) => planAndReport(dir, forEnv, dropped), {
+    async onStop(stoppedAt, notRun) {
+      if (github) stdout.commands(await github.reportNotPlanned(notRun, stoppedAt, top, process.env));
+    },
+  });
+  const hasFoundEnvs = flags.env === "*" && !dropped.has("*");
+  if (hasFoundEnvs) await github?.withdrawFailureOfAllEnvs(top, process.env);
 }
 
-async function planAndReport(dir: string | undefined, flags: Flags): Promise<EnvEnding> {
+async function planAndReport(dir: string | undefined, flags: Flags, dropped: Dropped): Promise<EnvEnding> {
   const github = flags.github ? await import("../lib/github/workflow.ts") : undefined;
   const [off, on] = github?.commandFence() ?? [];
   if (off) stdout.commands([off]);
   // A run that fails outright still gives its report, with the failure as findings.
-  const plan = await makeAndShow(dir, flags).catch((error: unknown) => {
+  const plan = await makeAndShow(dir, flags, dropped).catch((error: unknown) => {
     report(error);
     return failedPlan(dir, flags, error);
   });
+  if (flags.isInRollout && flags.env) dropped.set(flags.env, new Set(removedBy(plan)));
   if (flags.format === "json") stdout.lines(jsonLines(planJson(plan), flags));
   if (flags.format === "markdown") stdout.lines([planMarkdown(plan)]);
   if (github && on) stdout.commands([on, ...(await github.reportToGitHub(plan, resolve(dir ?? "."), process.env))]);
@@ -53,8 +67,8 @@ async function planAndReport(dir: string | undefined, flags: Flags): Promise<Env
   return { exitCode: flags.detailedExitcode && needsAttention(plan) ? EXIT.pending : EXIT.done };
 }
 
-async function makeAndShow(dir: string | undefined, flags: Flags): Promise<Plan> {
-  const options = shared.planOptions(flags);
+async function makeAndShow(dir: string | undefined, flags: Flags, dropped: Dropped): Promise<Plan> {
+  const options = { ...shared.planOptions(flags), droppedEarlier: dropped };
   const planned = await shared.inSession(dir, flags, (session) => planProject(session, options));
   if (flags.format === "text") showPlan(planned, flags);
   else showSkipped(planned.folder, flags);

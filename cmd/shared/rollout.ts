@@ -10,6 +10,12 @@ export interface EnvEnding {
   unproven?: string;
 }
 
+interface RolloutOptions {
+  quiet?: boolean;
+  /** Told of the envs that are not run, and of the one that they were to follow or that does not load. */
+  onStop?(stoppedAt: string, notRun: string[]): Promise<void>;
+}
+
 export function isRollout({ env }: SharedFlags): boolean {
   return env === "*" || env?.includes(",") === true;
 }
@@ -25,10 +31,10 @@ export async function forEachEnv<Flags extends SharedFlags>(
   dir: string | undefined,
   flags: Flags,
   work: (flags: Flags) => Promise<EnvEnding>,
-  { quiet = false } = {},
+  { quiet = false, onStop }: RolloutOptions = {},
 ): Promise<number> {
   if (!isRollout(flags)) return (await work(flags)).exitCode;
-  const envs = envsToRun(dir ?? ".", flags);
+  const { envs, leftOut } = envsToRun(dir ?? ".", flags);
   let exitCode: number = EXIT.done;
   for (const [at, env] of envs.entries()) {
     if (!quiet) stderr.lines([...(at > 0 ? [""] : []), stderr.style.bold(`== env ${env}`)]);
@@ -36,11 +42,12 @@ export async function forEachEnv<Flags extends SharedFlags>(
       (error: unknown): EnvEnding => ({ exitCode: report(error) }),
     );
     const hasFailed = ending.exitCode !== EXIT.done && ending.exitCode !== EXIT.pending;
-    const rest = envs.slice(at + 1);
+    const rest = [...envs.slice(at + 1), ...leftOut];
     if (rest.length > 0 && (hasFailed || ending.unproven)) {
       stderr.say(
         `Stopped at env ${env}, which ${hasFailed ? "failed" : ending.unproven}. Not run: ${listOf(rest, 20)}.`,
       );
+      await onStop?.(env, rest);
       return hasFailed ? ending.exitCode : EXIT.failed;
     }
     if (ending.exitCode !== EXIT.done) exitCode = ending.exitCode;
@@ -49,10 +56,10 @@ export async function forEachEnv<Flags extends SharedFlags>(
 }
 
 /**
- * Every env's settings are checked before the first is run. Where they do not load, that env alone is returned, so
+ * Every env's settings are checked before the first is run. Where they do not load, that env alone is to run, so
  * that the command fails on it and reports the error in its own format.
  */
-function envsToRun(dir: string, flags: SharedFlags): string[] {
+function envsToRun(dir: string, flags: SharedFlags): { envs: string[]; leftOut: string[] } {
   const configOf = (env: string | undefined): Config | undefined => {
     try {
       return readConfig(dir, { ...flags, env });
@@ -69,7 +76,8 @@ function envsToRun(dir: string, flags: SharedFlags): string[] {
     });
   }
   const broken = envs.find((env) => !configOf(env));
-  return broken === undefined ? envs : [broken];
+  if (broken === undefined) return { envs, leftOut: [] };
+  return { envs: [broken], leftOut: envs.filter((env) => env !== broken) };
 }
 
 /** In a rollout each env's JSON takes one line, so that a script can tell them apart. */

@@ -1,10 +1,12 @@
-import type { Address } from "../core/address.ts";
+import { type Address, kindOf } from "../core/address.ts";
+import { isRecord } from "../core/data.ts";
 import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
 import { listOf } from "../core/words.ts";
 import { filesDigestOf } from "../folder/command-line.ts";
 import type { DesiredObject } from "../folder/desired.ts";
 import { type Holder, ownedElsewhere } from "../ledger/other-projects.ts";
+import { Secret } from "../secrets/secret.ts";
 import { describeHolder, holdersOf, isSibling, ledgerIdIn, seesAllLedgers } from "./holders.ts";
 import { takenFrom } from "./plan-builder.ts";
 import type { Planning } from "./planning.ts";
@@ -71,43 +73,56 @@ async function checkSharing(
   step: Step,
   desired: DesiredObject,
   siblings: Holder[],
-  { builder, context }: Planning,
+  planning: Planning,
   declaredIn: DeclaredIn | undefined,
 ): Promise<void> {
+  const { builder, context } = planning;
   const { address } = desired;
   const isRepair = changeOf(step)?.cause === "drift" && changeOf(step)?.action === "update";
-  for (const { id, entry } of siblings) {
-    const env = id.env as string;
+  for (const sibling of siblings) {
+    const env = sibling.id.env as string;
     const theirs = await declaredIn?.(env, address);
     if (theirs && !isDeclaredAlike(desired, theirs)) {
       builder.fail(declaredDifferently(desired, env), desired);
       return;
     }
     // What looks like drift may be an edit that the other env's checkout has and this one lacks.
-    if (theirs && isRepair && context.options.unattended && entry.digest !== desired.digest) {
+    const hasAppliedThis = [desired.digest, theirs?.digest].includes(sibling.entry.digest);
+    const mayBeTheirEdit = !hasAppliedThis && (theirs !== undefined || mayHaveWritten(sibling, address, planning));
+    if (mayBeTheirEdit && isRepair && context.options.unattended) {
       const message = `It is shared with env ${env}, which has applied another version of it, so it is left as it is.`;
-      builder.leaveAlone(address, { message, hint: "Bring both envs to the same files." });
+      const hint = `Bring both envs to the same files.${theirs ? "" : ` If env ${env} is no longer in use, destroy it.`}`;
+      builder.leaveAlone(address, { message, hint });
       return;
     }
   }
+}
+
+/** Whether the live object may be what that ledger's env last wrote. Another region's indexes say nothing here. */
+function mayHaveWritten({ entry, region }: Holder, address: Address, { listings }: Planning): boolean {
+  if (region !== undefined || entry.index === 0) return true;
+  const listing = listings.get(kindOf(address));
+  return !(listing instanceof Map) || listing.get(address)?.index === entry.index;
 }
 
 function isDeclaredAlike(ours: DesiredObject, theirs: DesiredObject): boolean {
   // Each env has tokens of its own, so a variable that receives one differs between them.
   if (ours.received || theirs.received) return false;
   if (filesDigestOf(ours) === filesDigestOf(theirs)) return true;
-  return isPlainData(ours.spec) && Bun.deepEquals(ours.spec, theirs.spec);
+  return ours.spec !== undefined && isSameData(ours.spec, theirs.spec);
 }
 
-/** A comparison cannot see into a `Secret`, and would find any two of them equal. */
-function isPlainData(value: unknown): boolean {
-  if (value === undefined) return false;
-  const isPlain = (each: unknown): boolean => {
-    if (typeof each !== "object" || each === null) return typeof each !== "function";
-    const isLiteral = Array.isArray(each) || Object.getPrototypeOf(each) === Object.prototype;
-    return isLiteral && Object.values(each).every(isPlain);
-  };
-  return isPlain(value);
+/** It looks into each `Secret`. Whatever else it cannot look into, such as a function, counts as different. */
+function isSameData(a: unknown, b: unknown): boolean {
+  if (a instanceof Secret && b instanceof Secret) return isSameData(a.reveal(), b.reveal());
+  if (Array.isArray(a) && Array.isArray(b))
+    return a.length === b.length && a.every((each, at) => isSameData(each, b[at]));
+  if (!isLiteral(a) || !isLiteral(b)) return a === b;
+  return Object.keys({ ...a, ...b }).every((key) => isSameData(a[key], b[key]));
+}
+
+function isLiteral(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
 }
 
 function declaredDifferently({ address }: DesiredObject, env: string): HlxError {

@@ -103,6 +103,8 @@ export interface PlanOptions {
   takeOver?: string[];
   /** What those match, with the name of the project that has each. The ledger has their entries already. */
   takenOver?: ReadonlyMap<Address, string>;
+  /** When several envs are only planned: by env, what those before this one will have given up by its turn. */
+  droppedEarlier?: ReadonlyMap<string, ReadonlySet<Address>>;
   /** Nobody is there to decide, so nothing is tried twice and nothing newer is undone. */
   unattended?: boolean;
   /** The run will not wait for health. */

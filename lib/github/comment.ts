@@ -17,8 +17,13 @@ function pullRequestOf({ GITHUB_EVENT_PATH: path }: Environment): number | undef
   return event.pull_request?.number;
 }
 
-/** Posts `text` on the pull request, or rewrites the comment that an earlier run with the same `key` posted. */
-export async function upsertComment(env: Environment, key: string, text: string): Promise<void> {
+/** Rewrites the comment that an earlier run with the same `key` posted, or else posts `text` on the pull request. */
+export async function upsertComment(
+  env: Environment,
+  key: string,
+  text: string,
+  { onlyRewrite = false } = {},
+): Promise<void> {
   const number = pullRequestOf(env);
   if (number === undefined || !env.GITHUB_TOKEN || !env.GITHUB_API_URL) return;
   const call = async <T>(method: string, path: string, body?: object): Promise<T> => {
@@ -58,6 +63,6 @@ export async function upsertComment(env: Environment, key: string, text: string)
     const comments = await call<Comment[]>("GET", `${issues}/${number}/comments?per_page=${PAGE}&page=${page}`);
     const own = comments.find(isOwn);
     if (own) return call("PATCH", `${issues}/comments/${own.id}`, body);
-    if (comments.length < PAGE) return call("POST", `${issues}/${number}/comments`, body);
+    if (comments.length < PAGE) return onlyRewrite ? undefined : call("POST", `${issues}/${number}/comments`, body);
   }
 }

@@ -5,6 +5,7 @@ import type { Environment } from "../core/environment.ts";
 import { type Finding, findingOf } from "../core/finding.ts";
 import { printable } from "../core/printable.ts";
 import { planMarkdown } from "../render/markdown.ts";
+import { code } from "../render/markdown-text.ts";
 import { upsertComment } from "./comment.ts";
 
 function escapeMessage(text: string): string {
@@ -42,15 +43,48 @@ export async function reportToGitHub(
   dir: string,
   env: Environment,
 ): Promise<string[]> {
-  const workspace = realpathSync(env.GITHUB_WORKSPACE ?? ".");
-  const inWorkspace = (file: string): string => relative(workspace, resolve(dir, file)).replaceAll(sep, "/");
   const text = planMarkdown(plan);
   if (env.GITHUB_STEP_SUMMARY) appendFileSync(env.GITHUB_STEP_SUMMARY, text);
   changesReported += plan.changes.length;
   if (env.GITHUB_OUTPUT) appendFileSync(env.GITHUB_OUTPUT, `changes=${changesReported}\n`);
-  const trouble = await upsertComment(env, digestOf(inWorkspace("."), plan.env ?? ""), text).then(
-    () => [],
-    (error: unknown): Finding[] => [{ ...findingOf(error), severity: "warning" }],
-  );
-  return [...plan.findings, ...trouble].map((finding) => annotation(finding, inWorkspace));
+  const trouble = await upsertComment(env, keyOf(dir, plan.env, env), text).then(() => [], asWarnings);
+  return annotations([...plan.findings, ...trouble], dir, env);
+}
+
+/** An env that a rollout does not reach must not keep the comment of an earlier commit. Returns annotations. */
+export async function reportNotPlanned(
+  names: string[],
+  stoppedAt: string,
+  dir: string,
+  env: Environment,
+): Promise<string[]> {
+  const trouble: Finding[] = [];
+  for (const name of names) {
+    const text = `### hlx plan for env ${code(name)}\n\n**Not planned**, because env ${code(stoppedAt)} failed.\n`;
+    trouble.push(...(await upsertComment(env, keyOf(dir, name, env), text).then(() => [], asWarnings)));
+  }
+  return annotations(trouble, dir, env);
+}
+
+/** While hlx.hcl does not load, `--env '*'` reports that in a comment of its own, which no env's plan replaces. */
+export async function withdrawFailureOfAllEnvs(dir: string, env: Environment): Promise<void> {
+  const text = "### hlx plan\n\nhlx.hcl loads again. Each env has its own comment.\n";
+  // Any trouble with GitHub has been reported with the comments of the envs.
+  await upsertComment(env, keyOf(dir, "*", env), text, { onlyRewrite: true }).catch(() => undefined);
+}
+
+function keyOf(dir: string, name: string | undefined, env: Environment): string {
+  return digestOf(pathInWorkspace(dir, env), name ?? "");
+}
+
+function pathInWorkspace(path: string, env: Environment): string {
+  return relative(realpathSync(env.GITHUB_WORKSPACE ?? "."), path).replaceAll(sep, "/");
+}
+
+function annotations(findings: Finding[], dir: string, env: Environment): string[] {
+  return findings.map((finding) => annotation(finding, (file) => pathInWorkspace(resolve(dir, file), env)));
+}
+
+function asWarnings(error: unknown): Finding[] {
+  return [{ ...findingOf(error), severity: "warning" }];
 }

@@ -155,3 +155,24 @@ test("actionlint accepts the action as the docs use it, and the project's workfl
   expect((await lint(workflow.replace("nomad-addr:", "nomad-adr:"))).output).toContain("nomad-addr");
   expect(await run([await tool("actionlint")], { cwd: ROOT })).toMatchObject({ code: 0, output: "" });
 });
+
+test("an env that a rollout does not reach keeps no comment from an earlier commit", async () => {
+  refuseWrites = false;
+  const settings = 'name = "pr-envs"\nenv "a" {}\nenv "b" {}\n';
+  const workspace = project(cluster, { "envs/hlx.hcl": settings, "envs/v.nv.hcl": variable("pr/envs", { a: "1" }) });
+  const before = comments.length;
+  const headlines = async () => {
+    await runAction(workspace, { dir: "envs", env: "*", "nomad-token": cluster.token });
+    return comments.slice(before).map(({ body }) => body.split("\n")[3]);
+  };
+  const saying = (...texts) => texts.map((text) => expect.stringContaining(text));
+  expect(await headlines()).toEqual(saying("1 to create", "1 to create"));
+  workspace.write("envs/b.nomad", 'job "b" {\n');
+  expect(await headlines()).toEqual(saying("The plan failed", "Not planned"));
+
+  workspace.remove("envs/b.nomad");
+  workspace.write("envs/hlx.hcl", "oops {");
+  expect((await headlines())[2]).toContain("The plan failed");
+  workspace.write("envs/hlx.hcl", settings);
+  expect(await headlines()).toEqual(saying("1 to create", "1 to create", "loads again"));
+});

@@ -4,6 +4,7 @@ import { atLeast, type Cluster, startCluster, until } from "../support/cluster.t
 import { namespace, nodePool, periodic, variable } from "../support/jobs.ts";
 import { project } from "../support/project.ts";
 import { edit } from "../support/releases.ts";
+import { instance } from "../support/templates.ts";
 
 let us: Cluster;
 let eu: Cluster;
@@ -93,6 +94,78 @@ test.concurrent("two envs in one region share a file's object, and each has its 
   expect(await us.get(`/v1/${shared[0]}`)).toBeUndefined();
   await app.must(["destroy", "--yes", "--env", "a"]);
   expect(await secretsOf(us, "near")).toHaveLength(1);
+});
+
+test.concurrent("envs whose checkouts do not know of each other do not flip an object, and still repair drift", async () => {
+  const files = (name, a) => ({ "hlx.hcl": `env "${name}" {}\n`, "v.nv.hcl": variable("apart", { a }) });
+  const first = project(us, files("a", "1"));
+  const second = project(us, files("b", "2"), first.name);
+  await first.apply("--env", "a");
+  await second.apply("--env", "b");
+  expect((await first.must(["reconcile", "--env", "a"])).stdout).toContain("shared with env b");
+  expect(await itemsAt(us, "apart")).toEqual({ a: "2" });
+
+  await us.api("PUT", "/v1/var/apart", { Items: { a: "drift" } });
+  await first.must(["reconcile", "--env", "a"]);
+  expect(await itemsAt(us, "apart")).toEqual({ a: "1" });
+});
+
+test.concurrent("a variable that two files declare alike can be edited and repaired", async () => {
+  const both = (a, b = a) => ({ "variables/alike.yaml": `a: ${a}\n`, "b/variables/alike.yaml": `# Too\na: ${b}\n` });
+  const app = project(us, { "hlx.hcl": 'env "a" {}\nenv "b" {\noverlay = "b"\n}\n', ...both("one") });
+  await app.apply("--env", "a,b");
+  edit(app, both("two"));
+  await app.apply("--env", "a,b");
+  await us.api("PUT", "/v1/var/alike", { Items: { a: "drift" } });
+  await app.must(["reconcile", "--env", "a"]);
+  expect(await itemsAt(us, "alike")).toEqual({ a: "two" });
+
+  edit(app, both("three", "four"));
+  expect((await app.run(["plan", "--env", "a"])).stderr).toContain("declares it differently");
+});
+
+test.concurrent("a plan of several envs shows the purge that the last of them will make", async () => {
+  const app = federated({ "p.hcl": policy("last"), "q.hcl": policy("last-stays") });
+  await app.apply(...BOTH);
+  app.remove("p.hcl");
+  const { stdout } = await app.must(["plan", "--format", "json", ...BOTH]);
+  const plans = stdout
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect(plans.map(({ changes }) => changes.map(({ action }) => action))).toEqual([["forget"], ["purge"]]);
+  expect(await app.changes("--env", "eu")).toEqual(["forget acl_policy/last"]);
+});
+
+test.concurrent("a policy is not purged while a token that only another region knows holds it", async () => {
+  const app = federated({ "p.hcl": policy("held-abroad") });
+  await app.apply("--env", "eu");
+  const { AccessorID } = await eu.api("POST", "/v1/acl/token", {
+    Name: "abroad",
+    Type: "client",
+    Policies: ["held-abroad"],
+  });
+  await app.apply("--env", "us");
+  await app.must(["destroy", "--yes", "--env", "eu"]);
+  const { code, stdout } = await app.run(["destroy", "--yes", "--env", "us"]);
+  expect([code, stdout]).toEqual([1, expect.stringContaining("acl_token/abroad")]);
+  expect(await descriptionOf("held-abroad")).toBe("");
+
+  await eu.api("DELETE", `/v1/acl/token/${AccessorID}`);
+  await app.must(["destroy", "--yes", "--env", "us"]);
+  expect(await descriptionOf("held-abroad")).toBeUndefined();
+});
+
+test.concurrent("one instance may give each region a job of the same name", async () => {
+  const settings = { source: '"t.nomad"', engine: '"levant"', for_each: '["us", "eu"]', vars: "{ r = each.key }" };
+  const app = federated({
+    "t.nomad": periodic("twin", { job: 'region = "[[ .r ]]"' }),
+    "i.hlx.hcl": instance("twin", settings),
+  });
+  await app.apply(...BOTH);
+  expect([(await us.get("/v1/job/twin")).Region, (await eu.get("/v1/job/twin")).Region]).toEqual(["us", "eu"]);
+  app.write("i.hlx.hcl", instance("twin", { ...settings, vars: '{ r = "us" }' }));
+  expect((await app.run(["plan", "--env", "us"])).stderr).toContain("declared twice");
 });
 
 test.concurrent("another project cannot take a replicated object from a second region", async () => {

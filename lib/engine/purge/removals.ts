@@ -3,10 +3,11 @@ import { mapLimited } from "../../core/concurrency.ts";
 import { HlxError } from "../../core/error.ts";
 import { listOf } from "../../core/words.ts";
 import type { Entry } from "../../ledger/entry.ts";
+import type { Holder } from "../../ledger/other-projects.ts";
 import { MAX_CONNECTIONS } from "../../nomad/client.ts";
 import { cannotChange } from "../compare.ts";
 import type { PlanContext } from "../context.ts";
-import { describeHolder, holdersOf } from "../holders.ts";
+import { describeHolder, holdersOf, isSibling, ledgerIdIn } from "../holders.ts";
 import type { Removal } from "../kind.ts";
 import type { Planning } from "../planning.ts";
 
@@ -60,9 +61,11 @@ export async function proposeRemoval(
     const notes = [`It stays in the cluster, because ${neededBy} needs it.`];
     return { type: "removal", removal: { action: "forget", liveFingerprint: "", diff: [], notes } };
   }
-  const { holders, blindSpot } = await holdersOf(address, context);
+  const { holders: present, blindSpot } = await holdersOf(address, context);
+  const holders = present.filter((holder) => !willHaveDropped(holder, address, context));
   if (holders.length > 0) {
     const notes = [`It stays in the cluster, because ${listOf(holders.map(describeHolder))} still owns it.`];
+    if (holders.every(({ id }) => isSibling(id, ledgerIdIn(context)))) notes.push("The last env to drop it purges it.");
     return { type: "removal", removal: { action: "forget", liveFingerprint: "", diff: [], notes } };
   }
   if (!(listing instanceof Map)) {
@@ -76,6 +79,11 @@ export async function proposeRemoval(
     type: "removal",
     removal: mayBeShared ? { ...removal, refusal: ownerUnknown(address, blindSpot) } : removal,
   };
+}
+
+function willHaveDropped({ id }: Holder, address: Address, context: PlanContext): boolean {
+  if (id.env === undefined || !isSibling(id, ledgerIdIn(context))) return false;
+  return context.options.droppedEarlier?.get(id.env)?.has(address) === true;
 }
 
 function ownerUnknown(address: Address, blindSpot: string): HlxError {

@@ -6,7 +6,7 @@ import type { Body } from "../../hcl/ast.ts";
 import { interceptReads } from "../../hcl/intercept-reads.ts";
 import { Budget } from "../../template/budget.ts";
 import { NO_PINS, type Pins } from "../command-line.ts";
-import { CONFIG_FILE } from "../config.ts";
+import { CONFIG_FILE, isForOtherRegion } from "../config.ts";
 import type { DesiredObject, LoadableKind, LoadContext, Loader } from "../desired.ts";
 import type { Inputs, InstanceInputs } from "../inputs.ts";
 import type { Source } from "../source.ts";
@@ -105,7 +105,8 @@ export class Instances {
       if (reading instanceof HlxError) errors.push(reading);
       else member.keyless = reading;
     }
-    errors.push(...clashesAmong(members));
+    const { config } = this.setting.context;
+    errors.push(...clashesAmong(members.filter(({ keyless }) => !isForOtherRegion(config, keyless?.object?.region))));
     if (errors.length > 0) this.#suspectSources(source, paths);
     const objects = members.flatMap(({ keyless }) => keyless?.object ?? []);
     return { objects, errors: distinct(errors) };
