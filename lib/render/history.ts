@@ -28,11 +28,14 @@ function renderRun(record: HistoryRecord, style: Style): string[] {
   const when = style.bold(`${time.slice(0, 19).replace("T", " ")} UTC`);
   const what = printable(restores === undefined ? command : `${command} to ${restores}`);
   const ending = (result === "succeeded" ? style.green : style.red)(undone ? `${result}, and was undone` : result);
-  const number = release === undefined ? "" : `  ${style.cyan(`release ${release}`)}`;
-  const from = commit ? `, at commit ${commit.slice(0, 10)}${uncommitted ? " with uncommitted edits" : ""}` : "";
+  const origin = [
+    `by ${who}`,
+    ...(release === undefined ? [] : [`as release ${release}`]),
+    ...(commit ? [`at commit ${commit.slice(0, 10)}${uncommitted ? " with uncommitted edits" : ""}`] : []),
+  ];
   return [
-    `${when}  ${what} ${ending}${number}`,
-    style.dim(printable(`by ${who}${from}`)),
+    `${when}  ${what} ${ending}`,
+    style.dim(printable(origin.join(", "))),
     ...changes.map(({ address, action, result: ended }) =>
       printable(`  ${ended === "done" ? PAST[action as Verb] : `${action} ${ended}:`} ${address}`),
     ),

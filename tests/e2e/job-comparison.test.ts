@@ -104,7 +104,7 @@ test("the ledger has no plain digest of a job that holds a secret, yet a registe
   const Job = await cluster.api("POST", "/v1/jobs/parse", { JobHCL: file('"492817"') });
   const shard = await cluster.get(`/v1/var/hlx/${app.name}/shard/0`);
   const { memo } = (unpack(shard.Path, shard.Items) as Record<string, { memo: object }>)["job/default/pinned"] ?? {};
-  expect(Object.keys(memo ?? {}).sort()).toEqual(["once", "secrets", "verified"]);
+  expect(Object.keys(memo ?? {}).sort()).toEqual(["once", "secrets", "verified", "version"]);
   const guesses = [
     digestOf(canonical({ ...Job, Namespace: "default" })),
     fingerprint(await cluster.get("/v1/job/pinned")),

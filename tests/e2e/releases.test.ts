@@ -37,7 +37,7 @@ test.concurrent("a change to what is declared is a release, and a repair, a rota
   const [full] = await runsOf(app, "--release", "2");
   expect(full).toMatchObject({ release: 2, inputs: { tag: "v2" }, job_versions: { "job/default/counted": 1 } });
   const { stdout } = await app.must(["history", "--release", "2"]);
-  expect(stdout).toMatch(/release 2\n.*with uncommitted edits[\s\S]*tag = v2[\s\S]*job\/default\/counted: version 1/);
+  expect(stdout).toMatch(/release 2, .*with uncommitted edits[\s\S]*tag = v2[\s\S]*job\/default\/counted: version 1/);
   expect(await ledgerText(cluster, app.name)).not.toContain("top-secret-value");
 
   const missing = await app.run(["history", "--release", "9"]);
