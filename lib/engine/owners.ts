@@ -1,4 +1,4 @@
-import { type Address, kindOf } from "../core/address.ts";
+import { type Address, kindOf, matchesGlob } from "../core/address.ts";
 import { isRecord } from "../core/data.ts";
 import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
@@ -46,8 +46,23 @@ export async function checkOwners(planning: Planning, declaredIn: DeclaredIn | u
     const existsAlready = changeOf(step) !== undefined && changeOf(step)?.action !== "create";
     if (isNew && existsAlready && holders.length === 0) takenFromNobody.push(address);
   }
-  if (takenFromNobody.length > 0 && !(await seesAllLedgers(context)))
-    builder.findings.push(ownerUnseen(takenFromNobody));
+  if (takenFromNobody.length === 0 || (await seesAllLedgers(context))) return;
+
+  // The old owner would never hear of the move, and would purge the object once its file is removed there.
+  const { takeOver = [], takenOver } = context.options;
+  const foundNoOwner = takenOver?.size === 0;
+  const unmoved = takenFromNobody.filter(
+    (address) => foundNoOwner && takeOver.some((glob) => matchesGlob(glob, address)),
+  );
+  for (const address of unmoved) builder.fail(ownerOutOfSight(address), context.objects.get(address) as DesiredObject);
+  const adopted = takenFromNobody.filter((address) => !unmoved.includes(address));
+  if (adopted.length > 0) builder.findings.push(ownerUnseen(adopted));
+}
+
+function ownerOutOfSight(address: Address): HlxError {
+  return new HlxError("owner-unknown", `${address} cannot be taken over: no ledger that this token can see owns it.`, {
+    hint: "Use a token that may write the owner's ledger too. If nobody owns it, leave out --take-over.",
+  });
 }
 
 function ownedTwice(address: Address, other: Holder): HlxError {

@@ -19,7 +19,7 @@ export function withEnvSettings(
   folder: ConnectionDefaults & { env?: string },
 ): Environment {
   if (folder.env === undefined) return env;
-  const suffix = `_${folder.env.toUpperCase().replace(/\W/g, "_")}`;
+  const suffix = suffixOf(folder.env);
   const own = SETTINGS.filter((name) => env[name + suffix]);
   const merged = { ...env, ...Object.fromEntries(own.map((name) => [name, env[name + suffix]])) };
 
@@ -38,4 +38,13 @@ export function withEnvSettings(
   if (!merged.HLX_SSH && flags.ssh === undefined && folder.ssh)
     throw refuse(`the SSH route of env "${folder.env}"`, "HLX_SSH");
   return merged;
+}
+
+/** The variable that a setting comes from: the chosen env's own if that is set, or else the general one. */
+export function variableInUse(name: string, env: Environment, chosen: string | undefined): string {
+  return chosen !== undefined && env[name + suffixOf(chosen)] ? name + suffixOf(chosen) : name;
+}
+
+function suffixOf(envName: string): string {
+  return `_${envName.toUpperCase().replace(/\W/g, "_")}`;
 }

@@ -16,7 +16,7 @@ import { massPurgeFinding, type Planned, planProject } from "./plan.ts";
 import { hasNewProvenance, recordProvenance } from "./provenance.ts";
 import { recordRun } from "./record-run.ts";
 import type { Session } from "./session.ts";
-import { releaseFromOwners } from "./take-over.ts";
+import { releaseFromOwners, requireAllPlanned } from "./take-over.ts";
 
 export interface ApplyRequest {
   options: PlanOptions;
@@ -64,8 +64,10 @@ async function carryOut(
   const holds = nextHolds(planned);
   const { command } = request.lock;
   request.signal.throwIfAborted();
-  if (planned.transfers)
+  if (planned.transfers) {
+    requireAllPlanned(planned.transfers, plan);
     await releaseFromOwners(session, planned.transfers, { ...request.lock, signal: request.signal });
+  }
   const release = await openReleaseOf(session, planned, command);
   if (!planned.rollback) await recordProvenance(session, planned, command, request.options);
   // Before the first write, so that reconcile cannot undo a rollback that is killed halfway.

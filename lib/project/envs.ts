@@ -3,6 +3,7 @@ import type { Finding } from "../core/finding.ts";
 import { CONFIG_FILE, type EnvTarget } from "../folder/config.ts";
 import { parseLedgerPath, prefixOf } from "../ledger/storage.ts";
 import { listVariablesUnder } from "../nomad/api/variables.ts";
+import { variableInUse } from "../nomad/env-settings.ts";
 import { isSameAddress } from "../nomad/settings.ts";
 import type { Session } from "./session.ts";
 
@@ -48,17 +49,18 @@ export async function checkEnvTarget(session: Session): Promise<Finding[]> {
 
 function overridesIn({ config, env, client }: Session): Override[] {
   const { address, region } = client.settings;
+  const named = (variable: string): string => variableInUse(variable, env, config.env);
   const overrides: Override[] = [];
   if (env.NOMAD_ADDR && !isSameAddress(address, config.address)) {
     const leadsTo = (other: EnvTarget): boolean => isSameAddress(address, other.address);
-    overrides.push({ variable: "NOMAD_ADDR", setting: "address", value: address, leadsTo });
+    overrides.push({ variable: named("NOMAD_ADDR"), setting: "address", value: address, leadsTo });
   }
   if (region && region !== config.region) {
     // Separate clusters often have regions of one name, such as "global".
     const mayShareCluster = (other: EnvTarget): boolean =>
       config.region !== undefined || other.address === undefined || isSameAddress(address, other.address);
     const leadsTo = (other: EnvTarget): boolean => other.region === region && mayShareCluster(other);
-    overrides.push({ variable: "NOMAD_REGION", setting: "region", value: region, leadsTo });
+    overrides.push({ variable: named("NOMAD_REGION"), setting: "region", value: region, leadsTo });
   }
   return overrides;
 }

@@ -3,6 +3,7 @@ import { HlxError } from "../core/error.ts";
 import { didYouMean, listOf } from "../core/words.ts";
 import { isSibling } from "../engine/holders.ts";
 import type { PlanOptions } from "../engine/plan.ts";
+import type { ReadyPlan } from "../engine/step.ts";
 import type { Folder } from "../folder/folder.ts";
 import { kindFor } from "../kinds/index.ts";
 import { readHolds, writeHolds } from "../ledger/holds.ts";
@@ -10,9 +11,10 @@ import { Ledger } from "../ledger/ledger.ts";
 import type { LockOptions } from "../ledger/lock.ts";
 import { type Holder, readOtherProjects } from "../ledger/other-projects.ts";
 import { readOtherRegions } from "../ledger/other-regions.ts";
-import { labelOf } from "../ledger/storage.ts";
+import { type LedgerId, labelOf } from "../ledger/storage.ts";
 import { Client } from "../nomad/client.ts";
 import type { Cluster } from "../nomad/cluster.ts";
+import { isDenied } from "../nomad/failure.ts";
 import { withLock } from "./lock.ts";
 import type { Session } from "./session.ts";
 
@@ -77,6 +79,18 @@ export function takingOver(options: PlanOptions, transfers: Transfers): PlanOpti
   };
 }
 
+/** Under --keep-going, an object with a broken file would leave a project that can repair it for one that cannot. */
+export function requireAllPlanned(transfers: Transfers, { steps }: ReadyPlan): void {
+  const planned = new Set(
+    steps.filter(({ type }) => type === "adopt" || type === "write").map(({ address }) => address),
+  );
+  const unplanned = [...transfers.keys()].filter((address) => !planned.has(address));
+  if (unplanned.length === 0) return;
+  throw new HlxError("invalid", `${listOf(unplanned)} cannot be applied here, so nothing was taken over or changed.`, {
+    hint: "Fix that first, or narrow --take-over.",
+  });
+}
+
 /**
  * Takes the objects out of the other projects' ledgers, under their locks, and leaves a note in each. The note keeps
  * that project from claiming an object again while it still has the file. A kill after this leaves them unowned, and
@@ -101,6 +115,15 @@ export async function releaseFromOwners(session: Session, transfers: Transfers, 
       await writeHolds(client, theirs, { ...holds, movedTo: { ...holds.movedTo, ...moved } });
       for (const { address } of moves) theirs.set(address, undefined);
       await theirs.save();
+    }).catch((error: unknown) => {
+      throw isDenied(error) ? cannotRelease(id, error) : error;
     });
   }
+}
+
+function cannotRelease(id: LedgerId, cause: unknown): HlxError {
+  return new HlxError("permission-denied", `The token may not write the ledger of project ${labelOf(id)}.`, {
+    hint: "--take-over changes both projects' ledgers. Run it once with a token that may, such as a management token.",
+    cause,
+  });
 }

@@ -147,7 +147,7 @@ test.concurrent("a branch cannot send an env's token to an address of its own", 
   const elsewhere = await startProxy(one);
   try {
     const app = twoEnvs({ "hlx.hcl": settings(elsewhere.env.NOMAD_ADDR), "v.nv.hcl": variable("bound", { a: "1" }) });
-    await app.must(["plan", "--env", "prod"]);
+    expect((await app.must(["plan", "--env", "prod"])).stderr).toContain("NOMAD_ADDR_PROD sends this run");
     for (const command of ["plan", "doctor"]) {
       const unbound = await app.run([command, "--env", "prod"], { env: { NOMAD_ADDR_PROD: "" } });
       expect([unbound.code, unbound.output]).toEqual([1, expect.stringContaining("NOMAD_ADDR_PROD")]);

@@ -10,6 +10,8 @@ const cluster = useCluster({ client: true, serverConfig: "limits { http_max_conn
 const live = reader(cluster);
 beforeAll(() => addStandingMethods(cluster));
 
+const READS_LEDGERS = '\nnamespace "*" {\nvariables {\npath "hlx/*" { capabilities = ["list", "read"] }\n}\n}';
+
 const inventory = async (...flags) =>
   (await project(cluster).must(["inventory", "--format", "json", ...flags])).json().objects;
 const ownersOf = async (address) =>
@@ -35,8 +37,7 @@ test.concurrent("a team is warned before it overwrites a job, and a run that see
   const platform = project(cluster, { "j.nomad.hcl": job("platform"), "v.nv.hcl": variable("platform", { a: "1" }) });
   await platform.apply();
 
-  const readsLedgers = `${rules}\nnamespace "*" {\nvariables {\npath "hlx/*" { capabilities = ["list", "read"] }\n}\n}`;
-  const seeing = await app.run(["plan"], { env: { NOMAD_TOKEN: await cluster.tokenFor(readsLedgers) } });
+  const seeing = await app.run(["plan"], { env: { NOMAD_TOKEN: await cluster.tokenFor(rules + READS_LEDGERS) } });
   expect([seeing.code, seeing.stderr]).toEqual([1, expect.stringContaining("belongs to project")]);
   expect((await app.must(["plan"], scoped)).stderr).toContain("Another project may own it");
   expect((await app.must(["reconcile"], scoped)).stderr).toContain("Another project may own it");
@@ -115,6 +116,24 @@ test.concurrent("--take-over moves objects with no restart, while the old projec
     [old.name],
   ]);
 }, 120_000);
+
+test.concurrent("--take-over moves nothing if the token cannot tell the owner, or a file is broken", async () => {
+  const job = (memory = 16) => periodic("unmoved", { namespace: "unmoved", memory });
+  const files = { "j.nomad.hcl": job(), "v.nv.hcl": variable("unmoved", { a: "1" }, "unmoved") };
+  const { app, rules, scoped } = await team("unmoved", files);
+  const platform = project(cluster, files);
+  await platform.apply();
+  const takeOver = async (options = {}) => {
+    const { code, stderr } = await app.run(["apply", "--yes", "--keep-going", "--take-over", "*/unmoved/*"], options);
+    expect([code, await ownersOf("job/unmoved/unmoved")]).toEqual([1, [platform.name]]);
+    return stderr;
+  };
+  expect(await takeOver(scoped)).toContain("no ledger that this token can see");
+  const readOnly = await cluster.tokenFor(rules + READS_LEDGERS);
+  expect(await takeOver({ env: { NOMAD_TOKEN: readOnly } })).toContain("may not write the ledger of project");
+  app.write("j.nomad.hcl", job(1));
+  expect(await takeOver()).toContain("nothing was taken over");
+});
 
 test.concurrent("inventory lists every kind with its owner, and what nobody owns", async () => {
   const app = estate(cluster);

@@ -44,7 +44,7 @@ export const RUN_CODES = {
       meaning: "Two envs [share an object](environments.md#shared-objects), and declare it differently.",
     },
     "owner-unknown": {
-      meaning: "A purge is refused, since a region or an env that may share the object cannot be read.",
+      meaning: "A purge or a `--take-over` is refused, since a ledger that may hold the object cannot be read.",
     },
     "other-region-copies": { meaning: "The project also owns objects in another region.", severity: "warning" },
     "owned-twice": { meaning: "[Two projects](teams.md) own the object, so it is not written." },
