@@ -6,7 +6,8 @@ import { commitAll } from "../support/git.ts";
 import { ENGINES, instance, pack, showing } from "../support/templates.ts";
 import { jobFile, workbench, workFolder } from "../support/workbench.ts";
 
-const cluster = useCluster();
+// Sixteen runs at once from one address can pass the 100 connections that Nomad allows it.
+const cluster = useCluster({ serverConfig: "limits { http_max_conns_per_client = 0 }" });
 
 const TENANTS = { for_each: '{ a = "gold", b = "free" }', job_id: '"shop-${each.key}"', vars: "{ tier = each.value }" };
 const shownBy = async (work, id = "web") => (await work.task(id)).Env.VALUE;
