@@ -75,7 +75,7 @@ export async function planProject(session: Session, asked: PlanOptions): Promise
     findNewerApply: () => findNewerApply(session.client, folder, ledger),
   });
   const massPurge = !options.destroy && !options.allowMassPurge && isMassPurge(plan) ? [massPurgeFinding(plan)] : [];
-  const copies = plan.changes.length > 0 && !options.destroy ? await copiesInOtherRegions(plan.context) : [];
+  const copies = plan.changes.length > 0 && !options.destroy ? await copiesInOtherRegions(plan.context, ledger) : [];
   const findings = presentable(
     [
       ...doubts,

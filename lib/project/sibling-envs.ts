@@ -11,6 +11,7 @@ import { withTriggers } from "../engine/redeploy.ts";
 import { readConfig } from "../folder/config.ts";
 import type { DesiredObject } from "../folder/desired.ts";
 import { KINDS } from "../kinds/index.ts";
+import type { Ledger } from "../ledger/ledger.ts";
 import { loadFolder, type Session } from "./session.ts";
 
 /** Loads the folder for another env, once, when first asked. */
@@ -37,9 +38,10 @@ async function objectsOf(session: Session, env: string): Promise<ReadonlyMap<Add
 }
 
 /** A ledger is regional, so changing `region` starts a new one and leaves all that the old one owns running. */
-export async function copiesInOtherRegions(context: RunContext): Promise<Finding[]> {
+export async function copiesInOtherRegions(context: RunContext, ledger: Ledger): Promise<Finding[]> {
   const { project, env } = ledgerIdIn(context);
-  if (context.folder.config.region === undefined) return [];
+  // Most projects name no region. For those it is enough to look on the first run, in case the line was deleted.
+  if (context.folder.config.region === undefined && ledger.exists) return [];
   return (await otherRegions(context)).flatMap((other): Finding[] => {
     const holders = "projects" in other ? [...other.projects.holders.values()].flat() : [];
     const copies = holders.filter(({ id }) => id.project === project && id.env === env).length;

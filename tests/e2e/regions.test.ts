@@ -223,6 +223,13 @@ test.concurrent("a changed region is told of, and the old copies can be destroye
   expect(await eu.get("/v1/job/moving")).toBeDefined();
 });
 
+test.concurrent("deleting the region from hlx.hcl is told of too", async () => {
+  const app = project(us, { "hlx.hcl": 'region = "eu"\n', "j.nomad.hcl": periodic("homing") });
+  expect((await app.apply()).stderr).not.toContain("still owns");
+  app.write("hlx.hcl", "");
+  expect((await app.must(["plan"])).stderr).toContain("still owns 1 object in region eu");
+});
+
 test("while a region is down, a replicated object is not purged, and a regional one is", async () => {
   const app = federated({ "p.hcl": policy("dark"), "v.nv.hcl": variable("dark", { a: "1" }) });
   await app.apply(...BOTH);
