@@ -130,7 +130,8 @@ function choose(all: Candidate[], targets: string[]): Candidate[] {
       hint: "A target is a glob over addresses, such as 'job/default/web' or 'job/*'.",
     });
   }
-  return targets.length === 0 ? all : all.filter(({ address }) => targets.some((glob) => matchesGlob(glob, address)));
+  if (targets.length === 0) return all.filter(({ isUntouched }) => !isUntouched);
+  return all.filter(({ address }) => targets.some((glob) => matchesGlob(glob, address)));
 }
 
 /** One object's trouble leaves out only that object. Trouble with the cluster as a whole ends the import. */

@@ -40,6 +40,8 @@ export interface Candidate {
   address: Address;
   /** Where its files should go: a folder of hlx's choosing, then names from the cluster. */
   place: [top: string, ...names: string[]];
+  /** Every cluster has it, and this one is still as Nomad made it. It is imported only if a target matches it. */
+  isUntouched?: boolean;
   /** Throws an HlxError that says why, if it cannot or should not be written. */
   recover(recovery: Recovery): Promise<Recovered>;
 }

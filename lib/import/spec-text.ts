@@ -1,6 +1,6 @@
 import { quote } from "../hcl/literal.ts";
 
-type Attribute = string | boolean | string[] | null | undefined;
+type Attribute = string | number | boolean | string[] | null | undefined;
 
 /** Writes HCL in one of its two dialects. Each function gives lines. */
 export interface SpecWriter {
@@ -26,7 +26,7 @@ function writer(quoted: (text: string) => string): SpecWriter {
     return pairs.map(([key, value]) => `${key.padEnd(width)} = ${literal(value)}`);
   };
   const isSet = (entry: [string, Attribute]): entry is [string, NonNullable<Attribute>] =>
-    typeof entry[1] === "boolean" || Boolean(entry[1]?.length);
+    typeof entry[1] === "boolean" || typeof entry[1] === "number" || Boolean(entry[1]?.length);
   return {
     attributes: (values) => aligned(Object.entries(values).filter(isSet)),
     map: (name, values) => block(name, aligned(Object.entries(values ?? {}))),

@@ -53,7 +53,7 @@ export interface RightsPurpose {
 
 /** Capabilities in one block of ACL rules. With `path`, they are about variables in the namespace `label`. */
 export interface Requirement {
-  type: "namespace" | "node_pool" | "host_volume" | "node" | "plugin";
+  type: "namespace" | "node_pool" | "host_volume" | "node" | "plugin" | "operator";
   label: string;
   path?: string;
   /** Needed to plan and to apply. */

@@ -10,11 +10,13 @@ import { hostVolume } from "./host-volume/index.ts";
 import { job } from "./job/index.ts";
 import { namespace } from "./namespace/index.ts";
 import { nodePool } from "./node-pool/index.ts";
+import { schedulerConfig } from "./scheduler-config/index.ts";
 import { variable } from "./variable/index.ts";
 
 /** Every kind, each after those that it may depend on. Files are offered to them in the reverse order. */
 export const KINDS: readonly KindDefinition[] = [
   namespace,
+  schedulerConfig,
   nodePool,
   aclPolicy,
   aclRole,

@@ -2,6 +2,7 @@ import { type Address, scopeOf } from "../../core/address.ts";
 import { readDuration } from "../../core/duration.ts";
 import type { Dependency } from "../../folder/desired.ts";
 import type { Tree } from "../../hcl/tree.ts";
+import { SCHEDULER_CONFIG } from "../scheduler-config/settings.ts";
 import { inNamespace, inPool } from "../shared/common.ts";
 import { type VariableCall, variableCallsIn } from "./template-reads.ts";
 
@@ -253,6 +254,7 @@ export function needsOf({ id, namespace, pool, tasks, claims, reads, lookups }: 
   const dependencies: Dependency[] = [
     inNamespace(namespace),
     ...inPool(pool),
+    { key: SCHEDULER_CONFIG },
     { key: `grant/${namespace}/${id}` },
     { key: `grant/${namespace}/` },
   ];

@@ -21,6 +21,7 @@ import {
 } from "../../nomad/api/node-pools.ts";
 import { isOutage, unlessDenied } from "../../nomad/failure.ts";
 import type { KindDefinition, KindRights } from "../definition.ts";
+import { hasAclBlocks } from "../shared/acl.ts";
 import { listingOf, plainSync } from "../shared/plain.ts";
 
 /** The `node_identity_ttl` that Nomad gives a pool which sets none. */
@@ -118,9 +119,11 @@ async function removal(
 const loader: Loader<NodePoolSpec> = {
   files: /\.(hcl|json|nomad)$/i,
   jsonKeys: ["node_pool"],
+  sharesFiles: true,
 
   identify(source) {
     if (!/\.(hcl|json|nomad)$/.test(source.name)) return undefined;
+    if (hasAclBlocks(source)) return undefined;
     if (!source.mentions(POOL_BLOCK)) return identifyApiJson(source);
     const top = new Fields(source.spec(["node_pool"]));
     const blocks = top.blocks("node_pool");
@@ -139,6 +142,8 @@ const loader: Loader<NodePoolSpec> = {
         dependencies: [],
       };
     });
+    // Beside the pools, this block is the whole region's, which another kind reads.
+    if (source.name.endsWith(".hcl")) top.raw("scheduler_config");
     top.finish();
     return objects;
   },

@@ -11,9 +11,15 @@ import type { Cluster } from "../../nomad/cluster.ts";
 import { Secret } from "../../secrets/secret.ts";
 
 const TYPES = ["acl_policy", "acl_role", "acl_token", "acl_auth_method", "acl_binding_rule"];
+const ALLOWED_TYPES = [...TYPES, "scheduler_config"];
 const ANY_BLOCK = /^[ \t]*acl_\w+[ \t]+"/m;
 
 type Decoded<Spec> = Pick<DesiredObject<Spec>, "spec" | "dependencies" | "provides" | "deliveries">;
+
+export function hasAclBlocks(source: Source): boolean {
+  if (!source.name.endsWith(".hcl") || !source.mentions(ANY_BLOCK)) return false;
+  return source.hcl().blocks.some((block) => block.type.startsWith("acl_"));
+}
 
 /** The objects that a file's `type "NAME" { … }` blocks declare. Each has a digest of its own block alone. */
 export function readBlocks<Spec>(
@@ -22,15 +28,14 @@ export function readBlocks<Spec>(
   context: LoadContext,
   decode: (fields: Fields, name: string, encrypted: boolean) => Decoded<Spec>,
 ): DesiredObject<Spec>[] | undefined {
-  if (!source.name.endsWith(".hcl") || !source.mentions(ANY_BLOCK)) return undefined;
+  if (!hasAclBlocks(source)) return undefined;
   const body = source.hcl();
-  if (!body.blocks.some((block) => block.type.startsWith("acl_"))) return undefined;
-  const stray = [...body.blocks.filter((block) => !TYPES.includes(block.type)), ...body.attributes][0];
+  const stray = [...body.blocks.filter((block) => !ALLOWED_TYPES.includes(block.type)), ...body.attributes][0];
   if (stray) {
     const name = "type" in stray ? stray.type : stray.name;
     throw new HlxError("unknown-key", `"${name}" does not belong in a file of ACL objects.${didYouMean(name, TYPES)}`, {
       line: stray.line,
-      hint: `Such a file holds only ${TYPES.join(", ")} blocks.`,
+      hint: `Such a file holds only ${ALLOWED_TYPES.join(", ")} blocks.`,
     });
   }
   return body.blocks
