@@ -1,8 +1,10 @@
-// Builds a binary for each platform into dist/release, with SHA256SUMS: `npm run release [-- NAME…]`.
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+// Builds the files of a release into dist/release: `npm run release [-- NAME…]`.
+// HLX_RELEASE_URL says where they will be served from, for the install script.
+import { mkdirSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { messageOf } from "../lib/core/error.ts";
 import { build, ROOT } from "./build.ts";
+import { writeRelease } from "./package.ts";
 
 const TARGETS: Record<string, string> = {
   "linux-x64": "bun-linux-x64",
@@ -20,14 +22,13 @@ async function release(names: string[], dir: string): Promise<void> {
     throw new Error(`There is no build named ${unknown}. The builds are ${Object.keys(TARGETS).join(", ")}.`);
   rmSync(dir, { recursive: true, force: true });
   mkdirSync(dir, { recursive: true });
-  let sums = "";
+  const binaries: Record<string, string> = {};
   for (const name of names) {
     const path = await build(join(dir, `hlx-${name}`), TARGETS[name]);
-    const line = `${Bun.CryptoHasher.hash("sha256", readFileSync(path), "hex")}  ${basename(path)}\n`;
-    process.stdout.write(line);
-    sums += line;
+    binaries[basename(path)] = path;
   }
-  writeFileSync(join(dir, "SHA256SUMS"), sums);
+  process.stdout.write(writeRelease(dir, binaries, process.env.HLX_RELEASE_URL));
+  for (const path of Object.values(binaries)) rmSync(path);
 }
 
 const asked = Bun.argv.slice(2);

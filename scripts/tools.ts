@@ -22,6 +22,7 @@ const PACKAGES = {
   zsh: { debian: "zsh" },
   fish: { debian: "fish" },
   bash: { debian: "bash" },
+  curl: { debian: "curl" },
   git: { debian: "git" },
   openssl: { debian: "openssl" },
   ps: { debian: "procps" },

@@ -4,8 +4,7 @@ import { digestOf } from "../core/digest.ts";
 import type { Environment } from "../core/environment.ts";
 import { type Finding, findingOf } from "../core/finding.ts";
 import { printable } from "../core/printable.ts";
-import { planMarkdown } from "../render/markdown.ts";
-import { code } from "../render/markdown-text.ts";
+import { LOADS_AGAIN_MARKDOWN, notPlannedMarkdown, planMarkdown } from "../render/markdown.ts";
 import { upsertComment } from "./comment.ts";
 
 function escapeMessage(text: string): string {
@@ -60,7 +59,7 @@ export async function reportNotPlanned(
 ): Promise<string[]> {
   const trouble: Finding[] = [];
   for (const name of names) {
-    const text = `### hlx plan for env ${code(name)}\n\n**Not planned**, because env ${code(stoppedAt)} failed.\n`;
+    const text = notPlannedMarkdown(name, stoppedAt);
     trouble.push(...(await upsertComment(env, keyOf(dir, name, env), text).then(() => [], asWarnings)));
   }
   return annotations(trouble, dir, env);
@@ -68,9 +67,8 @@ export async function reportNotPlanned(
 
 /** While hlx.hcl does not load, `--env '*'` reports that in a comment of its own, which no env's plan replaces. */
 export async function withdrawFailureOfAllEnvs(dir: string, env: Environment): Promise<void> {
-  const text = "### hlx plan\n\nhlx.hcl loads again. Each env has its own comment.\n";
   // Any trouble with GitHub has been reported with the comments of the envs.
-  await upsertComment(env, keyOf(dir, "*", env), text, { onlyRewrite: true }).catch(() => undefined);
+  await upsertComment(env, keyOf(dir, "*", env), LOADS_AGAIN_MARKDOWN, { onlyRewrite: true }).catch(() => undefined);
 }
 
 function keyOf(dir: string, name: string | undefined, env: Environment): string {

@@ -113,7 +113,8 @@ async function fateOf(
   // Where a release has no declaration of the object, or a rollback has been at it, that is what took its entry away.
   const wasRolledBack = target.since.some(({ objects, restores }) => restores !== undefined && address in objects);
   const wasPurged = !declared || wasRolledBack;
-  if (!entry && !wasPurged) return { type: "leave", why: "The project no longer owns it: it has been forgotten, or taken over." };
+  if (!entry && !wasPurged)
+    return { type: "leave", why: "The project no longer owns it: it has been forgotten, or taken over." };
 
   const isTargeted = globs.some((glob) => matchesGlob(glob, address));
   if (before.runsOnce && !isTargeted) return { type: "not-rerun" };

@@ -22,6 +22,14 @@ function rankOf({ action, destroysData, refusal, restarts = [] }: Change): numbe
   return action === "adopt" ? 5 : 4;
 }
 
+/** Takes the place of the comment that `--env '*'` posts while hlx.hcl does not load. */
+export const LOADS_AGAIN_MARKDOWN = "### hlx plan\n\nhlx.hcl loads again. Each env has its own comment.\n";
+
+/** For an env that a rollout did not reach. */
+export function notPlannedMarkdown(env: string, stoppedAt: string): string {
+  return `### hlx plan for env ${code(env)}\n\n**Not planned**, because env ${code(stoppedAt)} failed.\n`;
+}
+
 /** The plan as a pull request's comment. */
 export function planMarkdown(plan: Plan): string {
   const changes = plan.changes.toSorted((a, b) => rankOf(a) - rankOf(b));

@@ -3,12 +3,14 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { useCluster } from "../support/cluster.ts";
+import { through } from "../support/fault-points.ts";
 import { folder } from "../support/folder.ts";
 import { commitAll } from "../support/git.ts";
 import { HLX_BIN } from "../support/hlx.ts";
-import { service, variable } from "../support/jobs.ts";
+import { periodic, service, variable } from "../support/jobs.ts";
 import { run } from "../support/process.ts";
 import { project } from "../support/project.ts";
+import { reader, tagged } from "../support/releases.ts";
 import { tool } from "../support/tools.ts";
 
 const cluster = useCluster();
@@ -142,7 +144,9 @@ test("the action keeps one comment up to date, writes the summary and annotates 
 
 test("actionlint accepts the action as the docs use it, and the project's workflows", async () => {
   const docs = readFileSync(join(ROOT, "docs/pull-requests.md"), "utf8");
-  const workflow = /```yaml\n(# \.github[\s\S]*?)```/.exec(docs)[1].replace(/uses: \S+\/hlx@\S+/, "uses: ./");
+  const [workflow, onMerge] = [...docs.matchAll(/```yaml\n(# \.github[\s\S]*?)```/g)].map(([, text]) =>
+    text.replace(/uses: \S+\/hlx@\S+/, "uses: ./"),
+  );
   const lint = async (text) => {
     const repository = folder({
       "action.yml": readFileSync(join(ROOT, "action.yml")),
@@ -151,7 +155,7 @@ test("actionlint accepts the action as the docs use it, and the project's workfl
     await commitAll(repository.dir);
     return run([await tool("actionlint")], { cwd: repository.dir });
   };
-  expect(await lint(workflow)).toMatchObject({ code: 0, output: "" });
+  for (const each of [workflow, onMerge]) expect(await lint(each)).toMatchObject({ code: 0, output: "" });
   expect((await lint(workflow.replace("nomad-addr:", "nomad-adr:"))).output).toContain("nomad-addr");
   expect(await run([await tool("actionlint")], { cwd: ROOT })).toMatchObject({ code: 0, output: "" });
 });
@@ -175,4 +179,78 @@ test("an env that a rollout does not reach keeps no comment from an earlier comm
   expect((await headlines())[2]).toContain("The plan failed");
   workspace.write("envs/hlx.hcl", settings);
   expect(await headlines()).toEqual(saying("1 to create", "1 to create", "loads again"));
+});
+
+test("the action applies with pinned inputs, and undoes a failed run when told to be atomic", async () => {
+  const workspace = project(cluster, {
+    "cluster/hlx.hcl": 'name = "pr-apply"\n',
+    "cluster/a.nomad.hcl": tagged(periodic, "pr-apply"),
+    "cluster/v.nv.hcl": variable("pr/apply", { a: "1" }),
+  });
+  const apply = (given) => runAction(workspace, { command: "apply", "nomad-token": cluster.token, ...given });
+  const first = await apply({ vars: "tag=v2 $(beta)\n", pin: "true" });
+  expect(first.code, first.output).toBe(0);
+  await workspace.must(["reconcile", "cluster"]);
+  expect(await reader(cluster).tag("pr-apply")).toBe("v2 $(beta)");
+
+  workspace.write("cluster/v.nv.hcl", variable("pr/apply", { a: "2" }));
+  workspace.write("cluster/b.nomad.hcl", periodic("pr-refused", { template: '{{ nomadVar "pr/apply" }}' }));
+  const refuse = ({ path, method }) =>
+    method !== "GET" && path === "/v1/job/pr-refused" ? { status: 400 } : undefined;
+  const failed = await through(cluster, refuse, (proxy) =>
+    apply({ atomic: "true", "nomad-addr": proxy.env.NOMAD_ADDR }),
+  );
+  expect([failed.code, await reader(cluster).items("pr/apply")]).toEqual([1, { a: "1" }]);
+  expect((await apply({ command: "destroy" })).stdout).toContain("must be plan or apply");
+});
+
+test("--gitlab keeps one note up to date, through short pages and past a copied marker", async () => {
+  const notes = Array.from({ length: 130 }, (_, id) => ({
+    id,
+    body: "LGTM",
+    author: { id: 1 },
+    internal: id % 2 === 0,
+  }));
+  const path = "/api/v4/projects/12/merge_requests/7/notes";
+  using gitlab = Bun.serve({
+    hostname: "127.0.0.1",
+    port: 0,
+    async fetch(request) {
+      const { pathname, searchParams } = new URL(request.url);
+      if (request.headers.get("private-token") !== "gitlab-token") return new Response("", { status: 401 });
+      if (pathname === "/api/v4/user") return Response.json({ id: 9 });
+      if (request.method === "GET" && pathname === path) {
+        const [size, page] = [Number(searchParams.get("per_page")), Number(searchParams.get("page"))];
+        const visible = notes.slice((page - 1) * size, page * size).filter(({ internal }) => !internal);
+        return Response.json(visible, {
+          headers: { "x-next-page": page * size < notes.length ? String(page + 1) : "" },
+        });
+      }
+      const { body } = await request.json();
+      if (request.method === "POST" && pathname === path) notes.push({ id: notes.length, body, author: { id: 9 } });
+      else if (request.method === "PUT") notes[Number(pathname.slice(path.length + 1))].body = body;
+      return Response.json({});
+    },
+  });
+  const env = {
+    CI_API_V4_URL: `${gitlab.url.origin}/api/v4`,
+    CI_PROJECT_ID: "99",
+    CI_MERGE_REQUEST_PROJECT_ID: "12",
+    CI_MERGE_REQUEST_IID: "7",
+    GITLAB_TOKEN: "gitlab-token",
+  };
+  const files = { "v.nv.hcl": variable("pr/gitlab", { a: "1" }) };
+  const first = project(cluster, files);
+  await first.must(["plan", "--gitlab"], { env });
+  expect([notes.length, notes[130].body]).toEqual([131, expect.stringContaining("1 to create")]);
+
+  notes[3].body = notes[130].body;
+  const second = project(cluster, { ...files, "b.nomad": 'job "b" {\n' }, first.name);
+  expect((await second.run(["plan", "--gitlab"], { env })).code).toBe(1);
+  expect([notes.length, notes[130].body]).toEqual([131, expect.stringContaining("The plan failed")]);
+  expect(notes[3].body).not.toContain("The plan failed");
+
+  const refused = await first.must(["plan", "--gitlab"], { env: { ...env, GITLAB_TOKEN: "wrong-token" } });
+  expect(refused.stderr).toContain("GitLab answered 401");
+  expect(refused.output).not.toContain("wrong-token");
 });

@@ -11,6 +11,7 @@ export const COMMAND_CODES = {
     git: { meaning: "The repository that `--git` names cannot be fetched.", retryable: true },
     "no-git": { meaning: "`--git` needs the git program." },
     github: { meaning: "GitHub's API cannot be reached, or refused the comment." },
+    gitlab: { meaning: "GitLab's API cannot be reached, or refused the note." },
     notify: { meaning: "The notification was not sent." },
     "exec-not-found": { meaning: "The program that `exec` was given does not exist." },
     "exec-failed": { meaning: "The program that `exec` was given cannot be started." },
