@@ -34,7 +34,9 @@ async function showStatus(dir: string | undefined, flags: Flags): Promise<EnvEnd
   if (flags.format === "json") {
     stdout.lines(jsonLines(reportJson(status, { objects, suspensions, pins: status.pins.map(pinJson), lock }), flags));
   } else {
-    stderr.findings(errorsIn(findings));
+    // These warnings qualify the word "healthy". The others are about files, and are left to a plan.
+    const aboutNodes = findings.filter(({ code }) => code === "system-skips-nodes" || code === "volume-skips-nodes");
+    stderr.findings([...errorsIn(findings), ...aboutNodes]);
     stdout.lines(renderStatus(status, stdout.style));
   }
   if (hasErrors(findings)) return { exitCode: EXIT.failed };

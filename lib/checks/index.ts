@@ -2,6 +2,7 @@ import type { Finding } from "../core/finding.ts";
 import type { JobSpec } from "../kinds/job/identify.ts";
 import { objectsOf } from "../kinds/shared/common.ts";
 import type { Check, Review } from "./check.ts";
+import { everyNodeUnused } from "./every-node-unused.ts";
 import { nameReserved } from "./name-reserved.ts";
 import { nfs } from "./nfs.ts";
 import { plaintextSecret } from "./plaintext-secret.ts";
@@ -9,6 +10,7 @@ import { pluginMissing } from "./plugin-missing.ts";
 import { policyBroad } from "./policy-broad.ts";
 import { redeployOn } from "./redeploy-on.ts";
 import { referenceMisspelt } from "./reference-misspelt.ts";
+import { systemSkipsNodes } from "./system-skips-nodes.ts";
 import { systemVolume } from "./system-volume.ts";
 import { tokenDelivery } from "./token-delivery.ts";
 import { variableForbidden } from "./variable-forbidden.ts";
@@ -27,6 +29,8 @@ const CHECKS: Check[] = [
   volumeAccessMode,
   volumeSingleWriter,
   systemVolume,
+  systemSkipsNodes,
+  everyNodeUnused,
   nfs,
   referenceMisspelt,
   tokenDelivery,

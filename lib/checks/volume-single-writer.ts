@@ -12,8 +12,9 @@ function takesOnlyWriteClaim({ type, accessMode = "", readOnly, perAlloc, group 
   return type === "csi" ? ONE_WRITER.includes(accessMode) : accessMode === "single-node-single-writer";
 }
 
-function whySeveralWriters(jobType: string, { group }: Claim, otherGroups: string[]): string | undefined {
-  if (jobType.startsWith("sys")) return "a system job runs on every node";
+function whySeveralWriters(jobType: string, { type, group }: Claim, otherGroups: string[]): string | undefined {
+  // Each node has a host volume of its own.
+  if (jobType.startsWith("sys") && type === "csi") return "a system job runs on every node";
   if (group.count > 1) return `the group's count is ${group.count}`;
   if (otherGroups.length > 0) return `it is also written by ${listOf(otherGroups)}`;
   return undefined;

@@ -29,6 +29,8 @@ export interface ResourceRule {
   redeployOn: string[];
   protect?: boolean;
   mode?: "create" | "register";
+  /** `mode = "every-node"`. It is kept apart, so that a broad block for one kind of volume leaves the other kind alone. */
+  isOnEveryNode?: boolean;
   silence: string[];
 }
 
@@ -247,10 +249,16 @@ function decodeLayer(fields: Fields): Layer {
       dependsOn: block.strings("depends_on") ?? [],
       redeployOn: block.strings("redeploy_on") ?? [],
       protect: block.boolean("protect"),
-      mode: block.oneOf("mode", ["create", "register"] as const),
+      ...decodeMode(block),
       silence: block.strings("silence") ?? [],
     })),
   };
+}
+
+function decodeMode(block: Fields): Pick<ResourceRule, "mode" | "isOnEveryNode"> {
+  const mode = block.oneOf("mode", ["create", "register", "every-node"] as const);
+  if (mode === "every-node") return { isOnEveryNode: true };
+  return mode === "create" ? { mode, isOnEveryNode: false } : { mode };
 }
 
 export function rulesFor(config: Config, address: Address): ResourceRule[] {
@@ -258,7 +266,7 @@ export function rulesFor(config: Config, address: Address): ResourceRule[] {
 }
 
 /** The last matching block that has the setting wins. */
-export function settingFor<K extends "protect" | "mode">(
+export function settingFor<K extends "protect" | "mode" | "isOnEveryNode">(
   config: Config,
   address: Address,
   key: K,

@@ -45,6 +45,7 @@ export async function startClient(
   workspace: Workspace,
   options: AgentOptions & { exec?: boolean },
   servers: Agent[],
+  name = "client",
 ): Promise<Agent> {
   const role = clientConfig({
     servers: servers.map((server) => server.ports),
@@ -52,7 +53,7 @@ export async function startClient(
     drivers: driversOf(options),
     chroot: options.exec ? await smallChroot() : {},
   });
-  return startAgent(workspace, options, { name: "client", ports: workspace.ports.nextAgent(), role, runsTasks: true });
+  return startAgent(workspace, options, { name, ports: workspace.ports.nextAgent(), role, runsTasks: true });
 }
 
 interface AgentPlan {

@@ -145,6 +145,14 @@ async function startIn(workspace: Workspace, options: ClusterOptions) {
       return addressOf(victim);
     },
 
+    /** Starts one more client, and waits until it can run tasks. */
+    async addClient(name: string, config = "") {
+      const agent = await startClient(workspace, settings("client", config), servers, name);
+      const isReady = (node) => node.Name === name && node.Status === "ready" && node.Drivers?.raw_exec?.Healthy;
+      await waitUntil(agent, "join", async () => (await api("GET", "/v1/nodes")).some(isReady));
+      return agent;
+    },
+
     /** Kills the client and its tasks. The servers notice when it misses a heartbeat. */
     stopClient: async () => await client?.stop(),
     stop: workspace.close,

@@ -22,6 +22,11 @@ export const OBJECT_CODES = {
       quotes: "any-input",
     },
     unplaceable: { meaning: "Nomad cannot place a group as things stand.", severity: "warning", quotes: "any-input" },
+    "system-skips-nodes": {
+      meaning: "A system job does not run on some of its nodes, which lack its volume, CSI plugin or driver.",
+      severity: "warning",
+      quotes: "any-input",
+    },
     "secret-in-job": {
       meaning: "A decrypted value ends up in a job spec, where anyone with `read-job` can read it.",
       severity: "warning",

@@ -13,12 +13,20 @@ export const STORAGE_CODES = {
     "volume-namespace": { meaning: "The volume is in another namespace than its job.", severity: "warning" },
     "volume-access-mode": { meaning: "The volume lacks the mode that is claimed.", severity: "warning" },
     "volume-single-writer": {
-      meaning: "A single-writer volume is claimed by a system job, or by several writers.",
+      meaning: "A single-writer volume is claimed by several writers, as a CSI volume is by a system job.",
       severity: "warning",
     },
     "volume-mode": {
       meaning:
         'An adopted volume may need `mode = "register"`, without which the file\'s `external_id` and `context` do not count.',
+      severity: "warning",
+    },
+    "volume-skips-nodes": {
+      meaning: "A volume for every node is not made, updated or owned on some of them.",
+      severity: "warning",
+    },
+    "every-node-unused": {
+      meaning: 'A `resource` block has `mode = "every-node"`, and matches no host volume.',
       severity: "warning",
     },
     "nfs-loopback": {

@@ -1,5 +1,6 @@
 import type { Address } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
+import type { Finding } from "../../core/finding.ts";
 import { listOf } from "../../core/words.ts";
 import type { PlanContext } from "../../engine/context.ts";
 import type { Comparison, Subject } from "../../engine/kind.ts";
@@ -23,12 +24,12 @@ import {
 } from "./live.ts";
 import type { HostSpec } from "./spec.ts";
 
-type HostSubject = Subject<HostSpec, Namesakes, HostMemo>;
+export type HostSubject = Subject<HostSpec, Namesakes, HostMemo>;
 
 const IMMUTABLE_FIELDS = ["name", "node_id", "node_pool", "plugin_id", "host_path"];
 
 /** Why Nomad would refuse this edit. */
-function refusalOf(diff: DiffEntry[], live: HostVolume): HlxError | undefined {
+export function refusalOf(diff: DiffEntry[], live: HostVolume): HlxError | undefined {
   const refuse = (message: string, hint: string): HlxError => new HlxError("volume-edit-refused", message, { hint });
   const fixed = diff.map(({ path }) => path[0] ?? "").filter((name) => IMMUTABLE_FIELDS.includes(name));
   if (fixed.length > 0)
@@ -70,6 +71,13 @@ async function findLive(
   return namesake;
 }
 
+function copiesGivenUp({ address, entry }: HostSubject): Finding[] {
+  if ((entry?.memo?.nodes?.length ?? 0) < 2) return [];
+  const message = `${address} no longer has mode = "every-node". The project keeps its oldest copy, and the others stay, unowned.`;
+  const hint = "Setting the mode again takes them back.";
+  return [{ severity: "warning", code: "volume-skips-nodes", message, hint }];
+}
+
 export async function compareHostVolume(subject: HostSubject, context: PlanContext): Promise<Comparison<HostMemo>> {
   const { address, desired } = subject;
   const { volume, encrypted } = desired.spec;
@@ -78,7 +86,8 @@ export async function compareHostVolume(subject: HostSubject, context: PlanConte
   const live = await findLive(subject, context);
   const liveFingerprint = fingerprint(live);
   const diff = valueDiff(live && viewOf(live), viewOf(volume, live), context.folder.masker);
-  if (live && diff.length === 0) return { index: live.ModifyIndex, memo: { id: live.ID }, liveFingerprint };
+  const findings = copiesGivenUp(subject);
+  if (live && diff.length === 0) return { index: live.ModifyIndex, memo: { id: live.ID }, liveFingerprint, findings };
   const registers = volume.HostPath !== "";
   const how = registers ? "Registers the existing folder." : "Creates it on a node that fits.";
   return {
@@ -90,6 +99,7 @@ export async function compareHostVolume(subject: HostSubject, context: PlanConte
         ? "It is updated in place. It stays on its node, and mkdir does not apply a new mode or owner to an existing folder."
         : how,
     ],
+    findings,
     refusal: live && refusalOf(diff, live),
     memoBeforeWrite: live ? { id: live.ID } : { node: volume.NodeID || undefined },
     async write({ wait }) {

@@ -5,7 +5,9 @@ import type { Cluster } from "../../nomad/cluster.ts";
 import { capabilityBlocks, volumeFile } from "../shared/volume-import.ts";
 import { formatCapacity } from "../shared/volume-spec.ts";
 
-const NAMESAKES = "Volumes of the same name on other nodes: an address is one volume, so only the oldest was written.";
+const NAMESAKES =
+  "Volumes of the same name on other nodes: an address is one volume, so only the oldest was written. " +
+  'To manage them all, remove node_id from its file and give it mode = "every-node" in hlx.hcl.';
 
 export async function importHostVolumes(cluster: Cluster): Promise<Candidate[]> {
   const stubs = (await listHostVolumes(cluster)).toSorted((a, b) => a.CreateIndex - b.CreateIndex);

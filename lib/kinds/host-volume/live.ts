@@ -4,6 +4,7 @@ import { HlxError } from "../../core/error.ts";
 import type { PlanContext } from "../../engine/context.ts";
 import type { Probe, Verdict } from "../../engine/wait.ts";
 import { isLive } from "../../nomad/api/jobs.ts";
+import type { NodeStub } from "../../nomad/api/nodes.ts";
 import {
   type HostVolume,
   type HostVolumeSpec,
@@ -12,6 +13,7 @@ import {
   readHostVolume,
 } from "../../nomad/api/volumes.ts";
 import type { Client } from "../../nomad/client.ts";
+import type { Cluster } from "../../nomad/cluster.ts";
 import { readRights } from "../../nomad/rights.ts";
 import { withoutEmpty } from "../shared/diff.ts";
 import { assessClaims } from "../shared/volume-claims.ts";
@@ -21,12 +23,18 @@ import { describeCapabilities, formatCapacity } from "../shared/volume-spec.ts";
 export interface Namesakes {
   index: number;
   stubs: HostVolumeStub[];
+  /** Listed only if some volume is declared for every node. */
+  nodes?: NodeStub[];
 }
 
 export interface HostMemo {
   id?: string;
   /** Saved before a creation, when there is no ID yet, so that the next run can find the volume after a crash. */
   node?: string;
+  /** For a volume on every node: the short IDs of the nodes whose copy is the project's. `id` is then the oldest copy's. */
+  nodes?: string[];
+  /** For the same: a digest of the copies and the nodes, from when they last needed nothing. */
+  layout?: string;
 }
 
 /** A volume's fields under their names in a spec file. With `live`, those that the spec leaves to Nomad are filled in. */
@@ -71,9 +79,13 @@ export async function findForPlan(
   memo: HostMemo,
   { cluster }: PlanContext,
 ): Promise<HostVolume | undefined> {
+  await requireReadable(address, cluster);
+  return findVolume(cluster.client, address, memo);
+}
+
+export async function requireReadable(address: Address, cluster: Cluster): Promise<void> {
   await cluster.requireSupport("dynamic-host-volumes");
-  if ((await readRights(cluster)).allows("namespace", scopeOf(address).namespace, "host-volume-read"))
-    return findVolume(cluster.client, address, memo);
+  if ((await readRights(cluster)).allows("namespace", scopeOf(address).namespace, "host-volume-read")) return;
   throw new HlxError(
     "permission-denied",
     `The token may not read host volumes, so hlx cannot tell whether ${address} exists.`,
@@ -83,7 +95,7 @@ export async function findForPlan(
   );
 }
 
-export function assessHealth(live: HostVolume | undefined): Verdict {
+export function assessHealth(live: HostVolumeStub | undefined): Verdict {
   if (!live) return { state: "failed", reason: "It is gone." };
   if (live.State === "ready") return { state: "ready", reason: `on node ${live.NodeID.slice(0, 8)}` };
   return {

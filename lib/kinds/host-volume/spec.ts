@@ -1,6 +1,8 @@
+import { settingFor } from "../../folder/config.ts";
 import type { DesiredObject, LoadContext } from "../../folder/desired.ts";
 import type { Fields } from "../../folder/fields.ts";
 import type { Source } from "../../folder/source.ts";
+import type { Constraint } from "../../nomad/api/nodes.ts";
 import type { HostVolumeSpec } from "../../nomad/api/volumes.ts";
 import { Secret } from "../../secrets/secret.ts";
 import { inNamespace, inPool } from "../shared/common.ts";
@@ -10,9 +12,9 @@ export interface HostSpec {
   volume: HostVolumeSpec;
   /** Its file is encrypted, or marked as sensitive. */
   encrypted: boolean;
+  /** hlx.hcl gives it `mode = "every-node"`. */
+  isOnEveryNode: boolean;
 }
-
-type Constraint = NonNullable<HostVolumeSpec["Constraints"]>[number];
 
 /** What Nomad gives a volume that names none. An update that names none would erase them. */
 const DEFAULT_CAPABILITIES = [{ AccessMode: "single-node-writer", AttachmentMode: "file-system" }];
@@ -31,6 +33,12 @@ function constraintOf(block: Fields): Constraint[] {
   if (hosts) Object.assign(constraint, { Operand: "distinct_hosts", RTarget: "true" });
   if (property) Object.assign(constraint, { Operand: "distinct_property", LTarget: property });
   return hosts === false ? [] : [constraint];
+}
+
+function refuseSingleNodeKeys(fields: Fields, address: string): void {
+  const hint = `Remove it, or add resource "${address}" { mode = "create" } to the end of hlx.hcl.`;
+  for (const key of ["id", "node_id", "host_path"].filter((each) => fields.string(each)))
+    fields.fault(`${key} is for a volume on one node, but hlx.hcl gives this one mode = "every-node".`, key, hint);
 }
 
 export function identifyHostVolume(source: Source, context: LoadContext): DesiredObject<HostSpec>[] | undefined {
@@ -52,7 +60,10 @@ export function identifyHostVolume(source: Source, context: LoadContext): Desire
     Constraints: fields.blocks("constraint").flatMap(constraintOf),
     Parameters: fields.stringMap("parameters"),
   };
-  if (volume.HostPath && !volume.NodeID)
+  const address = `host_volume/${volume.Namespace}/${volume.Name}`;
+  const isOnEveryNode = settingFor(context.config, address, "isOnEveryNode") === true;
+  if (isOnEveryNode) refuseSingleNodeKeys(fields, address);
+  else if (volume.HostPath && !volume.NodeID)
     fields.fault(
       "A volume with host_path is registered, which needs node_id.",
       "host_path",
@@ -64,8 +75,8 @@ export function identifyHostVolume(source: Source, context: LoadContext): Desire
   return [
     {
       ...finishSpec(source, fields),
-      address: `host_volume/${volume.Namespace}/${volume.Name}`,
-      spec: { volume, encrypted },
+      address,
+      spec: { volume, encrypted, isOnEveryNode },
       dependencies: [inNamespace(volume.Namespace, fields.lineOf("namespace")), ...inPool(volume.NodePool)],
       secrets: encrypted ? new Secret(Object.values(volume.Parameters ?? {})) : undefined,
     },

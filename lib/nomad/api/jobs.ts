@@ -2,6 +2,7 @@ import type { Address, Scoped } from "../../core/address.ts";
 import { type Client, segment } from "../client.ts";
 import type { Cluster } from "../cluster.ts";
 import { nomadSaid } from "../failure.ts";
+import type { Constraint } from "./nodes.ts";
 import { whyUnreachable } from "./routes.ts";
 
 /** Only the fields that hlx looks at. The rest pass through untouched, so that any Nomad version works. */
@@ -20,6 +21,8 @@ export interface Job {
   JobModifyIndex?: number | null;
   Periodic?: unknown;
   ParameterizedJob?: unknown;
+  Datacenters?: string[] | null;
+  Constraints?: Constraint[] | null;
   TaskGroups?: Group[] | null;
   [field: string]: unknown;
 }
@@ -27,6 +30,7 @@ export interface Job {
 export interface Group {
   Name: string;
   Count?: number | null;
+  Constraints?: Constraint[] | null;
   Scaling?: { Enabled?: boolean | null; Min?: number | null; Max?: number | null } | null;
   ReschedulePolicy?: { Attempts?: number | null; Unlimited?: boolean | null; Delay?: number | null } | null;
   Update?: { MinHealthyTime?: number | null; Canary?: number | null; AutoPromote?: boolean | null } | null;
@@ -34,6 +38,7 @@ export interface Group {
     | {
         Name: string;
         Driver?: string;
+        Constraints?: Constraint[] | null;
         Config?: Record<string, unknown> | null;
         CSIPluginConfig?: { ID: string; Type: string } | null;
       }[]

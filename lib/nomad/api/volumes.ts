@@ -3,6 +3,7 @@ import { type Client, segment } from "../client.ts";
 import type { Cluster } from "../cluster.ts";
 import { unlessDenied } from "../failure.ts";
 import type { Allocation } from "./jobs.ts";
+import type { Constraint } from "./nodes.ts";
 
 export interface Capability {
   AccessMode: string;
@@ -98,7 +99,7 @@ export interface HostVolumeSpec {
   RequestedCapacityMinBytes: number;
   RequestedCapacityMaxBytes: number;
   RequestedCapabilities: Capability[] | null;
-  Constraints?: { LTarget: string; Operand: string; RTarget: string }[] | null;
+  Constraints?: Constraint[] | null;
   Parameters?: Record<string, string> | null;
 }
 
