@@ -17,7 +17,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
     abort: () => import("./abort.ts"),
     destroy: () => import("./destroy.ts"),
   },
-  "Look:": {
+  "Check and inspect:": {
     validate: () => import("./validate.ts"),
     render: () => import("./render.ts"),
     status: () => import("./status.ts"),
@@ -26,17 +26,17 @@ const COMMANDS: Record<string, Record<string, () => Promise<CommandModule>>> = {
     inventory: () => import("./inventory.ts"),
     doctor: () => import("./doctor.ts"),
   },
-  "Start:": {
+  "Get started:": {
     init: () => import("./init.ts"),
     sandbox: () => import("./sandbox.ts"),
     import: () => import("./import.ts"),
     completion: () => import("./completion.ts"),
   },
-  "Secrets:": {
+  "Manage secrets and tokens:": {
     secret: () => import("./secret.ts"),
     token: () => import("./token.ts"),
   },
-  "Take over by hand:": {
+  "Step in by hand:": {
     exec: () => import("./exec.ts"),
     suspend: () => import("./suspend.ts"),
     resume: () => import("./resume.ts"),

@@ -55,12 +55,12 @@ test.each(PAGES.filter((path) => examples(path, "hcl").length > 0))("the HCL exa
   expect(result.stderr).not.toContain("not a kind of file");
 });
 
-test("every link between pages leads somewhere, and the README lists every page", () => {
+test("every link between pages leads somewhere, and the index lists every page", () => {
   for (const path of PAGES) {
     for (const [, target] of page(path).matchAll(/\]\((?!https?:|#)([^)#\s]+)/g)) {
       expect(existsSync(join(ROOT, dirname(path), target)), `${target} in ${path}`).toBe(true);
     }
-    if (path !== "README.md") expect(page("README.md")).toContain(`](${path})`);
+    if (!path.endsWith("README.md")) expect(page("docs/README.md")).toContain(`](${path.replace("docs/", "")})`);
   }
 });
 
