@@ -4,13 +4,16 @@ import { join } from "node:path";
 import type { Agent } from "../../lib/sandbox/agent.ts";
 import { block } from "../support/acl.ts";
 import { atLeast, until, useCluster } from "../support/cluster.ts";
+import { consumerJob, nodeJob } from "../support/csi.ts";
+import { csiVolume } from "../support/csi-volumes.ts";
 import { folder } from "../support/folder.ts";
-import { system } from "../support/jobs.ts";
-import { project, runningAllocations } from "../support/project.ts";
+import { batch, system } from "../support/jobs.ts";
+import { project, runJob, runningAllocations } from "../support/project.ts";
 import { startProxy } from "../support/proxy.ts";
+import { edit, release } from "../support/releases.ts";
 
-// The servers declare a node down within 7 s of its death, and not within Nomad's usual 30.
-const cluster = useCluster({ serverConfig: 'server {\nmin_heartbeat_ttl = "1s"\nheartbeat_grace = "5s"\n}' });
+// The servers declare a node down within 6 s of its death, and not within Nomad's usual 30.
+const cluster = useCluster({ serverConfig: 'server {\nmin_heartbeat_ttl = "1s"\nheartbeat_grace = "4s"\n}' });
 const agents: Record<string, Agent> = {};
 const FILE = "data.volume.hcl";
 const CREATE = "/v1/volume/host/create";
@@ -75,6 +78,18 @@ test.concurrent("a system job names the nodes that lack its driver", async () =>
   expect(await warnings(app, "system-skips-nodes")).toEqual([
     expect.stringContaining("birch and cedar lack a healthy exec driver"),
   ]);
+});
+
+test.concurrent("a system job names the nodes that lack its volume's CSI plugin", async () => {
+  const plugin = nodeJob({ root: folder().dir, nodeOnly: true }).replace("{\n", () => `{\n${ON_SSD}`);
+  await runJob(cluster, plugin);
+  await until(async () => (await cluster.get("/v1/plugin/csi/dirs"))?.NodesHealthy === 2, "the plugin", 90_000);
+  const app = project(cluster, { [FILE]: csiVolume("shared") });
+  await app.apply();
+  app.write("a.nomad.hcl", consumerJob({ volume: "shared", type: "system" }));
+  expect(await warnings(app, "system-skips-nodes")).toContainEqual(
+    expect.stringContaining('cedar lacks a healthy CSI plugin "dirs"'),
+  );
 });
 
 describe.if(atLeast("1.10"))("a volume on every node", () => {
@@ -162,6 +177,26 @@ describe.if(atLeast("1.10"))("a volume on every node", () => {
     expect(await warnings(project(cluster, misplaced), "every-node-unused")).toHaveLength(1);
   });
 
+  test.concurrent("owns the copies of a run that was killed, and keeps them through --atomic and a rollback", async () => {
+    const proxy = await startProxy(cluster);
+    const app = project(proxy, { ...EVERY_NODE, [FILE]: volume("killed", ON_SSD) });
+    const doomed = app.spawn(["apply", "--yes"]);
+    proxy.fault = ({ path }) => (path === CREATE ? { after: () => doomed.kill("SIGKILL") } : undefined);
+    await doomed.done;
+    proxy.reset();
+    expect((await app.must(["destroy", "--yes", "--delete-volumes"])).stdout).toContain("DELETES ITS DATA");
+
+    await release(app, { [FILE]: volume("undone", ON_SSD) });
+    edit(app, { [FILE]: volume("undone"), "a.nomad.hcl": batch("fails", { script: "exit 1" }) });
+    app.write("hlx.hcl", EVERY_NODE["hlx.hcl"] + block('resource "job/*"', { depends_on: ["host_volume/*"] }));
+    expect((await app.run(["apply", "--yes", "--atomic"])).output).toContain("A volume keeps its edits");
+    await app.must(["rollback", "--yes", "--to", "1"]);
+    expect(await nodesWith("undone")).toEqual(["ash", "birch", "cedar"]);
+    await app.must(["destroy", "--yes", "--delete-volumes"]);
+    expect(await nodesWith("undone")).toEqual([]);
+    await proxy.stop();
+  });
+
   test("a node that is lost during an apply blocks nothing, and is caught up once it is back", async () => {
     const proxy = await startProxy(cluster);
     const app = project(proxy, { ...EVERY_NODE, "old.volume.hcl": volume("old") });
@@ -193,33 +228,27 @@ describe.if(atLeast("1.10"))("a volume on every node", () => {
     await proxy.stop();
   });
 
-  test("a node that is lost while a system job starts on it does not fail the apply", async () => {
+  test("a node that dies under a system job and never returns keeps its data, and its successor gets a copy", async () => {
     const proxy = await startProxy(cluster);
-    const app = project(proxy, { ...EVERY_NODE, [FILE]: volume("rolling"), "a.nomad.hcl": user("rolling", "rolling") });
-    const isSubmission = ({ method, path }) => method !== "GET" && path === "/v1/job/rolling";
+    const app = project(proxy, { ...EVERY_NODE, [FILE]: volume("churn"), "a.nomad.hcl": user("churn", "churn") });
+    const isSubmission = ({ method, path }) => method !== "GET" && path === "/v1/job/churn";
     proxy.fault = (request) => (isSubmission(request) ? { before: () => agents.birch.stop() } : undefined);
-    await app.apply("--timeout", "40s");
-    expect(await runningAllocations(cluster, "rolling")).toHaveLength(2);
+    await app.apply("--timeout", "60s");
+    expect(await runningAllocations(cluster, "churn")).toHaveLength(2);
     await app.must(["status", "--check"]);
-    await proxy.stop();
-  });
-
-  test("reconcile adds it on a new node, and a node that is gone keeps its data", async () => {
-    const app = project(cluster, { ...EVERY_NODE, [FILE]: volume("churn") });
-    await app.apply();
     const before = await copies("churn");
-    const [kept, deleted] = [fill(before.cedar), fill(before.ash)];
+    const [kept, deleted] = [fill(before.birch), fill(before.ash)];
 
-    const gone = (await nodeNamed("cedar")).ID;
-    await agents.cedar.stop();
+    const gone = (await nodeNamed("birch")).ID;
     await cluster.api("POST", `/v1/node/${gone}/purge`);
     await cluster.addClient("dogwood");
     expect(await app.changes()).toEqual(["update host_volume/default/churn (drift)"]);
     await app.must(["reconcile"]);
-    expect(await nodesWith("churn")).toEqual(["ash", "dogwood", "gone"]);
+    expect(await nodesWith("churn")).toEqual(["ash", "cedar", "dogwood", "gone"]);
 
     const { stdout } = await app.must(["destroy", "--yes", "--delete-volumes"]);
     expect(stdout).toContain(`It stays, unowned, on 1 node: ${gone.slice(0, 8)}`);
     expect([existsSync(kept), existsSync(deleted)]).toEqual([true, false]);
+    await proxy.stop();
   });
 });
