@@ -1,5 +1,7 @@
 // Compiles hlx into one binary: dist/hlx, or HLX_TEST_BIN if that is set.
+import { readFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { digestOf } from "../lib/core/digest.ts";
 import { messageOf } from "../lib/core/error.ts";
 import { installFile } from "../lib/sandbox/cache.ts";
 
@@ -21,6 +23,12 @@ const FLAGS = [
   "--external=*.node",
 ];
 
+/** Tells one build from another, so that none trusts what another has cached. */
+function digestOfCode(): string {
+  const files = [...new Bun.Glob("{cmd,lib}/**/*").scanSync(ROOT), "package-lock.json"].sort();
+  return digestOf(Bun.version, ...files.flatMap((file) => [file, readFileSync(join(ROOT, file))]));
+}
+
 /**
  * Builds for this machine, or for a Bun target such as `bun-linux-arm64`, and returns the binary's path.
  * The old binary is replaced in one step, since tests may be running it.
@@ -29,7 +37,12 @@ export async function build(outfile: string = DEFAULT_OUTFILE, target?: string):
   const path = resolve(target?.includes("windows") ? outfile.replace(/(\.exe)?$/, ".exe") : outfile);
   await installFile(path, async (scratch) => {
     const built = join(scratch, basename(path));
-    const flags = [...FLAGS, ...(target ? [`--target=${target}`] : []), `--outfile=${built}`];
+    const flags = [
+      ...FLAGS,
+      `--define=HLX_BUILD="${digestOfCode()}"`,
+      ...(target ? [`--target=${target}`] : []),
+      `--outfile=${built}`,
+    ];
     const child = Bun.spawn([process.execPath, "--no-env-file", "build", ...flags, "cmd/main.ts"], {
       cwd: ROOT,
       stdio: ["ignore", "ignore", "pipe"],

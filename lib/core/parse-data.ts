@@ -1,5 +1,7 @@
 import type { Data } from "./data.ts";
 import { HlxError } from "./error.ts";
+import { parseSimpleYaml } from "./simple-yaml.ts";
+import { parseYamlDocuments } from "./yaml-documents.ts";
 
 const MAX_DEPTH = 200;
 
@@ -11,13 +13,6 @@ const YAML_FAULTS: Record<string, string> = {
   TAB_AS_INDENT: "it is indented with a tab",
   BAD_DQ_ESCAPE: "a backslash inside double quotes must be doubled",
 };
-
-type Yaml = typeof import("yaml");
-
-/** Loaded on first use: most runs read no YAML. */
-function yaml(): Yaml {
-  return require("yaml") as Yaml;
-}
 
 /** Parsers quote the source in their messages, and it may be secret, so only the place is passed on. */
 export function parseJson(text: string, reviver?: Parameters<typeof JSON.parse>[1]): Data {
@@ -66,16 +61,17 @@ function faultyJsonLine(text: string): number {
 
 /** With `spelling`, every scalar stays the text it was written as: `007`, `no`, `1.10`. */
 export function parseYaml(text: string, spelling: boolean): Data {
+  return (spelling ? parseSimpleYaml(text) : undefined) ?? parseAnyYaml(text, spelling);
+}
+
+function parseAnyYaml(text: string, spelling: boolean): Data {
+  const lineOf = ({ pos }: { pos: [number, number] }): number => text.slice(0, pos[0]).split("\n").length;
   const hint = "Check its indentation, and quote values that hold `: `, ` #` or start with a symbol.";
   const fail = (what: string, line?: number): HlxError =>
     new HlxError("syntax", `This is not valid YAML: ${what}.`, { line, hint });
-  let documents: ReturnType<Yaml["parseAllDocuments"]>;
+  let documents: ReturnType<typeof parseYamlDocuments>;
   try {
-    documents = yaml().parseAllDocuments(text, {
-      schema: spelling ? "failsafe" : "core",
-      merge: true,
-      logLevel: "silent",
-    });
+    documents = parseYamlDocuments(text, { schema: spelling ? "failsafe" : "core", merge: true });
   } catch {
     throw tooDeep();
   }
@@ -84,15 +80,14 @@ export function parseYaml(text: string, spelling: boolean): Data {
   if (error?.code === "RESOURCE_EXHAUSTION") throw tooDeep();
   if (error?.code === "DUPLICATE_KEY")
     throw new HlxError("syntax", "This key is set twice.", {
-      line: error.linePos?.[0].line,
+      line: lineOf(error),
       hint: "Remove one of them.",
     });
-  if (error)
-    throw fail(YAML_FAULTS[error.code] ?? error.code.toLowerCase().replaceAll("_", " "), error.linePos?.[0].line);
+  if (error) throw fail(YAML_FAULTS[error.code] ?? error.code.toLowerCase().replaceAll("_", " "), lineOf(error));
   if (second?.contents && second.toJS() !== "") throw fail("it holds more than one document");
   // A tag such as `!secret` or `!vault` means that the text is not the value.
   const tag = document?.warnings.find(({ code, pos }) => code === "TAG_RESOLVE_FAILED" && text[pos[0] + 1] !== "!");
-  if (tag) throw fail("it uses a tag that hlx does not know", tag.linePos?.[0].line);
+  if (tag) throw fail("it uses a tag that hlx does not know", lineOf(tag));
   try {
     return checkDepth((document?.toJS() ?? null) as Data);
   } catch (cause) {

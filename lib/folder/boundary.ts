@@ -29,6 +29,15 @@ export class Boundary {
     return real;
   }
 
+  /** Whether a path lies inside, or gets where it does through a symlink that lies inside. */
+  holds(path: string): boolean {
+    for (let part = path; part !== dirname(part); part = dirname(part)) {
+      const real = realPath(this.tree, part);
+      if (this.#roots.some((root) => isWithin(real, root))) return true;
+    }
+    return false;
+  }
+
   #confine(real: string, shown: string): string {
     const roots = this.#roots.filter((root) => isWithin(real, root));
     // CI keeps its credentials in .git/config.

@@ -8,6 +8,7 @@ import type { Folder } from "./folder.ts";
 import type { Includes } from "./includes.ts";
 import type { Inputs } from "./inputs.ts";
 import type { InstanceJob, Instantiated } from "./instances/job.ts";
+import type { LoadCache } from "./load-cache.ts";
 import type { Source } from "./source.ts";
 
 /** Something that an object should come after, if the folder has it. */
@@ -89,6 +90,7 @@ export interface LoadContext {
   pins: Pins;
   projectPins: ProjectPins;
   includes(source: Source): Includes;
+  cache?: LoadCache;
 }
 
 /** As much of a kind as reading a folder takes. */

@@ -31,6 +31,8 @@ export interface InputFlags {
 /** The inputs of one job. It notes what the job was given, for its digest. */
 export interface JobInputs {
   get(name: string): Input | undefined;
+  /** The names that were asked for, in order. */
+  asked: readonly string[];
   answers: (string | Uint8Array)[];
   encrypted: Set<Source>;
   /** The file that gave each input, for those that came from one. */
@@ -151,6 +153,7 @@ export class Inputs {
       return found;
     };
     const inputs: JobInputs = {
+      asked,
       answers: [],
       encrypted: new Set(),
       files: new Map(),

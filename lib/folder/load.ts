@@ -12,6 +12,7 @@ import { allowedEnv } from "./instances/allowed-env.ts";
 import type { Instances } from "./instances/load.ts";
 import { isInstanceFile } from "./instances/names.ts";
 import { findUnusedTemplates } from "./instances/unused.ts";
+import type { LoadCache } from "./load-cache.ts";
 import { OTHER_ENDING, selectFiles } from "./select.ts";
 import type { Source } from "./source.ts";
 import { SourceCache } from "./source-cache.ts";
@@ -50,6 +51,7 @@ export function loadFiles(
   flags: InputFlags,
   env: Environment,
   projectPins: ProjectPins = NO_PROJECT_PINS,
+  cache?: LoadCache,
 ): LoadedFiles {
   const selection = selectFiles(config, kinds);
   const sources = new SourceCache(config.dir, config.boundary, config.sensitive);
@@ -61,6 +63,7 @@ export function loadFiles(
     projectPins,
     namespace: defaultNamespaceOf(config, env) ?? "default",
     includes: (source) => new Includes(sources, source),
+    cache,
   };
 
   const { skipped } = selection;

@@ -101,7 +101,7 @@ function hasWork(planned: Planned, { options, detach, lock }: ApplyRequest): boo
 /** Plans, shows the plan, and gets approval. Throws if the plan must not be carried out. */
 async function prepare(session: Session, request: ApplyRequest): Promise<Planned> {
   const { options } = request;
-  const makePlan = request.plan ?? ((given: PlanOptions) => planProject(session, given));
+  const makePlan = request.plan ?? ((given: PlanOptions) => planProject(session, given, "write"));
   const whole = await makePlan({ ...options, detach: request.detach });
   const planned = { ...whole, plan: request.narrow?.(whole) ?? whole.plan };
   request.review(planned);

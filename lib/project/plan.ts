@@ -6,6 +6,7 @@ import { isMassPurge, type PlanOptions, removedBy } from "../engine/plan.ts";
 import { makePlan } from "../engine/planner.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import type { Folder } from "../folder/folder.ts";
+import { type CacheAccess, LoadCache } from "../folder/load-cache.ts";
 import { KINDS } from "../kinds/index.ts";
 import { type Holds, NO_HOLDS, readHolds } from "../ledger/holds.ts";
 import { Ledger } from "../ledger/ledger.ts";
@@ -39,13 +40,18 @@ export interface Planned {
   transfers?: Transfers;
 }
 
-export async function planProject(session: Session, asked: PlanOptions): Promise<Planned> {
+export async function planProject(
+  session: Session,
+  asked: PlanOptions,
+  cacheAccess: CacheAccess = "read",
+): Promise<Planned> {
   const cluster = new Cluster(session.client);
   // Nomad works on all of these at once.
   const identity = cluster.identity();
   const opening = early(Ledger.open(session.client, session.ledgerId));
   void listJobs(cluster);
   void listVariables(cluster);
+  const cache = LoadCache.of(session.config, cacheAccess);
   await identity;
   const ledger = await opening;
   const holds = await readHolds(session.client, ledger);
@@ -55,7 +61,7 @@ export async function planProject(session: Session, asked: PlanOptions): Promise
   });
   const { takeOver = [] } = asked;
   const candidates = takeOver.length > 0 ? await findTransfers(session, cluster, takeOver) : undefined;
-  const load = (): Folder => loadFolder(withPins());
+  const load = (): Folder => loadFolder(withPins(), cache);
   const { folder, transfers } = candidates
     ? loadTakingOver(ledger, candidates, takeOver, load)
     : { folder: load(), transfers: undefined };

@@ -5,6 +5,7 @@ import { type Config, type ConfigFlags, readConfig } from "../folder/config.ts";
 import { Folder } from "../folder/folder.ts";
 import type { InputFlags } from "../folder/inputs.ts";
 import { loadFiles } from "../folder/load.ts";
+import type { LoadCache } from "../folder/load-cache.ts";
 import { KINDS } from "../kinds/index.ts";
 import type { LedgerId } from "../ledger/storage.ts";
 import type { Client } from "../nomad/client.ts";
@@ -52,7 +53,12 @@ export function ledgerIdOf({ project, env, ledgerNamespace }: Config): LedgerId 
 }
 
 /** The marks that the ledger remembers count as those of hlx.hcl do, so that a branch unmasks nothing by dropping one. */
-export function loadFolder({ config, flags, env, pins }: Pick<Session, "config" | "flags" | "env" | "pins">): Folder {
+export function loadFolder(
+  { config, flags, env, pins }: Pick<Session, "config" | "flags" | "env" | "pins">,
+  cache?: LoadCache,
+): Folder {
   const sensitive = mergeMarks(config.sensitive, pins?.marks);
-  return new Folder(loadFiles({ ...config, sensitive }, KINDS.toReversed(), flags, env, pins), flags, env);
+  const loaded = loadFiles({ ...config, sensitive }, KINDS.toReversed(), flags, env, pins, cache);
+  cache?.save();
+  return new Folder(loaded, flags, env);
 }

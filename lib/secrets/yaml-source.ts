@@ -1,10 +1,11 @@
-import { type Document, parseAllDocuments, type Scalar } from "yaml";
+import type { Document, Scalar } from "yaml";
+import { parseYamlDocuments } from "../core/yaml-documents.ts";
 import { unreadable } from "./errors.ts";
 import { lineAt, quote, type Splice } from "./text.ts";
 
 /** Every scalar comes back as the string that was written, so `007` stays `007`. */
 export function parseYaml(text: string, name: string): Document.Parsed[] {
-  const documents = parseAllDocuments(text, { schema: "failsafe", keepSourceTokens: true, logLevel: "silent" });
+  const documents = parseYamlDocuments(text, { schema: "failsafe", keepSourceTokens: true });
   const error = documents.flatMap((document) => document.errors)[0];
   if (!error) return documents;
   const reason = error.code.toLowerCase().replaceAll("_", " ");

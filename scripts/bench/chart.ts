@@ -1,29 +1,31 @@
-import { KEYS, seconds, WORK } from "./report.ts";
-import type { Row, SizeResult } from "./sizes.ts";
+import { type Row, seconds } from "./report.ts";
 
-const BARS: [key: keyof Row, label: string, colour: string][] = [
-  ["cli", "nomad CLI loop", "#9aa0a6"],
-  ["hlx", "hlx", "#00875a"],
-  ["floor", "bare API calls", "#c9ccd1"],
-];
-const [LEFT, WIDTH, ROW] = [130, 500, 22];
+const [LEFT, WIDTH, BAR, GROUP] = [60, 540, 20, 74];
 
-/** One size's times as bars, on a linear scale. */
-export function chartOf(result: SizeResult): string {
-  const longest = Math.max(...KEYS.map((key) => result[key].cli));
-  const groups = KEYS.flatMap((key, group) => {
-    const top = 56 + group * (ROW * 4 + 14);
-    const bars = BARS.map(([who, label, colour], index) => {
-      const [y, length] = [top + 8 + index * ROW, Math.max(1, (result[key][who] / longest) * WIDTH)];
-      const weight = who === "hlx" ? ' font-weight="bold"' : "";
-      return `<text x="${LEFT - 8}" y="${y + 13}" text-anchor="end"${weight}>${label}</text><rect x="${LEFT}" y="${y}" width="${length.toFixed(1)}" height="${ROW - 5}" fill="${colour}"/><text x="${(LEFT + length + 6).toFixed(1)}" y="${y + 13}"${weight}>${seconds(result[key][who])}</text>`;
-    });
-    return [`<text x="${LEFT}" y="${top}" font-weight="bold">${WORK[key]}</text>`, ...bars];
+/** Each row as two bars on one linear scale. */
+export function chartOf(rows: Row[]): string {
+  const longest = Math.max(...rows.flatMap(({ floor, hlx }) => [floor.seconds, hlx.seconds]));
+  const bar = (y: number, label: string, colour: string, value: number): string => {
+    const length = Math.max(1, (value / longest) * WIDTH);
+    return [
+      `<text x="${LEFT - 8}" y="${y + 12}" text-anchor="end">${label}</text>`,
+      `<rect x="${LEFT}" y="${y}" width="${length.toFixed(1)}" height="${BAR - 5}" fill="${colour}"/>`,
+      `<text x="${(LEFT + length + 6).toFixed(1)}" y="${y + 12}">${seconds(value)}</text>`,
+    ].join("");
+  };
+  const groups = rows.flatMap(({ work, floor, hlx }, index) => {
+    const top = 56 + index * GROUP;
+    return [
+      `<text x="${LEFT}" y="${top}" font-weight="bold">${work.replaceAll("`", "")}</text>`,
+      bar(top + 8, "hlx", "#00875a", hlx.seconds),
+      bar(top + 8 + BAR, "floor", "#9aa0a6", floor.seconds),
+    ];
   });
-  const title = `${result.size.toLocaleString("en")} jobs and their variables: time taken, shorter is better`;
-  return `<svg xmlns="http://www.w3.org/2000/svg" width="700" height="350" font-family="sans-serif" font-size="13" fill="#1f2328">
+  const title = "1,000 jobs and 1,000 SOPS files: time taken, shorter is better";
+  const height = 44 + rows.length * GROUP;
+  return `<svg xmlns="http://www.w3.org/2000/svg" width="700" height="${height}" font-family="sans-serif" font-size="13" fill="#1f2328">
 <title>${title}</title>
-<rect width="700" height="350" fill="#fff"/>
+<rect width="700" height="${height}" fill="#fff"/>
 <text x="16" y="26" font-size="15" font-weight="bold">${title}</text>
 ${groups.join("\n")}
 </svg>

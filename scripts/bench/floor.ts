@@ -1,33 +1,35 @@
 // The bare API calls that a deploy needs, with no checks, ledger or output: `floor quiet|full|apply` in the folder.
 import { readdirSync, readFileSync } from "node:fs";
 import { mapLimited } from "../../lib/core/concurrency.ts";
+import { DOMAIN, itemsOf } from "./values.ts";
 
-const { NOMAD_ADDR, NOMAD_TOKEN = "", NOMAD_NAMESPACE = "default" } = process.env;
+const { NOMAD_ADDR, NOMAD_TOKEN = "" } = process.env;
 const mode = process.argv[2];
-const WIDTH = 16;
+const WIDTH = 32;
+const VARIABLES = "variables/nomad/jobs";
 
 async function call<T>(method: string, path: string, body?: unknown): Promise<T> {
   const init = { method, headers: { "X-Nomad-Token": NOMAD_TOKEN }, body: body && JSON.stringify(body), proxy: false };
-  const reply = await fetch(`${NOMAD_ADDR}/v1/${path}?namespace=${NOMAD_NAMESPACE}`, init as unknown as RequestInit);
+  const reply = await fetch(`${NOMAD_ADDR}/v1/${path}`, init as unknown as RequestInit);
   if (!reply.ok) throw new Error(`${method} ${path}: ${reply.status} ${await reply.text()}`);
   return (await reply.json()) as T;
 }
 
-function read(dir: string): string[] {
-  return readdirSync(dir).map((name) => readFileSync(`${dir}/${name}`, "utf8"));
-}
-
 if (mode === "quiet") {
   const lists = Promise.all([call("GET", "jobs"), call("GET", "vars")]);
-  for (const text of [...read("jobs"), ...read("variables")]) Bun.CryptoHasher.hash("sha256", text);
+  for (const dir of ["jobs", VARIABLES]) {
+    for (const name of readdirSync(dir)) Bun.CryptoHasher.hash("sha256", readFileSync(`${dir}/${name}`));
+  }
   await lists;
 } else {
-  await mapLimited(read("variables"), WIDTH, (text) => {
-    const variable = JSON.parse(text) as { Path: string };
-    return mode === "apply" ? call("PUT", `var/${variable.Path}`, variable) : call("GET", `var/${variable.Path}`);
+  await mapLimited(readdirSync(VARIABLES), WIDTH, (name) => {
+    const id = name.replace(".sops.yaml", "");
+    const Path = `nomad/jobs/${id}`;
+    return mode === "apply" ? call("PUT", `var/${Path}`, { Path, Items: itemsOf(id) }) : call("GET", `var/${Path}`);
   });
-  await mapLimited(read("jobs"), WIDTH, async (JobHCL) => {
-    const Job = await call<{ ID: string }>("POST", "jobs/parse", { JobHCL });
+  await mapLimited(readdirSync("jobs"), WIDTH, async (name) => {
+    const JobHCL = readFileSync(`jobs/${name}`, "utf8");
+    const Job = await call<{ ID: string }>("POST", "jobs/parse", { JobHCL, Variables: `domain = "${DOMAIN}"` });
     await call("POST", `job/${Job.ID}/plan`, { Job, Diff: mode === "full" });
     if (mode === "apply") await call("POST", "jobs", { Job });
   });

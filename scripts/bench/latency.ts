@@ -18,7 +18,7 @@ export async function sshDepth(hlx: string, place: Place): Promise<number> {
     const times: number[] = [];
     for (const delayMs of [0, DELAY_MS]) {
       sshd.delayMs = delayMs;
-      times.push((await median(7, () => timed([hlx, command, "--ssh", sshd.hop], through))).seconds);
+      times.push((await median(5, () => timed([hlx, command, "--ssh", sshd.hop], through))).seconds);
     }
     return (((times[1] ?? 0) - (times[0] ?? 0)) * 1000) / DELAY_MS;
   };

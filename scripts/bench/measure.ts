@@ -27,7 +27,27 @@ export async function timed(command: string[], place: Place, codes: number[] = [
 export async function median(runs: number, run: (index: number) => Promise<Sample>): Promise<Sample> {
   const samples: Sample[] = [];
   for (let index = 0; index < runs; index++) samples.push(await run(index));
-  const middle = samples.toSorted((a, b) => a.seconds - b.seconds)[Math.floor(runs / 2)] as Sample;
+  return medianOf(samples);
+}
+
+/** Like `median` for each of several. They take turns, so that noise falls on all alike. */
+export async function inTurns<Name extends string>(
+  runs: number,
+  contenders: Record<Name, () => Promise<Sample>>,
+): Promise<Record<Name, Sample>> {
+  const all = Object.entries<() => Promise<Sample>>(contenders).map(([name, run]) => ({
+    name,
+    run,
+    samples: [] as Sample[],
+  }));
+  for (let round = 0; round < runs; round++) {
+    for (const { run, samples } of all) samples.push(await run());
+  }
+  return Object.fromEntries(all.map(({ name, samples }) => [name, medianOf(samples)])) as Record<Name, Sample>;
+}
+
+function medianOf(samples: Sample[]): Sample {
+  const middle = samples.toSorted((a, b) => a.seconds - b.seconds)[Math.floor(samples.length / 2)] as Sample;
   return { ...middle, megabytes: Math.max(...samples.map(({ megabytes }) => megabytes)) };
 }
 

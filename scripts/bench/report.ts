@@ -1,121 +1,139 @@
-import type { InstanceResult } from "./instances.ts";
+import type { Pair, Quiet } from "./cases.ts";
+import { ENGINES, type Form } from "./instances.ts";
 import { DELAY_MS } from "./latency.ts";
-import type { SizeResult } from "./sizes.ts";
+import type { Sample } from "./measure.ts";
 
+/** A case that was not run leaves its fields out. All are for 1,000 jobs, but `tenth` and `tenfold`. */
 export interface Results {
   machine: string;
-  sizes: SizeResult[];
-  startUp: { hlx: number; empty: number };
-  sshDepth?: number;
-  repairTime?: number;
-  instances?: InstanceResult[];
+  quiet?: Quiet;
+  full?: Pair;
+  apply?: Pair;
+  tenth?: { full: Pair; apply: Pair };
+  tenfold?: { quiet: Quiet; apply: Sample };
+  instances?: Record<Form, Sample>;
+  cliLoop?: { apply: number; plan: number };
+  latency?: { startUp: { hlx: number; empty: number }; sshDepth: number; repairTime: number };
 }
 
-export const WORK = { quiet: "Plan, nothing changed", full: "plan --full", apply: "First apply --detach" } as const;
-export const KEYS = Object.keys(WORK) as (keyof typeof WORK)[];
-
-export function seconds(value: number): string {
-  return value < 1
-    ? `${Number((value * 1000).toPrecision(value < 0.01 ? 2 : 3))} ms`
-    : `${Number(value.toPrecision(3))} s`;
-}
-
-function table(head: string[], rows: string[][]): string {
-  return [head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
+/** One piece of work, beside its floor. */
+export interface Row extends Pair {
+  work: string;
+  /** The most that hlx may take, as a multiple of the floor. */
+  bound: number;
 }
 
 export interface Target {
   what: string;
   value: number;
   unit: string;
-  /** A lower bound if `atLeast`, otherwise an upper one. */
   bound: number;
-  atLeast?: boolean;
 }
 
-export function isMet({ value, bound, atLeast }: Target): boolean {
-  return atLeast ? value >= bound : value <= bound;
+const GROWTH_BOUND = 1.2;
+
+export function seconds(value: number): string {
+  return value < 1
+    ? `${Number((value * 1000).toPrecision(value < 0.1 ? 2 : 3))} ms`
+    : `${Number(value.toPrecision(3))} s`;
 }
 
-export function targetsOf({ sizes, startUp, sshDepth, repairTime, instances = [] }: Results): Target[] {
-  const [thousand, most] = [1000, 10_000].map((size) => sizes.find((each) => each.size === size));
-  const targets: Target[] = [
-    { what: "`hlx --version`, against an empty Bun binary", value: startUp.hlx / startUp.empty, unit: "×", bound: 3 },
+function table(head: string[], rows: string[][]): string[] {
+  if (rows.length === 0) return [];
+  return [[head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n")];
+}
+
+export function rowsOf({ quiet, full, apply }: Partial<Pick<Results, "quiet" | "full" | "apply">>): Row[] {
+  const rows: Row[] = [];
+  if (quiet) {
+    const { floor } = quiet;
+    rows.push(
+      { work: "Quiet `reconcile`, run before", floor, hlx: quiet.reconcile, bound: 3 },
+      { work: "Quiet `plan`, fresh runner", floor, hlx: quiet.plan, bound: 6 },
+      { work: "`apply --detach`, one job changed", floor, hlx: quiet.oneChange, bound: 8 },
+    );
+  }
+  if (full) rows.push({ work: "`plan --full`", ...full, bound: 1.2 });
+  if (apply) rows.push({ work: "First `apply --detach`", ...apply, bound: 1.2 });
+  return rows;
+}
+
+function ratioOf({ hlx, floor }: Pair): number {
+  return hlx.seconds / floor.seconds;
+}
+
+function againstFloor(row: Row): Target {
+  return { what: row.work, value: ratioOf(row), unit: "×", bound: row.bound };
+}
+
+/** How much more hlx slows down than the floor does, from each row of `small` to the same in `large`. */
+function growth(small: Row[], large: Row[], sizes: string): Target[] {
+  return small.flatMap((before) => {
+    const after = large.find(({ work }) => work === before.work);
+    const what = `${before.work}: growth from ${sizes} jobs, against the floor's`;
+    return after ? { what, value: ratioOf(after) / ratioOf(before), unit: "×", bound: GROWTH_BOUND } : [];
+  });
+}
+
+function otherTargets(results: Results): Target[] {
+  const { quiet, tenth = {}, tenfold, instances, latency } = results;
+  const targets = [
+    ...growth(rowsOf(results), rowsOf({ quiet: tenfold?.quiet }), "1,000 to 10,000"),
+    ...growth(rowsOf(tenth), rowsOf(results), "100 to 1,000"),
   ];
-  if (thousand) {
-    const bounds = { quiet: 250, full: 15, apply: 8 };
-    for (const key of KEYS)
-      targets.push({
-        what: `${WORK[key]}: speed against the CLI loop`,
-        value: thousand[key].cli / thousand[key].hlx,
-        unit: "×",
-        bound: bounds[key],
-        atLeast: true,
-      });
-    targets.push({ what: "Requests in a quiet plan", value: thousand.quietRequests, unit: "", bound: 40 });
-    targets.push({
-      what: "Applying one changed job, against a quiet plan",
-      value: thousand.oneChange / thousand.quiet.hlx,
-      unit: "×",
-      bound: 3,
-    });
+  const add = (what: string, value: number, unit: string, bound: number): void =>
+    void targets.push({ what, value, unit, bound });
+  if (tenfold) {
+    const { reconcile, plan, oneChange } = tenfold.quiet;
+    const peak = Math.max(reconcile.megabytes, plan.megabytes, oneChange.megabytes);
+    add("Peak memory at 10,000 jobs: quiet runs and one change", peak, " MB", 400);
+    add("Peak memory at 10,000 jobs: first apply", tenfold.apply.megabytes, " MB", 400);
   }
-  if (sshDepth !== undefined)
-    targets.push({
-      what: `Round trips of a quiet plan through SSH with ${DELAY_MS} ms of delay`,
-      value: sshDepth,
-      unit: "",
-      bound: 15,
-    });
-  if (repairTime !== undefined)
-    targets.push({
-      what: "`reconcile --watch` restarts a stopped job (worst of 5)",
-      value: repairTime,
-      unit: " s",
-      bound: 2,
-    });
-  const [files, ...engines] = instances;
-  for (const { form, seconds } of engines) {
-    const what = `Quiet plan of \`${form}\` instances, against as many files`;
-    targets.push({ what, value: seconds / (files?.seconds ?? 0), unit: "×", bound: 1 });
+  if (instances) {
+    for (const engine of ENGINES) {
+      const ratio = instances[engine].seconds / instances.files.seconds;
+      add(`Quiet \`plan\` of \`${engine}\` instances, against as many files, fresh runner`, ratio, "×", 1);
+    }
   }
-  const steps = sizes.flatMap((small) =>
-    sizes
-      .filter(({ size }) => size === small.size * 10)
-      .flatMap((big) => KEYS.map((key) => big[key].hlx / small[key].hlx)),
-  );
-  if (steps.length > 0)
-    targets.push({ what: "Time for ten times the jobs (worst case)", value: Math.max(...steps), unit: "×", bound: 12 });
-  if (most) targets.push({ what: "Peak memory at 10,000 jobs", value: most.megabytes, unit: " MB", bound: 500 });
+  if (quiet) add("Requests in a quiet plan", quiet.requests, "", 40);
+  if (latency) {
+    add(`Round trips of a quiet plan through SSH with ${DELAY_MS} ms of delay`, latency.sshDepth, "", 15);
+    add("`reconcile --watch` restarts a stopped job (worst of 5)", latency.repairTime, " s", 2);
+    add("`hlx --version`, against an empty Bun binary", latency.startUp.hlx / latency.startUp.empty, "×", 3);
+  }
   return targets;
 }
 
+function isMet({ value, bound }: Target): boolean {
+  return value <= bound;
+}
+
+export function areAllMet(results: Results): boolean {
+  return [...rowsOf(results).map(againstFloor), ...otherTargets(results)].every(isMet);
+}
+
+function verdictOf(target: Target): string[] {
+  const { value, unit, bound } = target;
+  const shown = Number(value.toPrecision(value < 2 || value >= 100 ? 3 : 2));
+  return [`${shown}${unit}`, `≤ ${bound}${unit}`, isMet(target) ? "yes" : "**no**"];
+}
+
 export function markdownOf(results: Results): string {
-  const rows = results.sizes.flatMap((result) =>
-    KEYS.map((key) => {
-      const { cli, floor, hlx } = result[key];
-      return [
-        result.size.toLocaleString("en"),
-        WORK[key],
-        seconds(cli),
-        seconds(floor),
-        `**${seconds(hlx)}**`,
-        `${Math.round(cli / hlx)}×`,
-      ];
-    }),
-  );
-  const targets = targetsOf(results).map((target) => {
-    const { what, value, unit, bound, atLeast } = target;
-    return [
-      what,
-      `${Number(value.toPrecision(value < 10 ? 2 : 3))}${unit}`,
-      `${atLeast ? "≥" : "≤"} ${bound}${unit}`,
-      isMet(target) ? "yes" : "**no**",
-    ];
-  });
+  const { cliLoop, tenfold } = results;
+  const timesOf = ({ work, floor, hlx }: Row): string[] => [
+    work,
+    seconds(floor.seconds),
+    `**${seconds(hlx.seconds)}**`,
+  ];
+  const main = rowsOf(results).map((row) => [...timesOf(row), ...verdictOf(againstFloor(row))]);
+  const others = otherTargets(results).map((target) => [target.what, ...verdictOf(target)]);
   return [
     results.machine,
-    table(["Jobs", "Work", "CLI loop", "Floor", "hlx", "Faster than the loop"], rows),
-    table(["At 1,000 jobs, unless it says otherwise", "Measured", "Target", "Met"], targets),
+    ...table(["At 1,000 jobs", "Floor", "hlx", "Ratio", "Target", "Met"], main),
+    ...(cliLoop
+      ? [`A loop over the \`nomad\` CLI takes ${seconds(cliLoop.plan)} to plan and ${seconds(cliLoop.apply)} to apply.`]
+      : []),
+    ...table(["At 10,000 jobs", "Floor", "hlx"], rowsOf({ quiet: tenfold?.quiet }).map(timesOf)),
+    ...table(["Other targets, at 1,000 jobs unless it says otherwise", "Measured", "Target", "Met"], others),
   ].join("\n\n");
 }

@@ -1,4 +1,5 @@
 import type * as Yaml from "yaml";
+import { parseYamlDocuments } from "../../core/yaml-documents.ts";
 import { asString } from "../convert.ts";
 import type { Evaluation } from "../evaluation.ts";
 import { invalid, unsupported } from "../fault.ts";
@@ -10,9 +11,10 @@ import { Mapping, Sequence, type Value } from "../value.ts";
 export function decodeYaml(run: Evaluation, text: string): Value {
   const yaml: typeof Yaml = require("yaml");
   run.charge(text.length);
-  const document = yaml.parseDocument(text, { schema: "failsafe", uniqueKeys: false });
+  const [document, second] = parseYamlDocuments(text, { schema: "failsafe", uniqueKeys: false });
   // The two parsers do not refuse the same documents, so a refusal here proves nothing.
-  if (document.errors.length > 0 || document.contents === null) unsupported("this YAML, which may not be valid");
+  if (!document || second || document.errors.length > 0 || document.contents === null)
+    unsupported("this YAML, which may not be valid");
   const anchors = new Map<string, Value>();
 
   const read = (node: unknown): Value => {

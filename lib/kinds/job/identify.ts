@@ -5,6 +5,7 @@ import type { Source } from "../../folder/source.ts";
 import type { JobText } from "../../jobspec/job-text.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
 import { Secret } from "../../secrets/secret.ts";
+import { type Reading, throughCache } from "./cached.ts";
 import { findJobBlock, placed, readHclJob } from "./hcl-job.ts";
 import type { JobOrigin } from "./instance/locate.ts";
 import { readJsonJob } from "./json.ts";
@@ -56,7 +57,7 @@ export function identifyJob(source: Source, context: LoadContext): DesiredObject
   const byName = /\.nomad(\.hcl)?$/.test(name) && !source.mentions(AGENT_CONFIG);
   if (!/\.(nomad|hcl|job)$/.test(name) || (!byName && !source.mentions(JOB_BLOCK))) return undefined;
   try {
-    const object = readJobFile(source, context);
+    const object = throughCache(source, context, () => readJobFile(source, context));
     return object && [object];
   } catch (error) {
     if (error instanceof HlxError && error.code === "syntax") throw withTemplateHint(error, source);
@@ -64,12 +65,13 @@ export function identifyJob(source: Source, context: LoadContext): DesiredObject
   }
 }
 
-function readJobFile(source: Source, context: LoadContext): DesiredObject<JobSpec> | undefined {
+function readJobFile(source: Source, context: LoadContext): Reading | undefined {
   const hcl: JobText = { text: source.text(), body: source.hcl() };
   if (!findJobBlock(hcl.body)) return undefined;
   const inputs = context.inputs.for(source, context.pins);
   const includes = context.includes(source);
-  return readHclJob({ source, hcl, inputs, includes, digested: [source.digested] }, context);
+  const job = readHclJob({ source, hcl, inputs, includes, digested: [source.digested] }, context);
+  return job && { job, inputs, askedForFiles: includes.answers.length > 0 };
 }
 
 function templateToolOf(line: string): string | undefined {

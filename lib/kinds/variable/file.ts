@@ -82,7 +82,7 @@ function fromHcl(text: string): VariableFile {
   return { ...read, line: fields.lineOf("path") };
 }
 
-function fromData(data: Data, text: string): VariableFile {
+export function fromData(data: Data, text: string): VariableFile {
   if (!isRecord(data))
     throw new HlxError("invalid", "A variable file must be a map of keys to values.", {
       line: 1,

@@ -13,6 +13,7 @@ import {
   checkPath,
   type Format,
   formatOf,
+  fromData,
   isBareHeader,
   parseVariableFile,
   pathByPlace,
@@ -105,7 +106,9 @@ function visiblePart(source: Source, format: Format): VariableFile | undefined {
     const data = format === "json" ? parseJson(source.text()) : parseYaml(source.text().replaceAll("!vault", ""), true);
     if (!isRecord(data)) return undefined;
     const { sops: _metadata, ...rest } = data;
-    const { path, namespace, items } = parseVariableFile("json", JSON.stringify(rest));
+    // Reading JSON again turns its numbers and booleans into text. In YAML they are text already.
+    const { path, namespace, items } =
+      format === "json" ? parseVariableFile("json", JSON.stringify(rest)) : fromData(rest, "");
     const unlessEncrypted = (value: string | undefined): string | undefined =>
       /^(ENC\[|\$ANSIBLE_VAULT)/.test(value ?? "") ? "" : value || undefined;
     return { path: unlessEncrypted(path), namespace: unlessEncrypted(namespace), items };

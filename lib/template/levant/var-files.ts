@@ -1,5 +1,6 @@
 // Levant's variable files. Each format gives its own Go types, and templates depend on them.
 import type { Document, Node as YamlNode } from "yaml";
+import { parseYamlDocuments } from "../../core/yaml-documents.ts";
 import { findAttribute } from "../../hcl/ast.ts";
 import { evaluateConstant } from "../../hcl/document.ts";
 import { parseHcl } from "../../hcl/parse.ts";
@@ -42,7 +43,7 @@ function jsonReader(text: string): Reader {
 
 function yamlReader(text: string): Reader {
   const yaml = require("yaml") as typeof import("yaml");
-  const document: Document = yaml.parseDocument(text, { schema: "failsafe", logLevel: "silent" });
+  const document: Document = parseYamlDocuments(text, { schema: "failsafe" })[0] ?? new yaml.Document();
   const resolve = (node: unknown): unknown => (yaml.isAlias(node) ? node.resolve(document) : node);
 
   /** A mapping's pairs, with those that `<<` brings in. A later pair beats an earlier one. */
