@@ -4,6 +4,7 @@ import type { PlanOptions } from "../../lib/engine/plan.ts";
 import { readConfig } from "../../lib/folder/config.ts";
 import type { Folder } from "../../lib/folder/folder.ts";
 import type { LockOptions } from "../../lib/ledger/lock.ts";
+import type { SshClient } from "../../lib/nomad/ssh/access.ts";
 import { findMissingLedger } from "../../lib/project/envs.ts";
 import { loadFolder, type Session, type SessionFlags, withSession } from "../../lib/project/session.ts";
 import { stderr } from "./output.ts";
@@ -21,6 +22,7 @@ export interface SharedFlags {
   ssh?: string;
   sshKey?: string[];
   sshKnownHosts?: string;
+  sshClient?: SshClient;
   target?: string[];
   replace?: string[];
   takeOver?: string[];
@@ -81,12 +83,15 @@ export function folderFlags(to: Command): Command {
     .option("--verbose", "say why each skipped file was skipped");
 }
 
+const SSH_CLIENTS: SshClient[] = ["auto", "builtin", "system"];
+
 export function connectionFlags(to: Command): Command {
   return to
     .optionsGroup("Connection (with NOMAD_ADDR, NOMAD_TOKEN and the rest):")
     .option("--ssh <hop[,hop]>", "reach Nomad through these SSH hosts, or `none`")
     .option("--ssh-key <file>", "a private key for them; repeats", repeated)
     .option("--ssh-known-hosts <file>", "their host keys (default: ~/.ssh/known_hosts)")
+    .addOption(new Option("--ssh-client <client>", "hlx's own, or the system's ssh").choices(SSH_CLIENTS))
     .option("--debug", "trace each request, without secrets");
 }
 

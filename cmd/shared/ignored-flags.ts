@@ -11,6 +11,7 @@ const HARMLESS = [
   "--ssh <hops>",
   "--ssh-key <file>",
   "--ssh-known-hosts <file>",
+  "--ssh-client <client>",
   "--yes",
 ];
 

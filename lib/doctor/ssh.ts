@@ -1,5 +1,5 @@
 import { codeOf } from "../core/error.ts";
-import { labelOf } from "../nomad/ssh/route.ts";
+import { SystemLink } from "../nomad/ssh/system/link.ts";
 import { SshTunnel } from "../nomad/ssh/tunnel.ts";
 import { type Check, ok, warning } from "./check.ts";
 import type { DoctorContext } from "./context.ts";
@@ -19,10 +19,13 @@ export const ssh: Check = {
     );
     if (!tunnel) return [];
     await tunnel.socket();
+    const link = await tunnel.link();
+    const hosts = link.labels.join(", then ");
+    if (link instanceof SystemLink) return ok(`Logged in to ${hosts} with the system's ssh. ${link.why}`);
     const notes = [...new Set(tunnel.hops.flatMap((hop) => hop.notes))];
     return [
-      ok(`Logged in to ${tunnel.hops.map(labelOf).join(", then ")}.`),
-      ...notes.map((note) => warning("ssh-config", note, "If hlx needs what it sets, put that in a Host block.")),
+      ok(`Logged in to ${hosts}.`),
+      ...notes.map((note) => warning("ssh-config", note, "If hlx needs what it sets, let it use the system's ssh.")),
     ];
   },
 };

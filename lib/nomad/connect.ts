@@ -3,13 +3,14 @@ import type { Environment } from "../core/environment.ts";
 import { HlxError } from "../core/error.ts";
 import { Client } from "./client.ts";
 import { readSettings } from "./settings.ts";
-import type { Access } from "./ssh/access.ts";
+import type { Access, SshClient } from "./ssh/access.ts";
 
 export interface ConnectionFlags {
   trace?: (line: string) => void;
   ssh?: string;
   sshKey?: string[];
   sshKnownHosts?: string;
+  sshClient?: SshClient;
 }
 
 /** What the folder says about the way to its cluster. The flags and the environment beat it. */
@@ -38,6 +39,7 @@ export async function connect(
 export async function sshAccess(env: Environment, flags: ConnectionFlags, folder: ConnectionDefaults): Promise<Access> {
   const [{ openAccess }, { askHidden }] = await Promise.all([import("./ssh/access.ts"), import("../core/prompt.ts")]);
   return openAccess(env, {
+    client: flags.sshClient,
     keys: flags.sshKey,
     knownHosts: flags.sshKnownHosts,
     folderKey: folder.ssh?.key ? { path: folder.ssh.key, dir: folder.dir ?? "." } : undefined,

@@ -162,6 +162,18 @@ describe("--nodes", () => {
     expect(await nfs(files, ["--node-user", "no-such-user"])).toMatchObject([{ code: "ssh-auth" }]);
   });
 
+  test("the system's ssh reaches a client in the same ways, and is used for a client that alone needs it", async () => {
+    const files = { "a.hcl": share("a", "nas.lab") };
+    const system = ["--nodes", "--ssh-client", "system"];
+    for (const hops of ["none", gate.hop, `${gate.hop},${inner.hop}`, `${gate.hop},${node.hop}`])
+      expect(await nfs(files, [...system, "--ssh", hops])).toMatchObject([{ status: "ok" }]);
+    expect(await nfs(files, system, home([gate]))).toMatchObject([{ code: "ssh-host-key-unknown" }]);
+
+    const config = `Host client\n HostName 127.0.0.1\n Port ${node.port}\n RevokedHostKeys ${node.hostKeys[0]?.path}.pub`;
+    const { env } = sshHome([gate, node], key, { ".ssh/config": config });
+    expect(await nfs(files, ["--nodes", "--ssh", gate.hop], env)).toMatchObject([{ code: "ssh-host-key-revoked" }]);
+  });
+
   test("each fault is found, and a value from a spec is only ever text", async () => {
     node.uninstall("mount.nfs");
     node.install("pgrep", "exit 1");

@@ -41,6 +41,7 @@ afterAll(async () => {
 });
 
 const home = (files: Record<string, string> = {}) => sshHome([bastion, node], key, files).env;
+const BUILTIN = ["--ssh-client", "builtin"];
 const logins = (sshd: Sshd) => sshd.log().match(/(Accepted|Failed|Postponed) publickey/g)?.length ?? 0;
 
 /** Plans an empty folder, and gives the code and words of its failure, if any. */
@@ -180,8 +181,8 @@ describe("logging in", () => {
     }
   });
 
-  test("a refused key is final, and the error says what was offered", async () => {
-    const { code, said } = await attempt(["--ssh", hops, "--ssh-key", stranger.path], keyless());
+  test("with the built-in client a refused key is final, and the error says what was offered", async () => {
+    const { code, said } = await attempt(["--ssh", hops, "--ssh-key", stranger.path, ...BUILTIN], keyless());
     expect(code).toBe("ssh-auth");
     expect(said).toContain(`hop 1 of 2, ${bastion.hop}. hlx offered ${stranger.path}.`);
     expect(bastion.connections).toBe(1);
@@ -260,14 +261,15 @@ describe("~/.ssh/config", () => {
     expect([bastion.connections, node.connections]).toEqual([1, 1]);
   });
 
-  test("no command in it is run, and a failure says which one was passed over", async () => {
+  test("the built-in client runs no command in it, and a failure says which one was passed over", async () => {
+    const args = ["--ssh", node.hop, ...BUILTIN];
     const mark = join(folder().dir, "ran");
-    const proxied = await attempt(["--ssh", node.hop], home({ ".ssh/config": `\nProxyCommand touch ${mark}` }));
+    const proxied = await attempt(args, home({ ".ssh/config": `\nProxyCommand touch ${mark}` }));
     expect(proxied.said).toMatch(/needs the ProxyCommand at \S+config:2, and hlx never runs/);
     const config = `PermitLocalCommand yes\nLocalCommand touch ${mark}\nMatch exec "touch ${mark}"\n  IdentityFile ${key.path}`;
-    const skipped = await attempt(["--ssh", node.hop], sshHome([node], undefined, { ".ssh/config": config }).env);
+    const skipped = await attempt(args, sshHome([node], undefined, { ".ssh/config": config }).env);
     expect(skipped.said).toMatch(/never runs `Match exec`, so it skipped the block at \S+config:3/);
-    expect((await attempt(["--ssh", node.hop], home({ ".ssh/config": config }))).code).toBe("ok");
+    expect((await attempt(args, home({ ".ssh/config": config }))).code).toBe("ok");
     expect(existsSync(mark)).toBe(false);
   });
 });

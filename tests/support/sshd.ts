@@ -26,6 +26,14 @@ export async function makeKey({ type = "ed25519", passphrase = "", format = "" }
   };
 }
 
+/** Writes a certificate beside the key, and returns its path. `options` are ssh-keygen's, such as `-h` for a host. */
+export async function certify(key: SshKey, authority: SshKey, principal: string, options: string[] = []) {
+  const args = ["-q", "-s", authority.path, "-I", "test", "-n", principal, ...options, `${key.path}.pub`];
+  const signed = await run([await tool("ssh-keygen"), ...args]);
+  if (signed.code !== 0) throw new Error(`ssh-keygen failed: ${signed.output}`);
+  return `${key.path}-cert.pub`;
+}
+
 export interface SshdOptions {
   /** The keys that may log in. */
   keys: SshKey[];
@@ -104,6 +112,8 @@ export async function startSshd({ keys, hostKeyTypes = ["ed25519"], config = "" 
     delayMs: 0,
     /** While set, new connections are closed at once. */
     refusing: false,
+    /** How many are still open. */
+    open: () => sockets.size,
     log: () => log,
     /** Cuts the open connections. */
     drop() {
@@ -136,5 +146,7 @@ export function sshHome(hosts: Sshd[], key?: SshKey, files: Record<string, strin
     ...(key && { ".ssh/id_ed25519": readFileSync(key.path, "utf8") }),
     ...files,
   });
+  // ssh refuses a key that others can read.
+  if (key) chmodSync(join(home.dir, ".ssh/id_ed25519"), 0o600);
   return { ...home, env: { HOME: home.dir } };
 }

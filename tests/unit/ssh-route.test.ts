@@ -47,3 +47,8 @@ test("a known_hosts line counts only for the hosts and the port that it names", 
   const types = (knownAs: string) => knownKeys({ knownAs, knownHostsFiles }).map(({ type }) => type);
   expect(["a.lab", "db.lab", "[a.lab]:2"].map(types)).toEqual([["type0", "type3"], [], ["type1"]]);
 });
+
+test("as in OpenSSH, case counts in Host and Match user, and not in Match host", () => {
+  const config = "Host Gate\n Port 2\nMatch host GATE\n User ada\nMatch user Ada\n Port 3";
+  expect(route(config, "Gate", "gate")).toEqual(["ada@gate:2", "ada@gate:22"]);
+});

@@ -9,6 +9,11 @@ export const SSH_CODES = {
       retryable: true,
       multiline: true,
     },
+    "ssh-program": {
+      meaning: "The system's `ssh` is missing, or cannot open the tunnel.",
+      retryable: true,
+      multiline: true,
+    },
     "ssh-key": { meaning: "A private key cannot be used.", retryable: true, multiline: true },
     "ssh-unreachable": { meaning: "A hop does not answer.", retryable: true, multiline: true },
     "ssh-algorithms": { meaning: "A hop shares no algorithm with hlx.", retryable: true, multiline: true },

@@ -3,9 +3,13 @@ import type { Environment } from "../../core/environment.ts";
 import { Identities } from "./identities.ts";
 import type { AskPassphrase } from "./key-file.ts";
 import { Router } from "./route.ts";
+import { findSsh, type SystemSsh } from "./system/program.ts";
 import { withHome } from "./user-config.ts";
 
+export type SshClient = "auto" | "builtin" | "system";
+
 export interface AccessOptions {
+  client?: SshClient;
   keys?: string[];
   knownHosts?: string;
   /** The `key` of hlx.hcl, and the folder that it is relative to. */
@@ -17,18 +21,29 @@ export interface AccessOptions {
 export interface Access {
   router: Router;
   keys: Identities;
+  client: SshClient;
+  /** Absent where no `ssh` is installed. */
+  system?: SystemSsh;
 }
 
-export function openAccess(env: Environment, { keys = [], knownHosts, folderKey, ask }: AccessOptions): Access {
-  const router = new Router(env, knownHosts);
+export function openAccess(env: Environment, options: AccessOptions): Access {
+  const { client = "auto", ask } = options;
+  const router = new Router(env, options.knownHosts);
   const { home } = router;
-  return {
-    router,
-    keys: new Identities({
-      home,
-      keys: keys.map((path) => withHome(path, home)),
-      folderKey: folderKey && resolve(folderKey.dir, withHome(folderKey.path, home)),
-      ask,
-    }),
+  const keys = (options.keys ?? []).map((path) => withHome(path, home));
+  const folderKey = options.folderKey && resolve(options.folderKey.dir, withHome(options.folderKey.path, home));
+  const access: Access = { router, client, keys: new Identities({ home, keys, folderKey, ask }) };
+
+  const program = findSsh(env);
+  if (!program) return access;
+  const system: SystemSsh = {
+    program,
+    env,
+    home,
+    keys: keys.map((path) => resolve(path)),
+    folderKey,
+    knownHosts: options.knownHosts ? resolve(withHome(options.knownHosts, home)) : undefined,
+    isInteractive: ask !== undefined,
   };
+  return { ...access, system };
 }

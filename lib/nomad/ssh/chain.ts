@@ -4,10 +4,11 @@ import type { Client, ClientCallback, ClientChannel } from "ssh2";
 import { NomadError } from "../failure.ts";
 import { sshFailure } from "./failure.ts";
 import type { Identities } from "./identities.ts";
+import type { Target } from "./link.ts";
 import { login, reasonOf } from "./login.ts";
 import { type Hop, labelOf } from "./route.ts";
 
-export type Target = { host: string; port: number } | { path: string };
+const USE_SSH = "The system's ssh can. Put it on PATH, and leave out `--ssh-client builtin`.";
 
 /** A logged-in SSH host, reached through those before it. When one of them is lost, so is this. */
 export class Chain {
@@ -31,6 +32,7 @@ export class Chain {
 
   /** Connects to each hop in turn. */
   static async open(hops: Hop[], keys: Identities): Promise<Chain> {
+    for (const hop of hops) assertReachable(hop, keys);
     let chain: Chain | undefined;
     for (const [index, hop] of hops.entries()) {
       const name = `SSH hop ${hops.length > 1 ? `${index + 1} of ${hops.length}, ` : ""}${labelOf(hop)}`;
@@ -47,6 +49,7 @@ export class Chain {
 
   /** Connects to one host, from `before` or else from this machine. */
   static async reach(hop: Hop, name: string, keys: Identities, before?: Chain): Promise<Chain> {
+    assertReachable(hop, keys);
     const { promise: dialled, resolve } = Promise.withResolvers<Duplex>();
     const dial = async (): Promise<Duplex> => {
       // With Nagle's algorithm, each small request would wait for the answer to the last.
@@ -122,4 +125,9 @@ export class Chain {
     this.client.end();
     this.stream.destroy();
   }
+}
+
+function assertReachable({ blockers }: Hop, { unreadable }: Identities): void {
+  if (blockers.length > 0) throw sshFailure("ssh-config", blockers.join(" "), USE_SSH);
+  if (unreadable) throw sshFailure("ssh-key", unreadable, USE_SSH);
 }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { createAgent, type ParsedKey, type SigningRequestOptions } from "ssh2";
 import { sshFailure } from "./failure.ts";
-import { type AskPassphrase, type KeyFile, readFolderKey, readKeyFile } from "./key-file.ts";
+import { type AskPassphrase, holdsKey, type KeyFile, readFolderKey, readKeyFile } from "./key-file.ts";
 import type { Hop } from "./route.ts";
 
 /** A key to offer to a host. */
@@ -25,6 +25,8 @@ const DEFAULT_KEYS = ["id_ed25519", "id_ecdsa", "id_rsa"];
 
 /** The user's keys. Each file is read and unlocked once, so later hops and reconnections ask for nothing. */
 export class Identities {
+  /** Why a key of `--ssh-key` is of no use here, although the system's ssh may read it. */
+  readonly unreadable: string | undefined;
   readonly #named: (KeyFile | string)[];
   readonly #files = new Map<string, KeyFile | string>();
 
@@ -32,9 +34,10 @@ export class Identities {
     const { keys, folderKey, ask } = sources;
     this.#named = keys.map((path) => {
       const key = this.#read(path);
-      if (typeof key === "string") throw sshFailure("ssh-key", key, "Give --ssh-key the path of a private key.");
-      return key;
+      if (typeof key !== "string" || holdsKey(path)) return key;
+      throw sshFailure("ssh-key", key, "Give --ssh-key the path of a private key.");
     });
+    this.unreadable = this.#named.find((key) => typeof key === "string");
     if (folderKey && keys.length === 0) this.#named.push(readFolderKey(folderKey, ask));
   }
 

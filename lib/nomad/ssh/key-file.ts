@@ -38,6 +38,11 @@ export function readFolderKey(path: string, ask: AskPassphrase | undefined): Key
   return keyOf(readSmallFile(path), path, name, ask) ?? `hlx cannot use ${name}.`;
 }
 
+/** Whether the file has the look of a key or a certificate, of any type. */
+export function holdsKey(path: string): boolean {
+  return /^\s*(-----BEGIN [A-Z ]*PRIVATE KEY-----|(ssh|ecdsa|sk)-\S+ AAAA)/.test(readSmallFile(path));
+}
+
 function readSmallFile(path: string): string {
   try {
     const stat = statSync(path);

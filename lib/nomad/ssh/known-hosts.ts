@@ -12,6 +12,8 @@ export interface KnownKey {
   type: string;
   key: Buffer;
   place: string;
+  /** The line names the host without its port. It can vouch for a key, but a different key is then no change. */
+  isPortless?: boolean;
 }
 
 type Host = Pick<Hop, "knownAs" | "knownHostsFiles">;
@@ -28,6 +30,15 @@ const ALGORITHMS: [algorithm: ServerHostKeyAlgorithm, keyType: string][] = [
 
 /** The lines about this host, and every revocation: a key that is revoked for one host is good for none. */
 export function knownKeys({ knownAs, knownHostsFiles }: Host): KnownKey[] {
+  const exact = linesAbout(knownAs, knownHostsFiles);
+  const [, host] = /^\[(.+)\]:\d+$/.exec(knownAs) ?? [];
+  if (host === undefined || exact.some(({ marker }) => !marker)) return exact;
+  // As in OpenSSH, a host that is not listed with its port may be listed without.
+  const portless = linesAbout(host, knownHostsFiles).filter(({ marker }) => marker !== "@revoked");
+  return [...exact, ...portless.map((each) => ({ ...each, isPortless: true }))];
+}
+
+function linesAbout(knownAs: string, knownHostsFiles: string[]): KnownKey[] {
   return knownHostsFiles.flatMap((file) =>
     readOptional(file)
       .split("\n")
@@ -45,7 +56,7 @@ export function knownKeys({ knownAs, knownHostsFiles }: Host): KnownKey[] {
 /** `hosts` is the first field of a line: a list of patterns, or one hashed name. */
 function namesHost(hosts: string, name: string): boolean {
   const [, salt, hash] = /^\|1\|([^|]+)\|(.+)$/.exec(hosts) ?? [];
-  if (!salt) return matchesPatterns(hosts.split(","), name);
+  if (!salt) return matchesPatterns(hosts.toLowerCase().split(","), name);
   return createHmac("sha1", Buffer.from(salt, "base64")).update(name).digest("base64") === hash;
 }
 
@@ -66,7 +77,8 @@ export function distrust(key: Buffer, known: KnownKey[], hop: Host, name: string
   }
   const trusted = known.filter(({ marker }) => !marker);
   if (trusted.some((each) => each.key.equals(key))) return undefined;
-  const other = trusted.find((each) => each.type === type) ?? trusted[0];
+  const expected = trusted.filter(({ isPortless }) => !isPortless);
+  const other = expected.find((each) => each.type === type) ?? expected[0];
   if (other) {
     return sshFailure(
       "ssh-host-key-changed",
@@ -76,7 +88,9 @@ export function distrust(key: Buffer, known: KnownKey[], hop: Host, name: string
   }
   const file = hop.knownHostsFiles[0] ?? "a file for --ssh-known-hosts";
   const authority = known.find(({ marker }) => marker === "@cert-authority");
-  const certificates = authority ? ` hlx cannot check host certificates, so ${authority.place} does not count.` : "";
+  const certificates = authority
+    ? ` The built-in client cannot check host certificates, so ${authority.place} does not count.`
+    : "";
   return sshFailure(
     "ssh-host-key-unknown",
     `The host key of ${name} is not known: ${shown}.${certificates}`,

@@ -82,7 +82,7 @@ export async function login(hop: Hop, name: string, dial: () => Promise<Duplex>,
       problems.push("It stopped before all were tried; name the right key with --ssh-key.");
       fail(denied());
     } else if (/no matching/i.test(error.message)) {
-      const hint = "Allow aes128-gcm@openssh.com and curve25519-sha256 there, or tunnel with `ssh -L` yourself.";
+      const hint = "Allow aes128-gcm@openssh.com and curve25519-sha256 there, or use the system's ssh.";
       fail(sshFailure("ssh-algorithms", `${name} shares no algorithm with hlx (${error.message}).`, hint));
     } else fail(unreachable(name, error));
   });
@@ -141,9 +141,11 @@ export function reasonOf(cause: unknown): string {
   return REASONS[codeOf(cause) ?? ""] ?? (isProhibited(cause) ? "forwarding is not allowed" : said.toLowerCase());
 }
 
-/** Reason 1 for a refused channel is SSH_OPEN_ADMINISTRATIVELY_PROHIBITED (RFC 4254). */
+/** The reason for a refused channel that RFC 4254 calls SSH_OPEN_ADMINISTRATIVELY_PROHIBITED. */
+export const PROHIBITED = 1;
+
 export function isProhibited(cause: unknown): boolean {
-  return cause instanceof Error && "reason" in cause && cause.reason === 1;
+  return cause instanceof Error && "reason" in cause && cause.reason === PROHIBITED;
 }
 
 function unreachable(name: string, cause: unknown): HlxError {

@@ -27,10 +27,14 @@ export interface Hop {
   connectTimeoutMs: number;
   keepaliveMs: number;
   keepaliveCount: number;
+  /** What ssh would do here and the built-in client does not. */
   notes: string[];
+  /** The same, where the built-in client must not connect without it. */
+  blockers: string[];
 }
 
 // Names can come from a branch or from the cluster, and `%h` and `%r` put them into paths: so no slashes.
+// The system's ssh gets them as arguments and puts them into shell commands: so no leading dash and no shell syntax.
 const DESTINATION = /^(?:ssh:\/\/)?(?:(\w[\w.@+$-]*)@)?(?:(\w[\w.-]*)|\[([\da-f:.]+)\])(?::(\d{1,5}))?$/i;
 const MAX_HOPS = 10;
 
@@ -78,11 +82,10 @@ export class Router {
     const settings = this.#settings(first);
     const command = settings.first.get("proxycommand");
     if (command && command.words[0] !== "none") {
-      throw sshFailure(
-        "ssh-config",
-        `Reaching ${first.host} needs the ProxyCommand at ${command.place}, and hlx never runs commands from SSH configuration.`,
-        "Use ProxyJump instead, or open a tunnel with `ssh -L` yourself and point NOMAD_ADDR at it.",
-      );
+      const blocker = `Reaching ${first.host} needs the ProxyCommand at ${command.place}, and hlx never runs one itself.`;
+      const hop = this.hop(first);
+      const rest = destinations.slice(1).map((each) => this.hop(each));
+      return [{ ...hop, blockers: [blocker, ...hop.blockers] }, ...rest];
     }
     const jump = settings.first.get("proxyjump");
     if (!jump || jump.words[0] === "none") return destinations.map((each) => this.hop(each));
@@ -96,7 +99,7 @@ export class Router {
   }
 
   hop(destination: Destination, fallbackUser: string = this.#localUser): Hop {
-    const { first, identityFiles, notes } = this.#settings(destination);
+    const { first, identityFiles, notes, blockers } = this.#settings(destination);
     const word = (keyword: string): string | undefined => first.get(keyword)?.words[0];
     const number = (keyword: string): number | undefined => Number(word(keyword)) || undefined;
     const host = (word("hostname")?.replaceAll("%h", destination.host) ?? destination.host).toLowerCase();
@@ -131,6 +134,7 @@ export class Router {
       keepaliveMs: (number("serveraliveinterval") ?? 5) * 1000,
       keepaliveCount: number("serveralivecountmax") ?? 3,
       notes,
+      blockers,
     };
   }
 

@@ -5,23 +5,31 @@ import type { Tunnel } from "../client.ts";
 import { NomadError } from "../failure.ts";
 import type { Settings } from "../settings.ts";
 import type { Access } from "./access.ts";
-import { Chain, type Target } from "./chain.ts";
+import { BuiltinLink } from "./builtin-link.ts";
+import { Chain } from "./chain.ts";
+import { withChosenClient } from "./client-choice.ts";
 import { sshFailure } from "./failure.ts";
+import type { Link, Target } from "./link.ts";
 import { isProhibited, reasonOf } from "./login.ts";
 import { listenPrivately, type PrivateSocket } from "./private-socket.ts";
-import { addressOf, type Hop, labelOf, parseDestination } from "./route.ts";
+import { addressOf, type Destination, type Hop, parseDestination } from "./route.ts";
+import { SystemLink } from "./system/link.ts";
+import type { SystemSsh } from "./system/program.ts";
+
+type AnyLink = BuiltinLink | SystemLink;
 
 /** How long a refusal stands before a long-running hlx tries again. Hosts ban those who keep knocking. */
 const REFUSAL_STANDS_MS = 60_000;
 
 /** Carries each connection to a private unix socket on to Nomad, over one chain of SSH hosts. */
 export class SshTunnel implements Tunnel {
+  readonly destinations: Destination[];
   readonly hops: Hop[];
   readonly #target: Target;
   #listening: Promise<PrivateSocket> | undefined;
   #listener: PrivateSocket | undefined;
-  #connecting: Promise<Chain> | undefined;
-  #current: Chain | undefined;
+  #connecting: Promise<AnyLink> | undefined;
+  #current: Link | undefined;
   #failure: HlxError | undefined;
   #isClosed = false;
 
@@ -31,7 +39,8 @@ export class SshTunnel implements Tunnel {
     private readonly settings: Settings,
     private readonly trace?: (line: string) => void,
   ) {
-    this.hops = access.router.route(hops.written.map((each) => parseDestination(each, hops.source)));
+    this.destinations = hops.written.map((each) => parseDestination(each, hops.source));
+    this.hops = access.router.route(this.destinations);
     const { hostname, port, protocol } = new URL(settings.base);
     this.#target = settings.socket
       ? { path: settings.socket }
@@ -42,12 +51,12 @@ export class SshTunnel implements Tunnel {
     this.#assertOpen();
     this.#listening ??= listenPrivately((socket) => void this.#carry(socket));
     this.#listener = await this.#listening;
-    await this.chain();
+    await this.link();
     return this.#listener.path;
   }
 
   /** The last hop, connected again if it was lost. */
-  chain(): Promise<Chain> {
+  link(): Promise<AnyLink> {
     this.#connecting ??= early(this.#connect());
     return this.#connecting;
   }
@@ -58,7 +67,7 @@ export class SshTunnel implements Tunnel {
 
   close(): void {
     this.#isClosed = true;
-    this.#current?.closeAll();
+    this.#current?.close();
     this.#listener?.close();
   }
 
@@ -66,24 +75,24 @@ export class SshTunnel implements Tunnel {
     if (this.#isClosed) throw sshFailure("ssh-closed", "The SSH tunnel is closed.", "Run hlx again.");
   }
 
-  async #connect(): Promise<Chain> {
+  async #connect(): Promise<AnyLink> {
     const started = performance.now();
     const forget = (): void => {
       this.#connecting = undefined;
     };
     try {
       this.#assertOpen();
-      const chain = await Chain.open(this.hops, this.access.keys);
-      this.trace?.(`ssh ${this.hops.map(labelOf).join(", ")} connected ${Math.round(performance.now() - started)}ms`);
-      this.#current = chain;
-      chain.onLost((why) => {
+      const link = await this.#open();
+      this.trace?.(`ssh ${link.labels.join(", ")} connected ${Math.round(performance.now() - started)}ms`);
+      this.#current = link;
+      link.onLost((why) => {
         if (!this.#isClosed) this.trace?.(`ssh ${why.message}`);
         this.#failure = why;
         forget();
-        chain.before?.closeAll();
+        link.close();
       });
-      if (this.#isClosed) chain.closeAll();
-      return chain;
+      if (this.#isClosed) link.close();
+      return link;
     } catch (error) {
       const isTransient = error instanceof NomadError && error.retry !== "no";
       if (isTransient) forget();
@@ -93,25 +102,28 @@ export class SshTunnel implements Tunnel {
     }
   }
 
+  #open(): Promise<AnyLink> {
+    const { access, destinations, hops } = this;
+    const system = (ssh: SystemSsh, why: string): Promise<AnyLink> => {
+      this.trace?.(`ssh using ${ssh.program}: ${why}`);
+      return SystemLink.open(ssh, { destinations, hops }, this.#target, why);
+    };
+    // To try the built-in client again would add a failed login to each reconnection.
+    if (this.#current instanceof SystemLink) return system(this.#current.ssh, this.#current.why);
+    const builtin = async (): Promise<AnyLink> => new BuiltinLink(await Chain.open(hops, access.keys), this.#target);
+    return withChosenClient<AnyLink>(access, hops, { builtin, system });
+  }
+
   async #carry(socket: Socket): Promise<void> {
     // A request that is given up resets its connection, and `close` follows.
     socket.on("error", () => undefined);
-    let chain: Chain | undefined;
+    let link: Link | undefined;
     try {
-      chain = await this.chain();
-      const channel = await chain.forward(this.#target);
-      this.#failure = undefined;
-      if (socket.destroyed) return channel.close();
-      const unwatch = chain.onLost(() => socket.destroy());
-      socket.on("close", () => {
-        unwatch();
-        // ssh2 frees a channel only once all that it holds has been read.
-        channel.unpipe(socket).resume().close();
-      });
-      channel.on("error", () => socket.destroy());
-      socket.pipe(channel).pipe(socket);
+      link = await this.link();
+      await link.carry(socket);
+      if (!socket.destroyed) this.#failure = undefined;
     } catch (error) {
-      this.#failure = this.#explain(error, chain);
+      this.#failure = this.#explain(error, link);
       socket.destroy();
     }
   }
@@ -120,12 +132,12 @@ export class SshTunnel implements Tunnel {
    * Why a connection could not be carried. The error never says that a retry is safe: every request that fails at
    * about this time gets the same error, and one of those may have reached Nomad.
    */
-  #explain(error: unknown, chain: Chain | undefined): HlxError {
+  #explain(error: unknown, link: Link | undefined): HlxError {
     if (error instanceof NomadError && error.retry === "safe")
       return sshFailure(error.code, error.message, error.hint ?? "", "unsure");
     if (error instanceof HlxError) return error;
-    if (chain?.lost) return chain.lost;
-    const message = `${chain?.name} cannot connect to Nomad at ${this.settings.address}: ${reasonOf(error)}.`;
+    if (link?.lost) return link.lost;
+    const message = `${link?.name} cannot connect to Nomad at ${this.settings.address}: ${reasonOf(error)}.`;
     const target = this.#target;
     const rule =
       "path" in target ? "AllowStreamLocalForwarding" : `AllowTcpForwarding and PermitOpen ${addressOf(target)}`;

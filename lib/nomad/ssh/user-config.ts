@@ -9,8 +9,10 @@ export interface HostSettings {
   /** The first value of each keyword, as in ssh. */
   first: Map<string, { words: string[]; place: string }>;
   identityFiles: string[];
-  /** What ssh would have done here and hlx does not. */
+  /** What ssh would have done here and the built-in client does not. */
   notes: string[];
+  /** The same, where to connect without it would be unsafe. */
+  blockers: string[];
 }
 
 export interface ConfigQuery {
@@ -20,16 +22,28 @@ export interface ConfigQuery {
   home: string;
 }
 
-/** The keywords that matter to hlx. Skipping a block is worth a note only if it has one of them. */
-const USED =
-  /^(hostname|user|port|identit(yfile|yagent|iesonly)|proxy(jump|command)|(user|global)knownhostsfile|hostkeyalias|include)$/;
-const NEVER_RUN: Record<string, string> = { localcommand: "LocalCommand", knownhostscommand: "KnownHostsCommand" };
+/** The keywords that the built-in client follows. */
+const HONOURED =
+  /^(hostname|user|port|identit(yfile|yagent|iesonly)|proxyjump|(user|global)knownhostsfile|hostkeyalias|include)$/;
+/** Those that it follows when the value is a plain number, and not a time such as `1m`. */
+const NUMERIC = /^(connecttimeout|serveralive(interval|countmax))$/;
+/**
+ * Those that change neither which host is reached nor whether it is trusted. If a login needs one of them, that login
+ * fails and the system's ssh gets its turn. Any keyword outside these three lists is left to ssh from the start.
+ */
+const HARMLESS = [
+  /^(forward(agent|x11\w*)|(local|remote|dynamic)forward|exitonforwardfailure|control(master|path|persist))$/,
+  /^(se(nd|t)env|requesttty|(remote|local|permitlocal)command|escapechar|loglevel|visualhostkey|ignoreunknown)$/,
+  /^(stricthostkeychecking|hashknownhosts|updatehostkeys|checkhostip|verifyhostkeydns)$/,
+  /^(gssapi\w+|(password|kbdinteractive|challengeresponse)authentication|preferredauthentications|batchmode)$/,
+  /^(addkeystoagent|compression|tcpkeepalive|ciphers|kexalgorithms|macs)$/,
+];
 const PROXY_KEYWORDS = ["proxyjump", "proxycommand"];
 const MAX_INCLUDE_DEPTH = 16;
 
 /** Reads the files in order. This only ever reads: no line of them can start a program. */
 export function settingsFor(files: string[], query: ConfigQuery): HostSettings {
-  const settings: HostSettings = { first: new Map(), identityFiles: [], notes: [] };
+  const settings: HostSettings = { first: new Map(), identityFiles: [], notes: [], blockers: [] };
   for (const file of files) read(file, dirname(file), 0, query, settings);
   return settings;
 }
@@ -44,25 +58,42 @@ function read(file: string, base: string, depth: number, query: ConfigQuery, set
     const [, name, rest = ""] = /^\s*(\w+)\s*=?\s*(.*)/.exec(line) ?? [];
     if (!name) continue;
     const [keyword, words, place] = [name.toLowerCase(), wordsOf(rest), `${file}:${index + 1}`];
+    if (applies && keyword === "revokedhostkeys" && words[0] !== "none")
+      settings.blockers.push(`The built-in client cannot check the RevokedHostKeys at ${place}.`);
     if (keyword === "host") applies = matchesPatterns(words, query.host);
     else if (keyword === "match") applies = matches(words, place, query, settings);
     else if (applies !== true) {
-      if (applies && USED.test(keyword) && !settings.notes.includes(applies)) settings.notes.push(applies);
+      if (applies && !isHarmless(keyword) && !settings.notes.includes(applies)) settings.notes.push(applies);
     } else if (keyword === "include") {
       for (const each of words.flatMap((word) => included(word, base, query.home)))
         read(each, base, depth + 1, query, settings);
     } else if (keyword === "identityfile") settings.identityFiles.push(...words);
-    else if (Object.hasOwn(NEVER_RUN, keyword)) {
-      if (words[0] !== "none") settings.notes.push(`hlx never runs the ${NEVER_RUN[keyword]} at ${place}.`);
-    } else {
+    else {
       // ProxyJump and ProxyCommand count as one keyword: whichever comes first shuts the other out.
       const sameSetting = PROXY_KEYWORDS.includes(keyword) ? PROXY_KEYWORDS : [keyword];
-      if (!sameSetting.some((each) => settings.first.has(each))) settings.first.set(keyword, { words, place });
+      if (sameSetting.some((each) => settings.first.has(each))) continue;
+      settings.first.set(keyword, { words, place });
+      if (isPassedOver(keyword, words)) settings.notes.push(`The built-in client passes over the ${name} at ${place}.`);
     }
   }
 }
 
-function matches(words: string[], place: string, query: ConfigQuery, { first }: HostSettings): boolean | string {
+function isHarmless(keyword: string): boolean {
+  return HARMLESS.some((pattern) => pattern.test(keyword));
+}
+
+function isPassedOver(keyword: string, [value = ""]: string[]): boolean {
+  if (value === "none" || HONOURED.test(keyword) || isHarmless(keyword)) return false;
+  if (NUMERIC.test(keyword)) return !/^\d+$/.test(value);
+  // These two stop the built-in client instead.
+  return keyword !== "proxycommand" && keyword !== "revokedhostkeys";
+}
+
+function matches(words: string[], place: string, query: ConfigQuery, settings: HostSettings): boolean | string {
+  const { first } = settings;
+  // Wherever it stands, this makes ssh read all of its configuration again, under the host's real name.
+  if (words.some((word) => /^!?final$/i.test(word)))
+    settings.notes.push(`The built-in client makes no second pass for the \`Match final\` at ${place}.`);
   const subjects = new Map([
     ["host", first.get("hostname")?.words[0]?.replaceAll("%h", query.host) ?? query.host],
     ["originalhost", query.host],
@@ -79,12 +110,13 @@ function matches(words: string[], place: string, query: ConfigQuery, { first }: 
       unknown ??= criterion;
       continue;
     }
-    const isMatch = subject === undefined || matchesPatterns(argument.split(","), subject);
+    const inCase = (text: string): string => (criterion.endsWith("host") ? text.toLowerCase() : text);
+    const isMatch = subject === undefined || matchesPatterns(inCase(argument).split(","), inCase(subject));
     const isNegated = word.startsWith("!");
     if (isMatch === isNegated) return false;
   }
   if (!unknown) return true;
-  return `hlx never ${unknown === "exec" ? "runs" : "evaluates"} \`Match ${unknown}\`, so it skipped the block at ${place}.`;
+  return `The built-in client never ${unknown === "exec" ? "runs" : "evaluates"} \`Match ${unknown}\`, so it skipped the block at ${place}.`;
 }
 
 function wordsOf(text: string): string[] {
