@@ -11,7 +11,7 @@ function library(): typeof Yaml {
 }
 
 /**
- * Like the library's `parseAllDocuments`, but in linear time: that compares each key of a map with every other, and
+ * Like the library's `parseAllDocuments`, but in linear time: that compares each key of a map with every other, searches the document for each alias, and
  * reads all of a file before it finds it too deep. Errors have a `pos`, and no `linePos`.
  */
 export function parseYamlDocuments(text: string, options: Options): Yaml.Document.Parsed[] {
@@ -32,7 +32,25 @@ export function parseYamlDocuments(text: string, options: Options): Yaml.Documen
   tokens.push(...parser.end());
   const documents = compose(false);
   if (options.uniqueKeys !== false) documents.forEach(reportDuplicateKey);
+  if (text.includes("*")) documents.forEach(bindAliases);
   return documents;
+}
+
+/** Tells each alias its anchor, for which it would otherwise search the whole document. */
+function bindAliases(document: Yaml.Document.Parsed): void {
+  const { isAlias, visit } = library();
+  const anchored = new Map<string, Yaml.Scalar | Yaml.YAMLMap | Yaml.YAMLSeq>();
+  visit(document, {
+    Node(_key, node) {
+      if (isAlias(node)) {
+        const target = anchored.get(node.source);
+        const search = node.resolve.bind(node);
+        // With a context, the library also counts the uses, which is what stops an alias bomb.
+        node.resolve = (within, context) =>
+          context ? search(within, { ...context, aliasResolveCache: target ? [target] : [] }) : target;
+      } else if (node.anchor) anchored.set(node.anchor, node);
+    },
+  });
 }
 
 /** Adds an error for the first key that its map has already. */

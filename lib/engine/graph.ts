@@ -99,7 +99,9 @@ function link(graph: Graph, config: Config, elsewhere: Address[]): void {
   const soft = new Map<Address, Address[]>();
   for (const { address, dependencies } of objects.values()) {
     for (const dependency of dependencies) {
-      const befores = resolve(dependency.key).filter((before) => before !== address);
+      const found = resolve(dependency.key);
+      if (found.length === 0 && !dependency.soft) continue;
+      const befores = found.filter((before) => before !== address);
       if (dependency.soft) soft.set(address, [...(soft.get(address) ?? []), ...befores]);
       else edges.get(address)?.push(...befores);
     }

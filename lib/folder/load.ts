@@ -13,6 +13,7 @@ import type { Instances } from "./instances/load.ts";
 import { isInstanceFile } from "./instances/names.ts";
 import { findUnusedTemplates } from "./instances/unused.ts";
 import type { LoadCache } from "./load-cache.ts";
+import type { ReadAhead } from "./read-ahead.ts";
 import { OTHER_ENDING, selectFiles } from "./select.ts";
 import type { Source } from "./source.ts";
 import { SourceCache } from "./source-cache.ts";
@@ -41,6 +42,12 @@ export interface LoadedFiles {
   context: LoadContext;
 }
 
+/** Work that has been done already. It changes how long a load takes, and not what it gives. */
+export interface HeadStart {
+  cache?: LoadCache;
+  ahead?: ReadAhead;
+}
+
 /**
  * Reads a folder into objects. It depends on nothing but its arguments and the file tree that `config` was read from.
  * It writes nothing, asks no cluster and decrypts nothing. Files are offered to `kinds` in the order given.
@@ -51,10 +58,10 @@ export function loadFiles(
   flags: InputFlags,
   env: Environment,
   projectPins: ProjectPins = NO_PROJECT_PINS,
-  cache?: LoadCache,
+  { cache, ahead }: HeadStart = {},
 ): LoadedFiles {
-  const selection = selectFiles(config, kinds);
-  const sources = new SourceCache(config.dir, config.boundary, config.sensitive);
+  const selection = ahead?.selection ?? selectFiles(config, kinds);
+  const sources = new SourceCache(config.dir, config.boundary, config.sensitive, ahead?.sources);
   const inputs = new Inputs(sources, selection.inputs, config, flags, env);
   const context: LoadContext = {
     config,
@@ -160,7 +167,7 @@ function emptyJobFiles(unrecognised: Set<string>, sources: SourceCache): Finding
     const source = sources.cached(file);
     if (!source || sources.used.has(file)) return false;
     const isNamedAsJob = /\.(nomad(\.hcl|\.json)?|job)$/.test(source.name);
-    return isNamedAsJob && !source.mentions(/^\s*(?!#|\/\/)\S/m);
+    return isNamedAsJob && !source.mentions(/^[^\S\n]*(?!#|\/\/)\S/m);
   };
   return [...unrecognised].filter(isEmptyJobFile).map((file) => ({
     severity: "warning",

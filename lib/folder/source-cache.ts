@@ -14,6 +14,7 @@ export class SourceCache {
     readonly top: string,
     readonly boundary: Boundary,
     private readonly marks: Marks,
+    private readonly readAhead?: ReadonlyMap<string, Source>,
   ) {}
 
   /** `path` must have been checked against the boundary, or been named on the command line. */
@@ -37,7 +38,8 @@ export class SourceCache {
   }
 
   #load(file: string, path: string): Source {
-    const source = Source.read(this.boundary.tree, file, path);
+    const early = this.readAhead?.get(file);
+    const source = early?.path === path ? early : Source.read(this.boundary.tree, file, path);
     refuseStandIn(file, source.stored);
     if (this.marks.files.length === 0) return source;
     // A link to a marked file is as secret as the file.

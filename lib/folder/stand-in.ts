@@ -1,4 +1,5 @@
 import { HlxError } from "../core/error.ts";
+import { bufferOf } from "../secrets/text.ts";
 
 /** What tools that keep a file's content elsewhere leave in its place. */
 const STAND_INS = [
@@ -18,7 +19,7 @@ const STAND_INS = [
 
 /** Throws if a file's bytes only stand in for its content. */
 export function refuseStandIn(file: string, bytes: Uint8Array): void {
-  const start = Buffer.from(bytes.subarray(0, 1024)).toString("latin1");
+  const start = bufferOf(bytes).toString("latin1", 0, 1024);
   const found = STAND_INS.find((each) => each.start.test(start));
   if (found) throw new HlxError("stand-in", `${file} is ${found.what}, not its real content.`, { hint: found.hint });
 }

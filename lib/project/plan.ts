@@ -7,6 +7,7 @@ import { makePlan } from "../engine/planner.ts";
 import type { ReadyPlan } from "../engine/step.ts";
 import type { Folder } from "../folder/folder.ts";
 import { type CacheAccess, LoadCache } from "../folder/load-cache.ts";
+import { readAhead } from "../folder/read-ahead.ts";
 import { KINDS } from "../kinds/index.ts";
 import { type Holds, NO_HOLDS, readHolds } from "../ledger/holds.ts";
 import { Ledger } from "../ledger/ledger.ts";
@@ -51,6 +52,7 @@ export async function planProject(
   const opening = early(Ledger.open(session.client, session.ledgerId));
   void listJobs(cluster);
   void listVariables(cluster);
+  const ahead = await readAhead(session.config, KINDS, opening);
   const cache = LoadCache.of(session.config, cacheAccess);
   await identity;
   const ledger = await opening;
@@ -61,10 +63,9 @@ export async function planProject(
   });
   const { takeOver = [] } = asked;
   const candidates = takeOver.length > 0 ? await findTransfers(session, cluster, takeOver) : undefined;
-  const load = (): Folder => loadFolder(withPins(), cache);
   const { folder, transfers } = candidates
-    ? loadTakingOver(ledger, candidates, takeOver, load)
-    : { folder: load(), transfers: undefined };
+    ? loadTakingOver(ledger, candidates, takeOver, () => loadFolder(withPins()))
+    : { folder: loadFolder(withPins(), { cache, ahead }), transfers: undefined };
   const options = withoutMoved(transfers ? takingOver(asked, transfers) : asked, holds);
   const pinned = withPins();
   const doubts = await checkProvenance(pinned, folder, ledger, options);

@@ -4,8 +4,7 @@ import type { ProjectPins } from "../folder/command-line.ts";
 import { type Config, type ConfigFlags, readConfig } from "../folder/config.ts";
 import { Folder } from "../folder/folder.ts";
 import type { InputFlags } from "../folder/inputs.ts";
-import { loadFiles } from "../folder/load.ts";
-import type { LoadCache } from "../folder/load-cache.ts";
+import { type HeadStart, loadFiles } from "../folder/load.ts";
 import { KINDS } from "../kinds/index.ts";
 import type { LedgerId } from "../ledger/storage.ts";
 import type { Client } from "../nomad/client.ts";
@@ -55,10 +54,10 @@ export function ledgerIdOf({ project, env, ledgerNamespace }: Config): LedgerId 
 /** The marks that the ledger remembers count as those of hlx.hcl do, so that a branch unmasks nothing by dropping one. */
 export function loadFolder(
   { config, flags, env, pins }: Pick<Session, "config" | "flags" | "env" | "pins">,
-  cache?: LoadCache,
+  headStart: HeadStart = {},
 ): Folder {
   const sensitive = mergeMarks(config.sensitive, pins?.marks);
-  const loaded = loadFiles({ ...config, sensitive }, KINDS.toReversed(), flags, env, pins, cache);
-  cache?.save();
+  const loaded = loadFiles({ ...config, sensitive }, KINDS.toReversed(), flags, env, pins, headStart);
+  headStart.cache?.save();
   return new Folder(loaded, flags, env);
 }

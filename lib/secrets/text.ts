@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { unreadable } from "./errors.ts";
 
 export function bufferOf(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+  return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
 
 export function isUtf16(bytes: Uint8Array): boolean {

@@ -12,7 +12,7 @@ export interface Programs {
 
 /** Gives `work` a fresh server, and a machine that has the folder's key and has never run hlx. */
 export async function withServer<T>(
-  { nomad }: Programs,
+  { nomad }: Pick<Programs, "nomad">,
   { dir, key }: Pick<Fixture, "dir" | "key">,
   work: (place: Place) => Promise<T>,
 ): Promise<T> {

@@ -190,7 +190,7 @@ export class Instances {
   /** Under --keep-going, the source of a broken block would otherwise be deployed as a job of its own. */
   #suspectSources(source: Source, paths: InstancePaths): void {
     const text = Buffer.from(source.bytes).toString();
-    for (const [, written = ""] of text.matchAll(/^\s*source\s*=\s*"([^"\n]*)/gm)) {
+    for (const [, written = ""] of text.matchAll(/^[^\S\n]*source\s*=\s*"([^"\n]*)/gm)) {
       if (this.#found.has(written)) continue;
       for (const file of paths.mayMean(written, this.setting.files)) this.#suspected.add(file);
     }

@@ -26,7 +26,7 @@ import { checkName } from "../shared/common.ts";
 import { listingOf, plainSync } from "../shared/plain.ts";
 
 /** A `name` key, in HCL or JSON, that is indented by one level at most. */
-const TOP_LEVEL_NAME = /(^|^\s*\{|^ {1,4}|^\t)"?name"?\s*[=:]/im;
+const TOP_LEVEL_NAME = /(^|^[^\S\n]*\{|^ {1,4}|^\t)"?name"?\s*[=:]/im;
 
 function isNamespaceFile(source: Source): boolean {
   if (/\.namespace\.(hcl|json)$/.test(source.name)) return !source.isCiphertext;

@@ -27,7 +27,7 @@ import { listingOf, plainSync } from "../shared/plain.ts";
 /** The `node_identity_ttl` that Nomad gives a pool which sets none. */
 const DEFAULT_IDENTITY_TTL_MS = 24 * 3600 * 1000;
 
-const POOL_BLOCK = /^node_pool\s+["\w][^=\n]*\{|^\s*\{\s*"node_pool"\s*:\s*\{/m;
+const POOL_BLOCK = /^node_pool\s+["\w][^=\n]*\{|^[^\S\n]*\{\s*"node_pool"\s*:\s*\{/m;
 
 function decode(fields: Fields, name: string): NodePoolSpec {
   if (!/^[\w-]{1,128}$/.test(name)) fields.fault("A node pool's name may hold up to 128 letters, digits, - and _.");

@@ -22,7 +22,6 @@ export interface VariableFile {
 const MAX_BYTES = 65_536;
 const ENDING = /(?:\.nv)?\.(hcl|json|ya?ml|env|dotenv)$/i;
 const UNDER_VARIABLES = /(?:^|\/)variables\/(.*)/i;
-const KEY = /^[ \t{]*["']?([^\n:"']*?)["']?[ \t]*:/gm;
 /** What `nomad var get -out json` prints beside the items. */
 const WRAPPER = /^(items|path|namespace|lock|(create|modify)_?(index|time))$/i;
 
@@ -89,8 +88,9 @@ export function fromData(data: Data, text: string): VariableFile {
       hint: "If it is not for Nomad, list it in .hlxignore.",
     });
   const lineOf = (key: string): number | undefined => {
-    for (const match of text.matchAll(KEY)) if (match[1] === key) return lineAt(text, match.index);
-    return undefined;
+    const start = new RegExp(String.raw`^[ \t{]*["']?${RegExp.escape(key.trimStart())}["']?[ \t]*:`, "m");
+    const offset = key.trim() === "" ? -1 : text.search(start);
+    return offset < 0 ? undefined : lineAt(text, offset);
   };
   const strings = (map: Record<string, Data>): Items => {
     const key = Object.keys(map).find((each) => typeof map[each] !== "string");
@@ -115,7 +115,7 @@ export function fromData(data: Data, text: string): VariableFile {
     });
   }
   const { path, namespace } = strings({ path: data[keyFor("path")] ?? "", namespace: data[keyFor("namespace")] ?? "" });
-  return { path, namespace, items: strings(items), line: lineOf(keyFor("path")) };
+  return { path, namespace, items: strings(items), line: keyFor("path") in data ? lineOf(keyFor("path")) : undefined };
 }
 
 /** Whether a flat map of items is all that is left of a file with `path` and `items`, cut off before its first item. */
