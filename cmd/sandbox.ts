@@ -64,7 +64,7 @@ async function run(dir: string | undefined, flags: Flags): Promise<void> {
     const interrupted = new Promise((resolve) => {
       for (const signal of SIGNALS) process.once(signal, resolve);
     });
-    stderr.say("\nThe sandbox is up. To use it from another shell:\n");
+    stderr.lines(["", "The sandbox is up. To use it from another shell:", ""]);
     stdout.lines([
       `export NOMAD_ADDR=${sandbox.address}`,
       ...(sandbox.token ? [`export NOMAD_TOKEN=${sandbox.token}`] : []),

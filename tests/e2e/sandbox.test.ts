@@ -30,7 +30,9 @@ test.concurrent("a sandbox is a lone server that runs no job, and spares the clu
   const { DataDir } = (await get("/v1/agent/self")).config;
   await run.waitFor(/to stop it/);
   run.kill("SIGINT");
-  expect((await run.done).code).toBe(0);
+  const { code, stderr } = await run.done;
+  expect(code).toBe(0);
+  expect(stderr.split("\n")).toContain("The sandbox is up. To use it from another shell:");
   await expect(get("/v1/jobs")).rejects.toThrow();
   expect([ran(), existsSync(DataDir), requests]).toEqual([false, false, 0]);
 });
