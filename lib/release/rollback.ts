@@ -65,7 +65,7 @@ export async function planRollback(session: Session, to: number | undefined, ask
     ...(session.warnings ?? []),
     ...(to === undefined ? undoesRollback(target) : []),
     ...failedVersions(target, made),
-    ...findingsAbout(target, fates, ledger),
+    ...findingsAbout(target, fates, ledger, asked),
     ...made.findings.filter(({ code }) => code !== "resource-unmatched"),
   ];
   const plan: ReadyPlan = {
@@ -141,7 +141,12 @@ function failedVersions({ objects }: Target, { changes }: ReadyPlan): Finding[] 
   }));
 }
 
-function findingsAbout({ number, release, objects }: Target, fates: Map<Address, Fate>, ledger: Ledger): Finding[] {
+function findingsAbout(
+  { number, release, objects }: Target,
+  fates: Map<Address, Fate>,
+  ledger: Ledger,
+  { keepGoing }: PlanOptions,
+): Finding[] {
   const findings: Finding[] = [];
   if (release && !release.isComplete && !release.undone) {
     const message = `Release ${number} did not succeed either.`;
@@ -152,7 +157,7 @@ function findingsAbout({ number, release, objects }: Target, fates: Map<Address,
       hint: "`hlx history` shows the others, for --to.",
     });
   }
-  const goOn = "To roll back the rest without it, pass --keep-going.";
+  const goOn = keepGoing ? undefined : "To roll back the rest without it, pass --keep-going.";
   for (const [address, fate] of [...fates].sort(([a], [b]) => (a < b ? -1 : 1))) {
     const { before, lostData } = objects.get(address) ?? {};
     if (fate.type === "unrestorable") {

@@ -119,6 +119,8 @@ test.concurrent("with no clone and no key, jobs come from Nomad, masked, and the
 
   const partial = await nowhere(app)([...ROLLBACK, "--env", "prod", "--keep-going"]);
   expect(partial.code).toBe(1);
+  expect(partial.stderr).toContain("cannot be restored");
+  expect(partial.stderr).not.toContain("pass --keep-going");
   expect(partial.stdout).toContain('"2" => "1"');
   expect(partial.output + (await ledgerText(cluster, app.name))).not.toContain("swordfish");
   expect([(await live.job("night")).Meta.word, await live.items("night-new")]).toEqual(["swordfish-1", undefined]);
