@@ -135,6 +135,49 @@ describe.if(atLeast("1.10"))("a volume on every node", () => {
     await proxy.stop();
   });
 
+  for (const [name, command] of [
+    ["applied", ["apply", "--yes", "--delete-volumes"]],
+    ["reconciled", ["reconcile"]],
+  ] as const)
+    test.concurrent(`loses no copy when the mode is removed and ${name}, and owns only the oldest`, async () => {
+      const app = project(cluster, { [FILE]: volume(name) });
+      await app.apply();
+      const [oldest] = await nodesWith(name);
+      app.write("hlx.hcl", EVERY_NODE["hlx.hcl"]);
+      await app.apply();
+      const before = await copies(name);
+      const files = Object.values(before).map(fill);
+      const others = Object.keys(before).filter((node) => node !== oldest);
+
+      app.write("hlx.hcl", "");
+      expect(await warnings(app, "volume-skips-nodes")).toEqual([expect.stringContaining("the others stay, unowned")]);
+      await app.must([...command]);
+      expect(files.map(existsSync)).toEqual([true, true, true]);
+      expect((await app.plan()).findings).toEqual([]);
+
+      await app.must(["destroy", "--yes", "--delete-volumes"]);
+      expect(await nodesWith(name)).toEqual(others.sort());
+      expect(others.map((node) => existsSync(join(before[node].HostPath, "precious")))).toEqual([true, true]);
+    });
+
+  test.concurrent("takes its copies back, with their data, when the mode is set again", async () => {
+    const app = project(cluster, { ...EVERY_NODE, [FILE]: volume("again") });
+    await app.apply();
+    const before = await copies("again");
+    const files = Object.values(before).map(fill);
+    app.write("hlx.hcl", "");
+    app.write(FILE, volume("again", block("parameters", { mode: "0755" })));
+    await app.apply();
+    expect(Object.values(await copies("again")).filter(({ Parameters }) => Parameters)).toHaveLength(1);
+
+    app.write("hlx.hcl", EVERY_NODE["hlx.hcl"]);
+    await app.apply();
+    expect(Object.values(await copies("again")).filter(({ Parameters }) => Parameters)).toHaveLength(3);
+    expect(files.map(existsSync)).toEqual([true, true, true]);
+    await app.must(["destroy", "--yes", "--delete-volumes"]);
+    expect(await nodesWith("again")).toEqual([]);
+  });
+
   test.concurrent("chooses the nodes that Nomad's own scheduler does", async () => {
     const cases = [
       ["!=", "9"],
