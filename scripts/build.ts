@@ -15,6 +15,8 @@ const FLAGS = [
   "--bytecode",
   "--format=esm",
   "--splitting",
+  // Collects garbage sooner. At 10,000 jobs that saves a fifth of the memory, and at 1,000 it costs no time.
+  "--compile-exec-argv=--smol",
   // Otherwise the binary would read .env and run bunfig.toml's preloads from whatever folder it is started in.
   "--no-compile-autoload-dotenv",
   "--no-compile-autoload-bunfig",

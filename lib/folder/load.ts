@@ -116,7 +116,7 @@ export function loadFiles(
     try {
       const source = sources.read(config.dir + sep + file, file);
       const objects = identifyFile(source, kinds, context);
-      source.dropTrees();
+      source.dropReadings();
       if (objects) declared.set(file, objects);
       else skip(file, NO_KNOWN_KIND);
     } catch (error) {

@@ -31,6 +31,8 @@ export class Source {
   readonly digested: Uint8Array;
   #plain: Uint8Array | undefined;
   #text: string | undefined;
+  /** It has been decoded, so it can be again. */
+  #isText = false;
   #body: Body | undefined;
   #json: Data | undefined;
   /** It had Windows line endings, which `text` has changed. */
@@ -82,15 +84,15 @@ export class Source {
     return this.#plain ?? this.stored;
   }
 
-  /** Syntax trees are many times the size of their text, and are of no use once a file has been identified. */
-  dropTrees(): void {
-    this.#body = this.#json = undefined;
+  /** The text and its syntax trees are many times the file's size, and of little use once it has been identified. */
+  dropReadings(): void {
+    this.#text = this.#body = this.#json = undefined;
   }
 
   setPlaintext(plain: Uint8Array): void {
     this.#plain = plain;
-    this.#text = undefined;
-    this.dropTrees();
+    this.#isText = false;
+    this.dropReadings();
   }
 
   isUnder(folder: RegExp): boolean {
@@ -103,6 +105,7 @@ export class Source {
   text(): string {
     if (this.#text === undefined) {
       const text = /\.(nomad|hcl|job|volume)$/.test(this.name) ? decodeHcl(this.bytes) : decodeText(this.bytes);
+      this.#isText = true;
       this.hadCrlf = text.includes("\r\n");
       this.#text = this.hadCrlf ? text.replaceAll("\r\n", "\n") : text;
     }
@@ -136,8 +139,8 @@ export class Source {
 
   /** A line to show beside an error, unless the file is one that holds secrets. */
   excerpt(line: number | undefined): string | undefined {
-    if (!line || this.isSecret || this.holdsInputs || this.#text === undefined) return undefined;
+    if (!line || this.isSecret || this.holdsInputs || !this.#isText) return undefined;
     if (/\.(nv|vars)\.|\.env$/.test(this.name) || this.isUnder(/^variables$/i)) return undefined;
-    return this.#text.split("\n")[line - 1]?.slice(0, 240);
+    return this.text().split("\n")[line - 1]?.slice(0, 240);
   }
 }

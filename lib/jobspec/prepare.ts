@@ -6,7 +6,7 @@ import { fillTree } from "../hcl/expand.ts";
 import type { FileHost } from "../hcl/files.ts";
 import { emptyTree, type Tree } from "../hcl/tree.ts";
 import { collectLeaves } from "../hcl/value.ts";
-import { applyEdits } from "./edits.ts";
+import { applyEdits, type Edit } from "./edits.ts";
 import { JobGlobals } from "./globals.ts";
 import type { Input } from "./inputs.ts";
 import type { JobText } from "./job-text.ts";
@@ -17,6 +17,8 @@ import { findDeclarations, suppliedValue, writeDefault } from "./variables.ts";
 export interface PreparedJob {
   /** Text for `/v1/jobs/parse` that needs no files and no inputs. Unusable while anything is encrypted or missing. */
   hcl: string;
+  /** What turns the text into `hcl`. */
+  edits: Edit[];
   /** The `job` block as far as hlx can evaluate it, with dynamic blocks expanded. */
   job: Tree;
   /** The names of the job's inputs. */
@@ -80,6 +82,7 @@ export function prepareJob(
 
   return {
     hcl: edits.length === 0 ? text : applyEdits(text, edits),
+    edits,
     job,
     declared,
     missing,

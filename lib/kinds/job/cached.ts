@@ -74,7 +74,7 @@ function restored({ job }: Cached, source: Source, read: () => Reading | undefin
   let whole: JobSpec | undefined;
   const readWhole = (): JobSpec => {
     whole ??= read()?.job.spec;
-    source.dropTrees();
+    source.dropReadings();
     if (!whole) throw new Error(`The cache has a job for ${job.file}, which declares none.`);
     return whole;
   };

@@ -10,6 +10,7 @@ import { instanceBlockFor } from "../../folder/instances/unused.ts";
 import type { Source } from "../../folder/source.ts";
 import type { Block, Body } from "../../hcl/ast.ts";
 import type { Tree } from "../../hcl/tree.ts";
+import { applyEdits, type Edit } from "../../jobspec/edits.ts";
 import { findPlaceholders, type Placeholder } from "../../jobspec/placeholders.ts";
 import { prepareJob } from "../../jobspec/prepare.ts";
 import { Secret } from "../../secrets/secret.ts";
@@ -94,14 +95,15 @@ export function readHclJob(job: HclJob, context: LoadContext): DesiredObject<Job
       hint: "Check the variables and functions that it uses.",
     });
   }
-  const outline = outlineOf(prepared.job, context.namespace);
+  // Its strings are slices, each of which would keep the whole text in memory.
+  const outline = structuredClone(outlineOf(prepared.job, context.namespace));
   if (outline.id === "")
     throw new HlxError("invalid", "The job has no name.", { line: block.line, hint: 'Write job "NAME" {.' });
   const provenance = provenanceOf({ source, hcl, readsSecretFile: includes.opened.size > 0 }, context);
   const filesRead = [source, ...inputs.files.values(), ...includes.opened];
   const spec: JobSpec = {
     outline,
-    source: new Secret(prepared.hcl),
+    source: job.isInstance ? new Secret(prepared.hcl) : editedWhenNeeded(source, prepared.edits),
     embedded: prepared.embedded.length > 0 ? new Secret(prepared.embedded) : undefined,
     provenance: new Secret(provenance),
     encrypted: filesRead.some(({ encryption }) => encryption !== undefined),
@@ -136,6 +138,15 @@ export function readHclJob(job: HclJob, context: LoadContext): DesiredObject<Job
     secretNames: provenance && new Secret(secretNamesIn(outline, provenance)),
     encrypted: sources.length > 0 ? stillEncrypted : undefined,
   };
+}
+
+/** Most runs send few jobs to Nomad, and keeping the text of all would double their memory. */
+function editedWhenNeeded(source: Source, edits: Edit[]): Secret<string> {
+  return Secret.deferred(() => {
+    const text = source.text();
+    source.dropReadings();
+    return applyEdits(text, edits);
+  });
 }
 
 function placeholderHint(tool: Placeholder["tool"], file: string, isInstance = false): string {
