@@ -1,5 +1,6 @@
 import { sep } from "node:path";
 import { kindOf } from "../core/address.ts";
+import { mapLimited } from "../core/concurrency.ts";
 import { digestOf } from "../core/digest.ts";
 import type { Environment } from "../core/environment.ts";
 import type { Finding } from "../core/finding.ts";
@@ -15,6 +16,9 @@ import { type LoadedFiles, NO_KNOWN_KIND } from "./load.ts";
 import { Source } from "./source.ts";
 
 const TOP_LEVEL_HEAD = /^\s*(?:variable\s+"?([\w-]+)|(?:job|locals|variables)[\s"{](?!\s*=))/;
+
+/** Each file that is being decrypted has its syntax tree in memory. */
+const OPEN_AT_ONCE = 16;
 
 export interface FolderFlags extends InputFlags {
   /** Show the log of a failed task even if the task reads secrets. */
@@ -97,7 +101,7 @@ export class Folder {
 
   /** Opens what the keys at hand can, so that the masker knows those values too. */
   async learnSecrets(): Promise<void> {
-    await Promise.allSettled(this.encryptedFiles().map((file) => this.open(file)));
+    await mapLimited(this.encryptedFiles(), OPEN_AT_ONCE, (file) => this.open(file).catch(() => undefined));
   }
 
   /** Whether a file is encrypted, or marked as sensitive. */

@@ -26,9 +26,14 @@ export async function decryptAge(bytes: Uint8Array, name: string, keyring: Keyri
   throw noKey(name, reason, problems, native ? AGE_KEY_HINT : "Encrypt it to a key from `hlx secret keygen`.");
 }
 
-/** The plaintext, or nothing when none of the identities is a recipient. */
-export async function tryAge(bytes: Uint8Array, name: string, identities: Secret[]): Promise<Uint8Array | undefined> {
+/** Taking in an identity works out its public key, which costs as much as opening a file with it. */
+const decrypters = new WeakMap<readonly Secret[], Decrypter>();
+
+function decrypterFor(identities: readonly Secret[]): Decrypter {
+  const known = decrypters.get(identities);
+  if (known) return known;
   const decrypter = new Decrypter();
+  decrypters.set(identities, decrypter);
   for (const identity of identities) {
     try {
       decrypter.addIdentity(identity.reveal());
@@ -36,9 +41,14 @@ export async function tryAge(bytes: Uint8Array, name: string, identities: Secret
       // A mistyped key opens nothing, and the library's complaint would quote it.
     }
   }
+  return decrypter;
+}
+
+/** The plaintext, or nothing when none of the identities is a recipient. */
+export async function tryAge(bytes: Uint8Array, name: string, identities: Secret[]): Promise<Uint8Array | undefined> {
   const file = withoutArmor(bytes, name);
   try {
-    return await decrypter.decrypt(file);
+    return await decrypterFor(identities).decrypt(file);
   } catch (error) {
     if (messageOf(error).startsWith("no identity matched")) return undefined;
     throw damaged(name, "its age encryption does not verify");

@@ -21,6 +21,7 @@ export interface Comment {
 }
 
 export function commentsIn(text: string): Comment[] {
+  if (!text.includes("#")) return [];
   const comments: Comment[] = [];
   const search = (token: unknown): void => {
     if (isRecord(token) && token.type === "comment") {

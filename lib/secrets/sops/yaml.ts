@@ -1,5 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { type Document, isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, stringify } from "yaml";
+import { isRecord } from "../../core/data.ts";
+import { parseSimpleYaml } from "../../core/simple-yaml.ts";
 import { unreadable } from "../errors.ts";
 import { columnAt, lineAt, type Splice, withFinalNewline } from "../text.ts";
 import { nextLine, parseYaml, replaceScalar, spellString } from "../yaml-source.ts";
@@ -27,8 +29,9 @@ interface Located {
 
 export function readYaml(source: string, name: string): Tree {
   const text = withFinalNewline(source);
-  const documents = parseYaml(text, name);
-  const walk: Walk = { text, name, entries: [], scalars: [], metadata: [] };
+  const closing = closingMetadata(text);
+  const documents = parseYaml(text.slice(0, closing?.range.start), name);
+  const walk: Walk = { text, name, entries: [], scalars: [], metadata: closing ? [closing] : [] };
   for (const document of documents) walkDocument(walk, document);
 
   const removal = walk.metadata.map(({ range }) => range);
@@ -52,6 +55,14 @@ export function readYaml(source: string, name: string): Tree {
         text: lines.replace(/^(?=.)/gm, " ".repeat(Math.max(0, indent - lines.search(/\S/)))),
       })),
   };
+}
+
+/** The metadata is most of a small file. Where it stands last in simple YAML, the full parser is spared it. */
+function closingMetadata(text: string): Walk["metadata"][number] | undefined {
+  const start = text.lastIndexOf("\nsops:\n") + 1;
+  const isLast = start > 0 && !/\n\S/.test(text.slice(start));
+  const data = isLast ? parseSimpleYaml(text) : undefined;
+  return isRecord(data) ? { fields: data.sops, range: { start, end: text.length, text: "" } } : undefined;
 }
 
 /** SOPS repeats its metadata at the end of every document. */
