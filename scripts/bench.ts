@@ -71,7 +71,7 @@ async function measure(programs: Programs, results: Results): Promise<void> {
   const fixture = await fixtureOf(SIZE);
   if (["quiet", "full", "latency"].some((name) => asked.has(name))) {
     await onceApplied(programs, fixture, async (place) => {
-      if (runs("quiet")) results.quiet = await measureQuiet(programs, place, 15);
+      if (runs("quiet")) results.quiet = await measureQuiet(programs, place, 11);
       if (runs("full")) results.full = await measureFull(programs, place, 3);
       if (!runs("latency")) return;
       results.latency = {
@@ -81,7 +81,7 @@ async function measure(programs: Programs, results: Results): Promise<void> {
       };
     });
   }
-  if (runs("apply")) results.apply = await measureFirstApply(programs, fixture, 3);
+  if (runs("apply")) results.apply = await measureFirstApply(programs, fixture, 1);
   if (runs("cli")) results.cliLoop = await measureCliLoop(programs, fixture);
   if (runs("instances")) results.instances = await measureInstances(programs, join(scratch, "instances"), SIZE);
   if (!runs("growth")) return;

@@ -9,7 +9,7 @@ export const APPLY = ["apply", "--yes", "--detach"];
 export const PLAN = ["plan", "--detailed-exitcode"];
 
 /** The CLI loop is timed on this many jobs and their variables, and scaled up. */
-const CLI_SAMPLE = 100;
+const CLI_SAMPLE = 50;
 const CLI_WIDTH = 4;
 
 export type Quiet = Record<"floor" | "reconcile" | "plan" | "oneChange", Sample> & { requests: number };

@@ -5,7 +5,7 @@ import { CONFIG, type Files, idsOf, type JobParts, jobFile, jobText, writeFiles 
 import { inTurns, type Sample, timed } from "./measure.ts";
 import { onFreshRunner, type Programs, settle, withServer } from "./server.ts";
 
-const RUNS = 9;
+const RUNS = 7;
 
 export const ENGINES = ["nomad", "terraform", "pack", "levant"] as const;
 export type Form = "files" | (typeof ENGINES)[number];
