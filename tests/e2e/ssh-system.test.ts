@@ -5,7 +5,7 @@ import { until, useCluster } from "../support/cluster.ts";
 import { folder } from "../support/folder.ts";
 import { HLX_BIN, inTerminal } from "../support/hlx.ts";
 import { periodic } from "../support/jobs.ts";
-import { type Env, run } from "../support/process.ts";
+import { type Env, run, start } from "../support/process.ts";
 import { project } from "../support/project.ts";
 import { startProxy } from "../support/proxy.ts";
 import { certify, makeKey, SSH_USER, type Sshd, type SshKey, sshHome, startSshd } from "../support/sshd.ts";
@@ -97,6 +97,20 @@ describe("the choice of client", () => {
     await certify(certified, authority, SSH_USER);
     expect(await attempt(args, keyless())).toMatchObject({ code: "ok", client: "system" });
     expect((await attempt([...args, ...BUILTIN], keyless())).code).toBe("ssh-auth");
+  });
+
+  test("so does one that only the agent holds", async () => {
+    const certified = await makeKey();
+    await certify(certified, authority, SSH_USER);
+    const env = { ...keyless(), SSH_AUTH_SOCK: join(folder().dir, "agent") };
+    const agent = start([await tool("ssh-agent"), "-D", "-a", env.SSH_AUTH_SOCK]);
+    try {
+      await agent.waitFor(/Agent pid/);
+      await run([await tool("ssh-add"), certified.path], { env });
+      expect(await attempt(["--ssh", hops], env)).toMatchObject({ code: "ok", client: "system" });
+    } finally {
+      agent.kill();
+    }
   });
 
   test("a host certificate, a PKCS#8 key and a cipher that the built-in client lacks all work", async () => {
@@ -249,6 +263,12 @@ describe("the end of hlx is the end of ssh", () => {
   const mentioning = async (text: string) =>
     (await run([await tool("ps"), "-A", "-ww", "-o", "args="])).stdout.split("\n").filter((row) => row.includes(text));
 
+  /** Keeps the terminal open after hlx has ended, since to hang it up would end ssh anyway. */
+  function underShell(args: string[]) {
+    const script = `trap : INT; sh -c 'echo "pid $$."; exec "$@"' sh "$@"; echo hlx has ended; read -r _`;
+    return ["exec", "--", "sh", "-c", script, "sh", HLX_BIN, ...args];
+  }
+
   async function expectNothingLeft(dir: string) {
     await until(async () => (await mentioning(dir)).length === 0, "the processes to end", 10_000);
     await until(() => bastion.open() + node.open() === 0, "the connections to close", 10_000);
@@ -272,8 +292,7 @@ describe("the end of hlx is the end of ssh", () => {
   test("after SIGKILL on a terminal that stays open", async () => {
     const { dir } = folder();
     proxy.fault = () => "stall";
-    const script = 'exec 3<&0; "$@" <&3 & echo "pid $!."; wait; read -r _';
-    const args = ["exec", "--", "sh", "-c", script, "sh", HLX_BIN, "plan", "--ssh", hops, ...SYSTEM];
+    const args = underShell(["plan", "--ssh", hops, ...SYSTEM]);
     const terminal = inTerminal(args, { cluster: proxy, env: { ...home(LINGERING), TMPDIR: dir } });
     await expectBothHopsInUse(dir);
     const [, pid] = await terminal.waitFor(/pid (\d+)\./);
@@ -290,6 +309,18 @@ describe("the end of hlx is the end of ssh", () => {
     await until(async () => (await mentioning(`hanging in ${dir}`)).length > 0, "the command to start");
     plan.kill("SIGKILL");
     await expectNothingLeft(dir);
+  });
+
+  test.each(["plan", "apply"])("after Ctrl-C, while the ProxyCommand of %s waits for a person", async (command) => {
+    const { dir } = folder();
+    const env = { ...home(`ProxyCommand sh -c 'echo follow this link >&2; sleep 60; : ${dir}'`), TMPDIR: dir };
+    const terminal = inTerminal(underShell([command, "--ssh", node.hop]), { cluster, env });
+    await terminal.waitFor(/follow this link/);
+    terminal.type("\x03");
+    await terminal.waitFor(/hlx has ended/, 10_000);
+    await expectNothingLeft(dir);
+    terminal.type("\r");
+    await terminal.done;
   });
 
   test("after a run that succeeds or fails", async () => {

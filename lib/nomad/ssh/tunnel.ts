@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { early } from "../../core/concurrency.ts";
-import { HlxError } from "../../core/error.ts";
+import { codeOf, HlxError } from "../../core/error.ts";
 import type { Tunnel } from "../client.ts";
 import { NomadError } from "../failure.ts";
 import type { Settings } from "../settings.ts";
@@ -95,7 +95,9 @@ export class SshTunnel implements Tunnel {
       return link;
     } catch (error) {
       const isTransient = error instanceof NomadError && error.retry !== "no";
-      if (isTransient) forget();
+      // After Ctrl-C, hlx may still need a way to release its lock.
+      const isCancelledRetry = codeOf(error) === "cancelled" && this.#current !== undefined;
+      if (isTransient || isCancelledRetry) forget();
       else setTimeout(forget, REFUSAL_STANDS_MS).unref();
       // A host that has never answered is most likely the wrong one, and saying so at once helps more.
       throw isTransient && !this.#current ? sshFailure(error.code, error.message, error.hint ?? "") : error;

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import { join } from "node:path";
+import { HlxError } from "../../../core/error.ts";
 import type { NomadError } from "../../failure.ts";
 import { sshFailure } from "../failure.ts";
 import type { Link, Target } from "../link.ts";
@@ -23,16 +24,16 @@ export class SystemLink implements Link {
 
   private constructor(
     readonly ssh: SystemSsh,
-    private readonly process: SshProcess,
+    private readonly run: SshProcess,
     route: Route,
     /** Why the built-in client is not in use. */
     readonly why: string,
   ) {
     this.labels = route.destinations.map(written);
     this.name = `SSH host ${this.labels.at(-1)}`;
-    const connected = process.mark();
-    this.#ended = process.exited.then(() => {
-      const message = `The connection to ${this.name} broke${quoteLog(process.said(connected))}`;
+    const connected = run.mark();
+    this.#ended = run.exited.then(() => {
+      const message = `The connection to ${this.name} broke${quoteLog(run.said(connected))}`;
       this.#lost = sshFailure("ssh-lost", message, "Run hlx again; it carries on where it stopped.", "unsure");
       return this.#lost;
     });
@@ -44,16 +45,16 @@ export class SystemLink implements Link {
    */
   static async open(ssh: SystemSsh, route: Route, target: Target, why: string): Promise<SystemLink> {
     const far = forwardTo(target);
-    const process = await SshProcess.start(ssh, route, { options: (dir) => ["-N", "-M", "-S", join(dir, "ctl")] });
-    const control = join(process.dir, "ctl");
-    while (!process.isOver && !existsSync(control)) await Bun.sleep(POLL_MS);
-    if (process.isOver) throw loginFailure(route.destinations, process.said());
+    const run = await SshProcess.start(ssh, route, { options: (dir) => ["-N", "-M", "-S", join(dir, "ctl")] });
+    const control = join(run.dir, "ctl");
+    await waitForLogin(run, control);
+    if (run.isOver) throw loginFailure(route.destinations, run.said());
 
-    const forward = `${join(process.dir, "nomad")}:${far}`;
+    const forward = `${join(run.dir, "nomad")}:${far}`;
     const complaint = await runLocally(ssh, ["-S", control, "-O", "forward", "-L", forward, "unused"]);
-    if (complaint === undefined) return new SystemLink(ssh, process, route, why);
-    process.stop();
-    const message = `The system's ssh did not open the tunnel${quoteLog(process.said() + complaint)}`;
+    if (complaint === undefined) return new SystemLink(ssh, run, route, why);
+    run.stop();
+    const message = `The system's ssh did not open the tunnel${quoteLog(run.said() + complaint)}`;
     throw sshFailure("ssh-program", message, "hlx needs OpenSSH 7.6 or later.", "safe");
   }
 
@@ -68,8 +69,8 @@ export class SystemLink implements Link {
   /** ssh takes every connection, and closes it if the host refuses. So only an answer shows that it got through. */
   async carry(socket: Socket): Promise<void> {
     if (socket.destroyed) return;
-    const start = this.process.mark();
-    const far = connect(join(this.process.dir, "nomad"));
+    const start = this.run.mark();
+    const far = connect(join(this.run.dir, "nomad"));
     far.on("error", () => far.destroy());
     socket.on("close", () => far.destroy());
     socket.pipe(far).pipe(socket, { end: false });
@@ -82,16 +83,30 @@ export class SystemLink implements Link {
   }
 
   close(): void {
-    this.process.stop();
+    this.run.stop();
   }
 
   async #throwIfSshFailed(start: number): Promise<void> {
-    const [, kind, detail] = /open failed: ([^:\r\n]+)(?:: ([^\r\n]+))?/.exec(this.process.said(start)) ?? [];
+    const [, kind, detail] = /open failed: ([^:\r\n]+)(?:: ([^\r\n]+))?/.exec(this.run.said(start)) ?? [];
     if (kind === "administratively prohibited") throw Object.assign(new Error(kind), { reason: PROHIBITED });
     if (kind) throw new Error(detail ?? kind);
     const lost = await Promise.race([this.#ended, Bun.sleep(EXIT_NOTICE_MS)]);
     if (lost) throw lost;
   }
+}
+
+/** ssh makes its control socket once it has logged in. Until then a person may wait without limit, or press Ctrl-C. */
+async function waitForLogin(run: SshProcess, control: string): Promise<void> {
+  let isCancelled = false;
+  const cancel = (): void => {
+    isCancelled = true;
+    run.stop();
+  };
+  // Where nothing else listens, Ctrl-C ends hlx, and a listener would prevent that.
+  if (process.listenerCount("SIGINT") > 0) process.on("SIGINT", cancel);
+  while (!run.isOver && !existsSync(control)) await Bun.sleep(POLL_MS);
+  process.off("SIGINT", cancel);
+  if (isCancelled) throw new HlxError("cancelled", "Cancelled");
 }
 
 /** The address may come from hlx.hcl, and in `-L` ssh reads colons, backslashes and variables. */

@@ -20,14 +20,16 @@ export interface Invocation {
 }
 
 /**
- * Becomes ssh, leaving a watcher on the pipe from hlx, which closes however hlx ends. `$0` is whom the watcher then
- * ends, and `$1` is ssh's input. Ctrl-C is ignored, since hlx needs the tunnel to release its lock.
+ * Becomes ssh, leaving a watcher on the pipe from hlx, which closes however hlx ends. The watcher then ends ssh and any
+ * ProxyCommand: as a `group` or as a `tree`, which `$0` says. `$1` is ssh's input. Ctrl-C is ignored, since hlx needs
+ * the tunnel to release its lock.
  */
 const SUPERVISOR = `trap "" INT QUIT
+end_group() { kill 0; }
+end_tree() { for child in $(pgrep -P "$1"); do end_tree "$child"; done; kill "$1"; }
 exec 3<&0 <"$1"
 shift
-case $0 in group) ended=0 ;; *) ended=$$ ;; esac
-(trap "" HUP TERM; read -r _ <&3; kill "$ended") >/dev/null 2>&1 &
+(trap "" HUP TERM; read -r _ <&3; "end_$0" $$) >/dev/null 2>&1 &
 exec "$@" 3<&-`;
 
 /** One run of the system's ssh, which does not outlive hlx. */
@@ -53,7 +55,7 @@ export class SshProcess {
       const command = [ssh.program, "-F", config, "-E", logPath, ...options(folder.dir), ...hosts];
       if (remote) command.push(remote.command);
       // To ask a question, ssh must share hlx's terminal. Otherwise it gets a process group, which ends as one.
-      const ended = ssh.isInteractive ? "process" : "group";
+      const ended = ssh.isInteractive ? "tree" : "group";
       const child = Bun.spawn(["/bin/sh", "-c", SUPERVISOR, ended, inputPath, ...command], {
         ...surroundingsOf(ssh),
         detached: !ssh.isInteractive,
@@ -95,7 +97,6 @@ export class SshProcess {
     if (this.isOver) return;
     this.#lastLog = this.#readLog();
     void this.child.stdin.end();
-    this.child.kill();
     this.child.unref();
     this.folder.remove();
   }
