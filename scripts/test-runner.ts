@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { $ } from "zx";
 import { ROOT } from "./build.ts";
+import { assertRootIfRequired, isLeftOut, leftOutIn } from "./needs-root.ts";
 
 const FILES_AT_ONCE = Number(process.env.HLX_TEST_JOBS) || 3;
 const FILE_TIMEOUT_SECONDS = Number(process.env.HLX_TEST_FILE_TIMEOUT) || 900;
@@ -36,8 +37,12 @@ export function findTestFiles(filters: string[] = []): string[] {
   );
 }
 
-/** Prints a line for each file as it ends, and the output of those that fail. */
-export async function runTestFiles(files: string[], nomadVersion: string): Promise<Tally> {
+/** Prints a line for each file as it ends, and the output of those that fail. Last, it names what needs root. */
+export async function runTestFiles(wanted: string[], nomadVersion: string): Promise<Tally> {
+  assertRootIfRequired();
+  const forRoot = wanted.filter((file) => isLeftOut(join(ROOT, file)));
+  const files = wanted.filter((file) => !forRoot.includes(file));
+  const leftOut = forRoot.map((file) => `${file}: all of it`);
   console.log(`\nRunning ${files.length} ${files.length === 1 ? "file" : "files"} with Nomad ${nomadVersion}`);
   const times: Record<string, number> = await Bun.file(TIMES_FILE)
     .json()
@@ -49,6 +54,7 @@ export async function runTestFiles(files: string[], nomadVersion: string): Promi
     for (let file = queue.shift(); file; file = queue.shift()) {
       const result = await runFile(file, nomadVersion);
       times[file] = result.seconds;
+      leftOut.push(...leftOutIn(result.output).map((name) => `${file}: ${name}`));
       total = addTallies(total, result);
       const verdict = result.failed > 0 ? "FAIL" : "ok  ";
       console.log(`${verdict} ${result.seconds.toFixed(1).padStart(6)} s  ${file} (${result.passed + result.failed})`);
@@ -57,6 +63,7 @@ export async function runTestFiles(files: string[], nomadVersion: string): Promi
   }
   await Promise.all(Array.from({ length: FILES_AT_ONCE }, work));
   await Bun.write(TIMES_FILE, JSON.stringify(times));
+  if (leftOut.length > 0) console.log(`\nLeft out, because they need root:\n  ${leftOut.sort().join("\n  ")}`);
   return total;
 }
 

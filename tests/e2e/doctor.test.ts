@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { IS_ROOT } from "../../scripts/needs-root.ts";
 import { atLeast, until, useCluster } from "../support/cluster.ts";
 import { consumerJob, monolithJob } from "../support/csi.ts";
 import { folder } from "../support/folder.ts";
@@ -8,10 +9,11 @@ import { periodic, variable } from "../support/jobs.ts";
 import type { Env } from "../support/process.ts";
 import { project, runningAllocations } from "../support/project.ts";
 import { startProxy } from "../support/proxy.ts";
+import { asRoot } from "../support/root.ts";
 import { makeKey, type Sshd, type SshKey, sshHome, startSshd } from "../support/sshd.ts";
 import { tool } from "../support/tools.ts";
 
-const cluster = useCluster({ tls: true, exec: true });
+const cluster = useCluster({ tls: true, client: true, exec: IS_ROOT });
 
 type Line = Record<"check" | "status" | "message" | "code" | "fix", string>;
 
@@ -190,7 +192,7 @@ describe("--nodes", () => {
   });
 });
 
-test("a plugin's health is shown by node, and a claim that outlives it is stuck", async () => {
+asRoot(test, "a plugin's health is shown by node, and a claim that outlives it is stuck", async () => {
   const app = project(cluster, {
     "plugin.nomad.hcl": monolithJob({ root: folder().dir }),
     "data.hcl": volume("data", "dirs"),

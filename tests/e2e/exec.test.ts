@@ -5,6 +5,7 @@ import { HLX_BIN, inTerminal } from "../support/hlx.ts";
 import { service } from "../support/jobs.ts";
 import { type Env, run } from "../support/process.ts";
 import { project, runningAllocations } from "../support/project.ts";
+import { asRoot } from "../support/root.ts";
 import { makeKey, type Sshd, type SshKey, sshHome, startSshd } from "../support/sshd.ts";
 
 const cluster = useCluster({ client: true, tls: true });
@@ -123,8 +124,9 @@ describe("through a bastion to a Nomad with mTLS", () => {
     expect([result.code, result.stderr]).toEqual([1, expect.stringContaining("AllowTcpForwarding")]);
   });
 
-  const canBeAnotherUser = process.getuid?.() === 0 && existsSync("/proc/net/tcp");
-  test.if(canBeAnotherUser)("the tunnel's port serves no other user, and closes with the command", async () => {
+  // Only Linux tells whose the other end of a connection is.
+  const onLinux = test.if(existsSync("/proc/net/tcp"));
+  asRoot(onLinux, "the tunnel's port serves no other user, and closes with the command", async () => {
     const running = app.spawn(["exec", ...shell("echo $NOMAD_ADDR; exec sleep 60")], { env: home });
     const [, port] = await running.waitFor(/127\.0\.0\.1:(\d+)\n/);
     // Nomad answers plain HTTP on its TLS port with a complaint, which shows that the request arrived.

@@ -11,6 +11,7 @@ import { batch, system } from "../support/jobs.ts";
 import { project, runJob, runningAllocations } from "../support/project.ts";
 import { startProxy } from "../support/proxy.ts";
 import { edit, release } from "../support/releases.ts";
+import { asRoot } from "../support/root.ts";
 
 // The servers declare a node down within 6 s of its death, and not within Nomad's usual 30.
 const cluster = useCluster({ serverConfig: 'server {\nmin_heartbeat_ttl = "1s"\nheartbeat_grace = "4s"\n}' });
@@ -72,7 +73,7 @@ test.concurrent("a system job names the nodes that lack its volume, unless its c
   await app.must(["destroy", "--yes"]);
 });
 
-test.concurrent("a system job names the nodes that lack its driver", async () => {
+asRoot(test.concurrent, "a system job names the nodes that lack its driver", async () => {
   const app = project(cluster, { "a.nomad.hcl": system("isolated").replace('"raw_exec"', '"exec"') });
   await until(async () => (await nodeNamed("ash")).Drivers.exec?.Healthy, "the exec driver");
   expect(await warnings(app, "system-skips-nodes")).toEqual([

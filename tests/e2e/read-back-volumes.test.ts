@@ -1,3 +1,4 @@
+// Needs root: Nomad's exec driver mounts the volumes.
 import { expect, test } from "bun:test";
 import { atLeast, useCluster } from "../support/cluster.ts";
 import { csiVolume, runPlugin } from "../support/csi-volumes.ts";

@@ -8,6 +8,7 @@ import { periodic, variable } from "../support/jobs.ts";
 import { runLastRelease } from "../support/last-release.ts";
 import { type Env, run } from "../support/process.ts";
 import { project } from "../support/project.ts";
+import { asRoot } from "../support/root.ts";
 
 const cluster = useCluster();
 const NO_GIT = { PATH: "/nowhere" };
@@ -110,7 +111,7 @@ describe("reconcile from an older commit", () => {
     await expectHeld(cron, b);
   });
 
-  test("is known in a partial clone, which fetches nothing, and in one that another user owns", async () => {
+  test("is known in a partial clone, which fetches nothing", async () => {
     const { laptop, change, clone, expectHeld } = await started({ applied: false });
     await git(laptop.dir, "config", "uploadpack.allowFilter", "true");
     const cron = await clone("--filter=blob:none");
@@ -122,7 +123,15 @@ describe("reconcile from an older commit", () => {
     const before = packs();
     await expectHeld(cron, b);
     expect(packs()).toEqual(before);
-    if (process.getuid?.() !== 0) return;
+  });
+
+  asRoot(test, "is known in a clone that another user owns", async () => {
+    const { laptop, change, clone, expectHeld } = await started({ applied: false });
+    const cron = await clone();
+    await commit(laptop);
+    change();
+    const b = await commit(laptop, "2024-01-02T12:00:00Z");
+    await (await clone("--depth=1")).submit();
     expect((await run(["chown", "-R", "65534", cron.dir])).code).toBe(0);
     await expectHeld(cron, b);
   });

@@ -1,3 +1,4 @@
+// Needs root: Nomad's exec driver mounts the volumes.
 import { beforeAll, expect, test } from "bun:test";
 import { atLeast, until, useCluster } from "../support/cluster.ts";
 import { calls, consumerJob } from "../support/csi.ts";

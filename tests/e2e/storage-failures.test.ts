@@ -1,3 +1,4 @@
+// Needs root: Nomad's exec driver mounts the volumes.
 import { beforeAll, expect, test } from "bun:test";
 import { until, useCluster } from "../support/cluster.ts";
 import { consumerJob, failPublish } from "../support/csi.ts";

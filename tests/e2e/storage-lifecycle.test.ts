@@ -1,3 +1,4 @@
+// Needs root: Nomad's exec driver mounts the volumes.
 import { expect, test } from "bun:test";
 import { until, useCluster } from "../support/cluster.ts";
 import { calls, consumerJob, controllerJob, monolithJob, nodeJob } from "../support/csi.ts";

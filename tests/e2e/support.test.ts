@@ -9,6 +9,7 @@ import { request } from "../support/api.ts";
 import { NOMAD_VERSION, until } from "../support/cluster.ts";
 import { folder } from "../support/folder.ts";
 import { run } from "../support/process.ts";
+import { asRoot } from "../support/root.ts";
 import { tool } from "../support/tools.ts";
 
 const binary = await findNomad({ version: NOMAD_VERSION });
@@ -138,6 +139,17 @@ describe("finding Nomad", () => {
     expect(await findNomad()).toBe(join(cached(), "nomad"));
     expect(machine.read("arguments")).toContain("--override-channels -c conda-forge nomad==1.11.3");
   });
+
+  test.each([
+    // The real one says nothing at all under --quiet.
+    ['case "$*" in *--quiet*) ;; *) echo "no such package" >&2 ;; esac; exit 1', "(exit code 1):\nno such package"],
+    ['echo "Resolving ✔ Done"; echo "the disk is full"; exit 2', "(exit code 2):\nthe disk is full"],
+    ["kill -KILL $$", "(SIGKILL):\nIt printed nothing."],
+  ])("a micromamba that fails gives its reason: %s", async (script, reason) => {
+    program("bin/micromamba", `#!/bin/sh\n${script}`);
+    process.env.HLX_NOMAD_RELEASES = "";
+    await expect(findNomad()).rejects.toThrow(`micromamba could not install nomad==1.11.3 ${reason}`);
+  });
 });
 
 describe("a sandbox", () => {
@@ -169,9 +181,10 @@ describe("a sandbox", () => {
 
 // Root's tasks end with their PID namespace. Anyone else's have to be found, so root tests both ways.
 const NOBODY = 65534;
-const users = process.getuid?.() === 0 ? [undefined, NOBODY] : [undefined];
+describe("run by this user", () => testEndings());
+asRoot(describe, "run by nobody", () => testEndings(NOBODY));
 
-describe.each(users.map((uid) => ({ uid, who: uid ? "nobody" : "this user" })))("run by $who", ({ uid }) => {
+function testEndings(uid?: number) {
   // The project and the cache may be under a home folder that another user cannot enter.
   const open = mkdtempSync("/tmp/hlx-open-");
   afterAll(() => rmSync(open, { recursive: true }));
@@ -225,4 +238,4 @@ describe.each(users.map((uid) => ({ uid, who: uid ? "nobody" : "this user" })))(
     expect(await left()).toEqual([]);
     if (process.platform === "linux") expect(readFileSync("/proc/mounts", "utf8")).not.toContain(dir);
   });
-});
+}
