@@ -85,8 +85,8 @@ function otherTargets(results: Results): Target[] {
     void targets.push({ what, value, unit, bound });
   if (tenfold) {
     const { reconcile, plan, oneChange } = tenfold.quiet;
-    const peak = Math.max(reconcile.megabytes, plan.megabytes, oneChange.megabytes);
-    add("Peak memory at 10,000 jobs: quiet runs and one change", peak, " MB", 400);
+    add("Peak memory at 10,000 jobs: quiet runs", Math.max(reconcile.megabytes, plan.megabytes), " MB", 400);
+    add("Peak memory at 10,000 jobs: one job changed", oneChange.megabytes, " MB", 400);
     add("Peak memory at 10,000 jobs: first apply", tenfold.apply.megabytes, " MB", 400);
   }
   if (instances) {
@@ -114,7 +114,7 @@ export function areAllMet(results: Results): boolean {
 
 function verdictOf(target: Target): string[] {
   const { value, unit, bound } = target;
-  const shown = Number(value.toPrecision(value < 2 || value >= 100 ? 3 : 2));
+  const shown = value < 2 ? Math.ceil(value * 100) / 100 : Number(value.toFixed(value < 10 ? 1 : 0));
   return [`${shown}${unit}`, `≤ ${bound}${unit}`, isMet(target) ? "yes" : "**no**"];
 }
 

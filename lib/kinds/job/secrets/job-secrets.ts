@@ -71,7 +71,10 @@ export class JobSecrets {
   }
 
   maskChanges(changes: FieldChange[]): DiffEntry[] {
-    return changes.map((change) => this.#masker().mask(change));
+    const masked = changes.map((change) => this.#masker().mask(change));
+    // It indexes every field of the job, and a plan keeps this object until the job is written.
+    this.#changeMasker = undefined;
+    return masked;
   }
 
   /** For a sentence such as `Restarts 3 allocations of group "web".` */
