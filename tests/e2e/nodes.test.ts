@@ -126,11 +126,6 @@ describe.if(atLeast("1.10"))("a volume on every node", () => {
     proxy.fault = ({ path }) => (path === CREATE && writes++ === 0 ? "lose-reply" : undefined);
     expect((await app.must(["apply", "--yes"], { env })).stdout).toContain("Creates it on 2 nodes: ash and birch.");
     expect(await nodesWith("fast")).toEqual(["ash", "birch", "cedar"]);
-
-    await app.must(["reconcile"]);
-    proxy.reset();
-    expect(await app.changes()).toEqual([]);
-    expect(proxy.requests.filter(({ path }) => /^\/v1\/(node|volume)\//.test(path))).toEqual([]);
     await app.must(["destroy", "--yes", "--delete-volumes"], { env });
     expect(await nodesWith("fast")).toEqual(["cedar"]);
     await proxy.stop();
@@ -207,6 +202,12 @@ describe.if(atLeast("1.10"))("a volume on every node", () => {
     }
   });
 
+  test.concurrent("gives one reason for all the nodes that refuse it alike", async () => {
+    const app = project(cluster, { ...EVERY_NODE, [FILE]: volume("refused", block("parameters", { mode: "banana" })) });
+    const { code, output } = await app.run(["apply", "--yes"]);
+    expect([code, output.match(/On nodes? [^:]+/g)]).toEqual([1, ["On nodes ash, birch and cedar"]]);
+  });
+
   test.concurrent("says which nodes cannot have it, and refuses the keys of a single volume", async () => {
     const app = project(cluster, { ...EVERY_NODE, [FILE]: volume("static") });
     expect(await warnings(app, "volume-skips-nodes")).toEqual([expect.stringMatching(/1 node: ash.*another volume/)]);
@@ -238,6 +239,35 @@ describe.if(atLeast("1.10"))("a volume on every node", () => {
     expect(await nodesWith("undone")).toEqual(["ash", "birch", "cedar"]);
     await app.must(["destroy", "--yes", "--delete-volumes"]);
     expect(await nodesWith("undone")).toEqual([]);
+    await proxy.stop();
+  });
+
+  test("is planned from the lists alone, until a stranger's node comes to match", async () => {
+    const NodeID = (await nodeNamed("cedar")).ID;
+    await cluster.api("PUT", CREATE, { Volume: { Name: "quiet", PluginID: "mkdir", NodeID } });
+    const proxy = await startProxy(cluster);
+    const wanted = block("parameters", { mode: "0755" }) + constraint("${meta.level}", "regexp", "^[0-9]+$");
+    const app = project(proxy, { ...EVERY_NODE, [FILE]: volume("quiet", wanted) });
+    await app.apply();
+
+    // Nomad rewrites nodes and volumes some time after a change, and a plan is right to look at those again.
+    const indexes = async () =>
+      [...(await cluster.get("/v1/nodes")), ...(await cluster.get("/v1/volumes?type=host"))]
+        .map(({ ID, ModifyIndex }) => `${ID} ${ModifyIndex}`)
+        .join();
+    await until(async () => {
+      const before = await indexes();
+      await app.must(["reconcile"]);
+      proxy.reset();
+      expect(await app.changes()).toEqual([]);
+      return before === (await indexes());
+    }, "a plan during which the cluster stood still");
+    expect(proxy.requests.filter(({ path }) => /^\/v1\/(node|volume)\//.test(path))).toEqual([]);
+
+    await cluster.api("POST", `/v1/client/metadata?node_id=${NodeID}`, { Meta: { level: "2" } });
+    await until(async () => (await cluster.get(`/v1/node/${NodeID}`)).Meta.level === "2", "the servers to hear of it");
+    expect(await app.changes()).toEqual(["update host_volume/default/quiet (drift)"]);
+    await app.must(["destroy", "--yes", "--delete-volumes"]);
     await proxy.stop();
   });
 

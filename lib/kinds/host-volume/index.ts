@@ -32,7 +32,7 @@ const sync: Sync<HostSpec, Namesakes, HostMemo> = {
     if (!live) return false;
     // The mode is not in the file's digest, so a change of mode shows only as a memo of the other sort.
     if (settingFor(folder.config, address, "isOnEveryNode"))
-      return live.nodes !== undefined && memo?.layout === layoutOf(live.stubs, live.nodes);
+      return live.nodes !== undefined && memo?.layout === layoutOf(live.stubs, live.nodes, memo?.nodes ?? []);
     return !memo?.nodes && live.stubs.some(({ ID, ModifyIndex }) => ID === memo?.id && ModifyIndex === index);
   },
 

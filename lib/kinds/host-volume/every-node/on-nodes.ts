@@ -1,5 +1,6 @@
 import { mapLimited } from "../../../core/concurrency.ts";
 import { HlxError } from "../../../core/error.ts";
+import { listOf } from "../../../core/words.ts";
 import type { ApplyContext } from "../../../engine/context.ts";
 import type { Verdict } from "../../../engine/wait.ts";
 import { isUp, type NodeStub, readNode } from "../../../nomad/api/nodes.ts";
@@ -12,6 +13,7 @@ export interface NodeTask {
 }
 
 const NODES_AT_ONCE = 8;
+const MOST_NAMES = 10;
 /** How long the servers get to declare a silent node down. With Nomad's defaults they take up to half a minute. */
 const SILENCE_MS = 120_000;
 const RETRY_MS = 2000;
@@ -28,13 +30,20 @@ export async function onNodes(tasks: NodeTask[], run: ApplyContext): Promise<voi
       return [];
     } catch (error) {
       if (!(error instanceof HlxError) || isOutage(error)) throw error;
-      return [{ error, message: `On node ${task.node.Name}: ${error.message}` }];
+      return [{ error, node: task.node.Name }];
     }
   });
-  const [first, ...more] = failures.flat();
+  const [first] = failures.flat();
   if (!first) return;
-  const message = [first, ...more].map((failure) => failure.message).join("\n");
+  const alike = Map.groupBy(failures.flat(), ({ error }) => error.message);
+  const message = [...alike]
+    .map(([reason, some]) => `On ${namesOf(some.map(({ node }) => node))}: ${reason.replace(/\.?$/, ".")}`)
+    .join(" ");
   throw new HlxError(first.error.code, message, { hint: first.error.hint });
+}
+
+function namesOf(nodes: string[]): string {
+  return `${nodes.length === 1 ? "node" : "nodes"} ${listOf(nodes.toSorted(), MOST_NAMES)}`;
 }
 
 function probeOf({ node, advance }: NodeTask, { cluster }: ApplyContext): () => Promise<Verdict> {

@@ -46,11 +46,12 @@ export function hasPlugin({ Attributes }: Node, { PluginID }: HostVolumeSpec): b
 
 /**
  * A digest, from the lists alone, of all that a survey depends on. While it stays the same, no copy has changed, and no
- * node has come, gone, or changed in a way that could make it match.
+ * node has come, gone, or changed in a way that could make it match. `owned` has the short IDs of the copies' nodes.
  */
-export function layoutOf(namesakes: HostVolumeStub[], nodes: NodeStub[]): string {
-  const served = new Set(namesakes.map(({ NodeID }) => NodeID));
-  const ofNodes = nodes.filter(isUp).map(({ ID, ModifyIndex }) => (served.has(ID) ? ID : `${ID} ${ModifyIndex}`));
+export function layoutOf(namesakes: HostVolumeStub[], nodes: NodeStub[], owned: string[]): string {
+  const served = new Set(owned);
+  const stateOf = ({ ID, ModifyIndex }: NodeStub): string => (served.has(shortId(ID)) ? ID : `${ID} ${ModifyIndex}`);
+  const ofNodes = nodes.filter(isUp).map(stateOf);
   const ofVolumes = namesakes.map(({ ID, ModifyIndex }) => `${ID} ${ModifyIndex}`);
   return digestOf(canonical([ofNodes.sort(), ofVolumes.sort()]));
 }
@@ -100,7 +101,8 @@ export async function survey(
   const all = await listHostVolumes(cluster);
   const served = new Set(copies.map(({ volume }) => volume.NodeID));
 
-  const found: Survey = { copies, lacking: [], obstructed: [], layout: layoutOf(namesakesOf(address, all), nodes) };
+  const layout = layoutOf(namesakesOf(address, all), nodes, [...served].map(shortId));
+  const found: Survey = { copies, lacking: [], obstructed: [], layout };
   for (const node of matching.filter((each) => isUp(each) && !served.has(each.ID))) {
     const obstacle = obstacleOn(node, spec, all);
     if (obstacle) found.obstructed.push({ node, obstacle });
