@@ -141,6 +141,20 @@ describe("the choice of client", () => {
     expect(await attempt(["--ssh", "inner"], env)).toMatchObject({ code: "ok", client: "system" });
     expect(node.connections).toBe(1);
   });
+
+  test("a ProxyJump to an alias that is no valid hop is left to ssh", async () => {
+    const inner = `Host inner\nPort ${node.port}\nProxyJump gate+eu`;
+    const env = home(`HostName 127.0.0.1\n${inner}\nHost gate+eu\nPort ${bastion.port}`);
+    expect(await attempt(["--ssh", "inner"], env)).toMatchObject({ code: "ok", client: "system" });
+    expect((await attempt(["--ssh", "inner", ...BUILTIN], env)).code).toBe("ssh-config");
+    expect([bastion.connections, node.connections]).toEqual([1, 1]);
+  });
+
+  test("None in any case, and a space after a backslash, mean what they do to OpenSSH", async () => {
+    const files = { ".ssh/known_hosts": "", "my hosts": node.knownHosts };
+    const env = home("HostName 127.0.0.1\nProxyJump None\nUserKnownHostsFile ~/my\\ hosts", files);
+    expect(await attempt(["--ssh", node.hop], env)).toMatchObject({ code: "ok", client: "builtin" });
+  });
 });
 
 describe("host keys", () => {
@@ -157,6 +171,22 @@ describe("host keys", () => {
     expect((await attempt(["--ssh", hops], { ...revoking(node), ...withoutSsh() })).code).toBe("ssh-config");
     expect(bastion.connections).toBe(0);
     expect((await attempt(["--ssh", node.hop], revoking(bastion))).code).toBe("ok");
+  });
+
+  test("RevokedHostKeys is not passed over in a file that a Match exec includes", async () => {
+    const including = (lines: string) => home("Match exec true\nInclude more", { ".ssh/more": lines });
+    const args = ["--ssh", node.hop, ...BUILTIN];
+    const refused = await attempt(args, including(`RevokedHostKeys ${node.hostKeys[0]?.path}.pub`));
+    expect([refused.code, node.connections]).toEqual(["ssh-config", 0]);
+    expect((await attempt(args, including("User nobody\nProxyCommand false"))).code).toBe("ok");
+  });
+
+  test("where ssh keeps no host keys, the advice is not to connect once with it", async () => {
+    for (const client of [BUILTIN, SYSTEM]) {
+      const { said } = await attempt(["--ssh", node.hop, ...client], home("UserKnownHostsFile /dev/null"));
+      expect(said).toMatch(/keeps no .*--ssh-known-hosts/);
+      expect((await attempt(["--ssh", node.hop, ...client], sshHome([], key).env)).said).toContain("once with ssh");
+    }
   });
 
   test.each([

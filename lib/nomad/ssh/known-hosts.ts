@@ -66,6 +66,11 @@ export function hostKeyAlgorithms(known: KnownKey[]): ServerHostKeyAlgorithm[] {
   return ALGORITHMS.toSorted(([, a], [, b]) => isKnown(b) - isKnown(a)).map(([algorithm]) => algorithm);
 }
 
+/** `UserKnownHostsFile /dev/null` is common for short-lived hosts. To connect once with ssh then records nothing. */
+export function keepsNoKeys({ knownHostsFiles: [file] }: Host): boolean {
+  return file === undefined || file === "/dev/null";
+}
+
 /** Why `key` cannot be trusted, or undefined if it can. */
 export function distrust(key: Buffer, known: KnownKey[], hop: Host, name: string): HlxError | undefined {
   const type = key.subarray(4, 4 + key.readUInt32BE(0)).toString();
@@ -86,7 +91,9 @@ export function distrust(key: Buffer, known: KnownKey[], hop: Host, name: string
       "Someone may be intercepting the connection. If the host's owner confirms this fingerprint, replace that line.",
     );
   }
-  const file = hop.knownHostsFiles[0] ?? "a file for --ssh-known-hosts";
+  const remedy = keepsNoKeys(hop)
+    ? "Your ssh configuration keeps no keys for it, so pass --ssh-known-hosts a file with this line"
+    : `Then connect once with ssh, or add this line to ${hop.knownHostsFiles[0]}`;
   const authority = known.find(({ marker }) => marker === "@cert-authority");
   const certificates = authority
     ? ` The built-in client cannot check host certificates, so ${authority.place} does not count.`
@@ -94,6 +101,6 @@ export function distrust(key: Buffer, known: KnownKey[], hop: Host, name: string
   return sshFailure(
     "ssh-host-key-unknown",
     `The host key of ${name} is not known: ${shown}.${certificates}`,
-    `Check this fingerprint with the host's owner. Then connect once with ssh, or add this line to ${file}:\n${hop.knownAs} ${type} ${key.toString("base64")}`,
+    `Check this fingerprint with the host's owner. ${remedy}:\n${hop.knownAs} ${type} ${key.toString("base64")}`,
   );
 }

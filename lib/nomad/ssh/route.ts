@@ -2,7 +2,7 @@ import { homedir, hostname, userInfo } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { sshFailure } from "./failure.ts";
-import { type HostSettings, settingsFor, withHome } from "./user-config.ts";
+import { type HostSettings, isNone, settingsFor, withHome } from "./user-config.ts";
 
 /** `[user@]host[:port]`, as it was written. */
 export interface Destination {
@@ -39,15 +39,20 @@ const DESTINATION = /^(?:ssh:\/\/)?(?:(\w[\w.@+$-]*)@)?(?:(\w[\w.-]*)|\[([\da-f:
 const MAX_HOPS = 10;
 
 export function parseDestination(text: string, source: string): Destination {
-  const [, user, name, address, port] = DESTINATION.exec(text.trim()) ?? [];
-  const host = name ?? address;
-  if (host && !/^\.+$/.test(host) && (port === undefined || isPort(Number(port))))
-    return { user, host, port: port === undefined ? undefined : Number(port) };
+  const destination = destinationOf(text);
+  if (destination) return destination;
   throw sshFailure(
     "ssh-setting",
     `${JSON.stringify(text)}, in ${source}, is not an SSH host.`,
     "Write each hop as [user@]host[:port], with an IPv6 address in brackets.",
   );
+}
+
+function destinationOf(text: string): Destination | undefined {
+  const [, user, name, address, port] = DESTINATION.exec(text.trim()) ?? [];
+  const host = name ?? address;
+  if (!host || /^\.+$/.test(host) || (port !== undefined && !isPort(Number(port)))) return undefined;
+  return { user, host, port: port === undefined ? undefined : Number(port) };
 }
 
 function isPort(port: number): boolean {
@@ -76,21 +81,29 @@ export class Router {
     const [first] = destinations;
     if (!first) return [];
     if (destinations.length > MAX_HOPS) {
+      // This is never left to ssh, which would start one process after another without end.
       const hint = `If ProxyJump sends ${first.host} through itself, give that host \`ProxyJump none\`.`;
       throw sshFailure("ssh-config", `The way through ${first.host} has more than ${MAX_HOPS} hops.`, hint);
     }
     const settings = this.#settings(first);
     const command = settings.first.get("proxycommand");
-    if (command && command.words[0] !== "none") {
+    if (command && !isNone(command.words[0])) {
       const blocker = `Reaching ${first.host} needs the ProxyCommand at ${command.place}, and hlx never runs one itself.`;
-      const hop = this.hop(first);
-      const rest = destinations.slice(1).map((each) => this.hop(each));
-      return [{ ...hop, blockers: [blocker, ...hop.blockers] }, ...rest];
+      return this.#leftToSsh(destinations, blocker);
     }
     const jump = settings.first.get("proxyjump");
-    if (!jump || jump.words[0] === "none") return destinations.map((each) => this.hop(each));
-    const jumps = this.#expand(jump.words.join(""), first, this.hop(first)).split(",");
-    return this.route([...jumps.map((each) => parseDestination(each, jump.place)), ...destinations]);
+    if (!jump || isNone(jump.words[0])) return destinations.map((each) => this.hop(each));
+    const jumps = this.#expand(jump.words.join(""), first, this.hop(first)).split(",").map(destinationOf);
+    if (jumps.every((each) => each !== undefined)) return this.route([...jumps, ...destinations]);
+    // The user's own file may name hosts and users more freely than a hop may.
+    return this.#leftToSsh(destinations, `The built-in client cannot read the ProxyJump at ${jump.place}.`);
+  }
+
+  /** Hops that the built-in client will not connect to. */
+  #leftToSsh(destinations: Destination[], blocker: string): Hop[] {
+    return destinations
+      .map((each) => this.hop(each))
+      .map((hop, index) => (index === 0 ? { ...hop, blockers: [blocker, ...hop.blockers] } : hop));
   }
 
   /** Whether ssh_config gives this name an address. */
@@ -111,7 +124,7 @@ export class Router {
     const keyAlias = word("hostkeyalias");
     const paths = (words: string[]): string[] =>
       words
-        .filter((each) => each !== "none")
+        .filter((each) => !isNone(each))
         .map((each) => withHome(this.#expand(each, destination, { host, port, user }, keyAlias), this.home));
     const known = [
       ...(first.get("userknownhostsfile")?.words ?? ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]),

@@ -58,15 +58,16 @@ function read(file: string, base: string, depth: number, query: ConfigQuery, set
     const [, name, rest = ""] = /^\s*(\w+)\s*=?\s*(.*)/.exec(line) ?? [];
     if (!name) continue;
     const [keyword, words, place] = [name.toLowerCase(), wordsOf(rest), `${file}:${index + 1}`];
-    if (applies && keyword === "revokedhostkeys" && words[0] !== "none")
+    if (applies && keyword === "revokedhostkeys" && !isNone(words[0]))
       settings.blockers.push(`The built-in client cannot check the RevokedHostKeys at ${place}.`);
     if (keyword === "host") applies = matchesPatterns(words, query.host);
     else if (keyword === "match") applies = matches(words, place, query, settings);
-    else if (applies !== true) {
-      if (applies && !isHarmless(keyword) && !settings.notes.includes(applies)) settings.notes.push(applies);
-    } else if (keyword === "include") {
+    else if (applies && keyword === "include") {
       for (const each of words.flatMap((word) => included(word, base, query.home)))
-        read(each, base, depth + 1, query, settings);
+        read(each, base, depth + 1, query, applies === true ? settings : withOnlyBlockers(settings));
+      if (applies !== true && !settings.notes.includes(applies)) settings.notes.push(applies);
+    } else if (applies !== true) {
+      if (applies && !isHarmless(keyword) && !settings.notes.includes(applies)) settings.notes.push(applies);
     } else if (keyword === "identityfile") settings.identityFiles.push(...words);
     else {
       // ProxyJump and ProxyCommand count as one keyword: whichever comes first shuts the other out.
@@ -78,12 +79,21 @@ function read(file: string, base: string, depth: number, query: ConfigQuery, set
   }
 }
 
+/** For a file that may or may not apply: a revocation in it counts, and nothing else does. */
+function withOnlyBlockers({ first, blockers }: HostSettings): HostSettings {
+  return { first: new Map(first), identityFiles: [], notes: [], blockers };
+}
+
+export function isNone(word: string | undefined): boolean {
+  return word?.toLowerCase() === "none";
+}
+
 function isHarmless(keyword: string): boolean {
   return HARMLESS.some((pattern) => pattern.test(keyword));
 }
 
 function isPassedOver(keyword: string, [value = ""]: string[]): boolean {
-  if (value === "none" || HONOURED.test(keyword) || isHarmless(keyword)) return false;
+  if (isNone(value) || HONOURED.test(keyword) || isHarmless(keyword)) return false;
   if (NUMERIC.test(keyword)) return !/^\d+$/.test(value);
   // These two stop the built-in client instead.
   return keyword !== "proxycommand" && keyword !== "revokedhostkeys";
@@ -120,9 +130,10 @@ function matches(words: string[], place: string, query: ConfigQuery, settings: H
 }
 
 function wordsOf(text: string): string[] {
-  const words = text.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
+  const words = text.match(/(?:"[^"]*"|'[^']*'|\\ |\S)+/g) ?? [];
   const comment = words.findIndex((word) => word.startsWith("#"));
-  return words.slice(0, comment < 0 ? undefined : comment).map((word) => word.replace(/(["'])(.*?)\1/g, "$2"));
+  const unquoted = (word: string): string => word.replace(/(["'])(.*?)\1|\\( )/g, "$2$3");
+  return words.slice(0, comment < 0 ? undefined : comment).map(unquoted);
 }
 
 function included(pattern: string, base: string, home: string): string[] {

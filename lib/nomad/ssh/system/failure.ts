@@ -2,8 +2,8 @@ import type { Code } from "../../../core/codes/index.ts";
 import { printable } from "../../../core/printable.ts";
 import type { NomadError } from "../../failure.ts";
 import { sshFailure } from "../failure.ts";
-import type { Destination } from "../route.ts";
-import { written } from "./process.ts";
+import { keepsNoKeys } from "../known-hosts.ts";
+import { type Route, written } from "./process.ts";
 
 /** ssh exits with 255 whatever went wrong, so only its words tell. The first that matches counts. */
 const REFUSALS: [words: RegExp, code: Code, hint: string][] = [
@@ -32,9 +32,11 @@ const NOISE = /^(@+$|IT IS POSSIBLE|Someone could be|It is also possible|Please 
 const MAX_LINES = 12;
 
 /** Why ssh ended before it had logged in. */
-export function loginFailure(destinations: Destination[], log: string): NomadError {
+export function loginFailure({ destinations, hops }: Route, log: string): NomadError {
   const message = `The system's ssh cannot log in to ${destinations.map(written).join(", then ")}${quoteLog(log)}`;
   const [, code, hint] = REFUSALS.find(([words]) => words.test(log)) ?? [];
+  if (code === "ssh-host-key-unknown" && hops.some(keepsNoKeys))
+    return sshFailure(code, message, "Your ssh configuration keeps no host keys. Pass a file with --ssh-known-hosts.");
   if (code && hint) return sshFailure(code, message, hint);
   return sshFailure("ssh-unreachable", message, "Check that ssh reaches it by itself; `ssh -v` says more.", "safe");
 }

@@ -48,7 +48,7 @@ export class SystemLink implements Link {
     const run = await SshProcess.start(ssh, route, { options: (dir) => ["-N", "-M", "-S", join(dir, "ctl")] });
     const control = join(run.dir, "ctl");
     await waitForLogin(run, control);
-    if (run.isOver) throw loginFailure(route.destinations, run.said());
+    if (run.isOver) throw loginFailure(route, run.said());
 
     const forward = `${join(run.dir, "nomad")}:${far}`;
     const complaint = await runLocally(ssh, ["-S", control, "-O", "forward", "-L", forward, "unused"]);

@@ -27,6 +27,6 @@ export async function runScriptWithSsh(
   const code = await process.exited;
   clearTimeout(timer);
   if (isLate) throw sshFailure("ssh-exec", "The checks took too long.", "Check that ssh gets a shell there.");
-  if (code === SSH_FAILED) throw loginFailure(route.destinations, process.said());
+  if (code === SSH_FAILED) throw loginFailure(route, process.said());
   return output;
 }
