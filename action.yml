@@ -98,6 +98,13 @@ runs:
           echo "::error::The nomad-addr input is empty. A pull request from a fork gets no secrets."
           exit 1
         fi
+        # To read `atomic: yes` as false would deploy with no undo.
+        for switch in "atomic=$HLX_ATOMIC" "pin=$HLX_PIN"; do
+          if [[ ! "${switch#*=}" =~ ^(true|false|)$ ]]; then
+            echo "::error::The ${switch%%=*} input must be true or false."
+            exit 1
+          fi
+        done
         case "$HLX_COMMAND" in
           plan) flags=(--github ${HLX_OUT:+--out "$HLX_OUT"}) ;;
           apply)

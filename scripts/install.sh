@@ -45,6 +45,7 @@ main() {
   esac
   command -v curl >/dev/null || fail "curl is needed."
   if [ "$(id -u)" = 0 ]; then folder=${1:-/usr/local/bin}; else folder=${1:-$HOME/.local/bin}; fi
+  [ ! -d "$folder/hlx" ] || fail "$folder/hlx is a folder. Name another place for the binary."
   archive=hlx-$(platform).gz
 
   # The binary is unpacked beside its place, so that one rename replaces an hlx that cron may be running.

@@ -41,7 +41,10 @@ export async function upsertComment(
     }).catch((cause: unknown) =>
       Promise.reject(new HlxError("github", `Cannot reach GitHub's API: ${messageOf(cause)}`)),
     );
-    if (response.ok) return (await response.json()) as T;
+    if (response.ok) {
+      const message = "GitHub's answer was cut short or is not from its API, so the comment may not be up to date.";
+      return (await response.json().catch(() => Promise.reject(new HlxError("github", message)))) as T;
+    }
     throw new HlxError(
       "github",
       `GitHub answered ${response.status} to ${method} ${path}, so the comment is not up to date.`,

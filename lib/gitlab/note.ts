@@ -35,13 +35,13 @@ export async function upsertNote(
   // GitLab carries out a line that starts with a slash, such as /merge, as the note's author.
   const body = { body: `${marker}\n${text.replace(/^\//gm, "\u2060/")}` };
 
-  const me = (await (await call(env, "GET", "/user")).json()) as { id: number };
+  const me = await bodyOf(await call(env, "GET", "/user"), isUser);
   // Anyone can post the marker, and could later rewrite a plan that was put into their note.
   const isOwn = (note: Note): boolean => note.author?.id === me.id && note.body?.startsWith(marker) === true;
   // GitLab drops the notes that a user may not see after paging, so only its header tells whether there are more.
   for (let page: string | null = "1"; page; ) {
     const response = await call(env, "GET", `${notes}?per_page=100&sort=asc&page=${encodeURIComponent(page)}`);
-    const own = ((await response.json()) as Note[]).find(isOwn);
+    const own = (await bodyOf(response, isNoteList)).find(isOwn);
     if (own) return void (await call(env, "PUT", `${notes}/${own.id}`, body));
     page = response.headers.get("x-next-page");
   }
@@ -51,6 +51,22 @@ export async function upsertNote(
 /** Runners check a repository out in different places, so the folder counts by its path within that. */
 function keyOf({ dir, env }: NoteSubject): string {
   return digestOf(relative(findRepository(dir)?.root ?? process.cwd(), dir).replaceAll(sep, "/"), env ?? "");
+}
+
+function isUser(body: unknown): body is { id: number } {
+  return typeof body === "object" && body !== null && "id" in body;
+}
+
+function isNoteList(body: unknown): body is Note[] {
+  return Array.isArray(body);
+}
+
+/** A proxy in front of GitLab may answer 200 with its sign-in page, and a connection may break midway. */
+async function bodyOf<T>(response: Response, isExpected: (body: unknown) => body is T): Promise<T> {
+  const body: unknown = await response.json().catch(() => undefined);
+  if (isExpected(body)) return body;
+  const message = "GitLab's answer was cut short or is not from its API, so the note is not up to date.";
+  throw new HlxError("gitlab", message, { hint: "Check CI_API_V4_URL, and any proxy in front of GitLab." });
 }
 
 async function call(env: Environment, method: string, path: string, body?: object): Promise<Response> {
@@ -69,5 +85,6 @@ async function call(env: Environment, method: string, path: string, body?: objec
   );
   if (response.ok) return response;
   const message = `GitLab answered ${response.status} to ${method} ${path}, so the note is not up to date.`;
-  throw new HlxError("gitlab", message, { hint });
+  const isPassing = response.status === 429 || response.status >= 500;
+  throw new HlxError("gitlab", message, { hint: isPassing ? "Run the job again later." : hint });
 }

@@ -254,3 +254,30 @@ test("--gitlab keeps one note up to date, through short pages and past a copied 
   expect(refused.stderr).toContain("GitLab answered 401");
   expect(refused.output).not.toContain("wrong-token");
 });
+
+test.each([
+  ["a sign-in page", () => new Response("<html>Sign in</html>"), "not from its API"],
+  ["JSON that is no list of notes", () => Response.json({ id: 9 }), "not from its API"],
+  ["an outage", () => new Response("", { status: 502 }), "again later"],
+])("--gitlab only warns when it meets %s", async (_what, fetch, words) => {
+  using gitlab = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch });
+  const env = { CI_API_V4_URL: gitlab.url.origin, CI_PROJECT_ID: "1", CI_MERGE_REQUEST_IID: "7", GITLAB_TOKEN: "t" };
+  expect((await project(cluster).must(["plan", "--gitlab"], { env })).stderr).toContain(words);
+});
+
+test.each(["atomic", "pin"])("the action refuses a value of %s that is neither true nor false", async (input) => {
+  const { code, stdout } = await runAction(project(cluster), { command: "apply", [input]: "yes" });
+  expect([code, stdout]).toEqual([1, `::error::The ${input} input must be true or false.\n`]);
+});
+
+test("--github only warns when it meets a sign-in page", async () => {
+  using server = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response("<html>Sign in</html>") });
+  const GITHUB_EVENT_PATH = join(folder({ event: '{"pull_request": {"number": 7}}' }).dir, "event");
+  const env = {
+    GITHUB_API_URL: server.url.origin,
+    GITHUB_REPOSITORY: "ops/infra",
+    GITHUB_TOKEN: "t",
+    GITHUB_EVENT_PATH,
+  };
+  expect((await project(cluster).must(["plan", "--github"], { env })).stdout).toMatch(/::warning .*not from its API/);
+});

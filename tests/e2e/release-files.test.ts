@@ -45,6 +45,13 @@ test("the install script puts a verified binary in place, from a compressed one"
   expect((await run(["sha256sum", "--check", "SHA256SUMS"], { cwd: files.dir })).code).toBe(0);
 });
 
+test("the install script does not put the binary into a folder named hlx", async () => {
+  const { dir } = folder({ "hlx/README.md": "" });
+  const { code, stderr } = await install(dir);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("is a folder")]);
+  expect(readdirSync(join(dir, "hlx"))).toEqual(["README.md"]);
+});
+
 test.each([
   ["fails its checksum", "v6.6.6", 1, "does not match its checksum"],
   ["does not exist", "v2.0.0", 44, "There is no"],
