@@ -38,3 +38,8 @@ export function formatExactDuration(ms: number): string {
 export function readDuration(value: unknown): number | undefined {
   return typeof value === "number" ? value / NANOS_PER_MS : parseDuration(String(value));
 }
+
+/** An ISO time in UTC, for people: `2026-01-31 09:15:00 UTC`. */
+export function formatTime(iso: string): string {
+  return `${iso.slice(0, 19).replace("T", " ")} UTC`;
+}

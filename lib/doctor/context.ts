@@ -5,6 +5,7 @@ import type { DesiredObject } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { LedgerId } from "../ledger/storage.ts";
+import { ledgerIdOf } from "../ledger/storage.ts";
 import { readLeader } from "../nomad/api/agent.ts";
 import { Client } from "../nomad/client.ts";
 import { Cluster } from "../nomad/cluster.ts";
@@ -12,7 +13,7 @@ import { connect } from "../nomad/connect.ts";
 import { withEnvSettings } from "../nomad/env-settings.ts";
 import { isDenied } from "../nomad/failure.ts";
 import { pinsIn } from "../project/pins.ts";
-import { ledgerIdOf, loadFolder, type SessionFlags } from "../project/session.ts";
+import { loadFolder, type SessionFlags } from "../project/session.ts";
 
 export interface DoctorFlags extends SessionFlags {
   nodes?: boolean;

@@ -2,7 +2,7 @@ import type { Address } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
 import { type Holder, type OtherProjects, readOtherProjects } from "../ledger/other-projects.ts";
 import { type OtherRegion, readOtherRegions } from "../ledger/other-regions.ts";
-import { LEDGER_ROOT, type LedgerId, labelOf } from "../ledger/storage.ts";
+import { LEDGER_ROOT, type LedgerId, labelOf, ledgerIdOf } from "../ledger/storage.ts";
 import { readRights } from "../nomad/rights.ts";
 import type { RunContext } from "./context.ts";
 
@@ -15,7 +15,7 @@ export interface Holders {
 }
 
 export function ledgerIdIn({ folder: { config } }: RunContext): LedgerId {
-  return { project: config.project, env: config.env, namespace: config.ledgerNamespace };
+  return ledgerIdOf(config);
 }
 
 /** The other ledgers that hold an address: in this region, and for a replicated object in all. Each is read once a run. */

@@ -133,3 +133,8 @@ export function asOpened<Spec>(before: DesiredObject, opened: DesiredObject<Spec
   const overrides = (before.overrides ?? opened.overrides) && { ...before.overrides, ...opened.overrides };
   return { ...opened, received, digest, ownDigest, filesDigest, overrides };
 }
+
+/** An object's address, and those of the objects that it delivers into, which need no file of their own. */
+export function addressesOf({ address, deliveries = [] }: DesiredObject): Address[] {
+  return [address, ...deliveries.map(({ into }) => into)];
+}

@@ -2,6 +2,7 @@ import type { Address } from "../core/address.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { errorsIn, type Finding, findingOf, throwAll } from "../core/finding.ts";
 import { resolveEncrypted } from "../engine/encrypted.ts";
+import { addressesOf } from "../folder/desired.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { type OtherProjects, readOtherProjects } from "../ledger/other-projects.ts";
 import { unlessDenied } from "../nomad/failure.ts";
@@ -34,9 +35,7 @@ export async function readExisting(session: Session): Promise<Existing> {
   const faults = [...folder.findings, ...resolved.findings, ...resolved.unopened.map((error) => findingOf(error))];
   throwAll(errorsIn(faults).map(unknownContent));
 
-  const declared = new Set(
-    resolved.desired.flatMap(({ address, deliveries = [] }) => [address, ...deliveries.map(({ into }) => into)]),
-  );
+  const declared = new Set(resolved.desired.flatMap(addressesOf));
   const owned = entries.map(([address]) => address);
   const hint = `Choose another name with --project. To rebuild that project's folder, pass --project ${config.project}.`;
   if (ledger) await refuseOtherFolder(client, folder, ledger, hint);

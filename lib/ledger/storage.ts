@@ -1,5 +1,6 @@
 import type { Scoped } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
+import type { Config } from "../folder/config.ts";
 import type { Items } from "../nomad/api/variables.ts";
 
 export const LEDGER_FORMAT = 1;
@@ -12,6 +13,10 @@ export interface LedgerId {
   project: string;
   env?: string;
   namespace: string;
+}
+
+export function ledgerIdOf({ project, env, ledgerNamespace }: Config): LedgerId {
+  return { project, env, namespace: ledgerNamespace };
 }
 
 export function prefixOf({ project, env }: Omit<LedgerId, "namespace">): string {

@@ -3,6 +3,7 @@ import { HlxError } from "../core/error.ts";
 import { listOf } from "../core/words.ts";
 import { defaultNamespaceOf } from "../folder/config.ts";
 import type { DesiredObject } from "../folder/desired.ts";
+import { addressesOf } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import { kindFor } from "../kinds/index.ts";
 import type { Ledger } from "../ledger/ledger.ts";
@@ -60,8 +61,7 @@ function isFileUnchanged(folder: Folder, ledger: Ledger, address: Address): bool
 
 /** The owned objects that the folder neither declares nor delivers into. */
 async function undeclared(folder: Folder, ledger: Ledger): Promise<Address[]> {
-  const addressesIn = (objects: DesiredObject[]): Address[] =>
-    objects.flatMap(({ address, deliveries = [] }) => [address, ...deliveries.map(({ into }) => into)]);
+  const addressesIn = (objects: DesiredObject[]): Address[] => objects.flatMap(addressesOf);
   const declared = new Set(addressesIn(folder.objects()));
   const missing: Address[] = [];
   for (const [address, { file }] of ledger.entries()) {

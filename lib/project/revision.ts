@@ -1,3 +1,4 @@
+import { formatTime } from "../core/duration.ts";
 import type { Folder } from "../folder/folder.ts";
 import { contentDigest, hasUncommittedEdits, lastTouched } from "../folder/version.ts";
 import { readHistory } from "../ledger/history.ts";
@@ -30,7 +31,7 @@ export async function findNewerApply(
   if (!applied?.commit || !isBehind(folder, ledger, applied)) return undefined;
   const { commit } = folder.config.repository ?? {};
   const what = `${applied.uncommitted ? "uncommitted edits to " : ""}commit ${abbreviated(applied.commit)}`;
-  const when = `${applied.time.slice(0, 19).replace("T", " ")} UTC`;
+  const when = formatTime(applied.time);
   const goBack = "To go back to this folder's state on purpose, run `hlx apply` here.";
   const message = `${applied.who} applied ${what} at ${when}.`;
   if (commit === applied.commit) {

@@ -7,6 +7,7 @@ import type { InputFlags } from "../folder/inputs.ts";
 import { type HeadStart, loadFiles } from "../folder/load.ts";
 import { KINDS } from "../kinds/index.ts";
 import type { LedgerId } from "../ledger/storage.ts";
+import { ledgerIdOf } from "../ledger/storage.ts";
 import type { Client } from "../nomad/client.ts";
 import { type ConnectionFlags, connect } from "../nomad/connect.ts";
 import { withEnvSettings } from "../nomad/env-settings.ts";
@@ -45,10 +46,6 @@ export async function withSession<T>(
   } finally {
     client.close();
   }
-}
-
-export function ledgerIdOf({ project, env, ledgerNamespace }: Config): LedgerId {
-  return { project, env, namespace: ledgerNamespace };
 }
 
 /** The marks that the ledger remembers count as those of hlx.hcl do, so that a branch unmasks nothing by dropping one. */

@@ -4,6 +4,7 @@ import { didYouMean, listOf } from "../core/words.ts";
 import { isSibling } from "../engine/holders.ts";
 import type { PlanOptions } from "../engine/plan.ts";
 import type { ReadyPlan } from "../engine/step.ts";
+import { addressesOf } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import { kindFor } from "../kinds/index.ts";
 import { readHolds, writeHolds } from "../ledger/holds.ts";
@@ -55,9 +56,7 @@ export function loadTakingOver(
   const seeded = [...candidates].filter(([address]) => !ledger.get(address));
   for (const [address, [holder]] of seeded) ledger.set(address, holder?.entry);
   const folder = load();
-  const declared = folder
-    .objects()
-    .flatMap(({ address, deliveries = [] }) => [address, ...deliveries.map(({ into }) => into)]);
+  const declared = folder.objects().flatMap(addressesOf);
   const isDeclared = new Set(declared);
   for (const [address] of seeded) if (!isDeclared.has(address)) ledger.set(address, undefined);
 

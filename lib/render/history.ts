@@ -1,3 +1,4 @@
+import { formatTime } from "../core/duration.ts";
 import type { Verb } from "../engine/events.ts";
 import type { HistoryRecord } from "../ledger/history.ts";
 import type { Release } from "../ledger/releases.ts";
@@ -25,7 +26,7 @@ export function renderRelease(release: Release, style: Style): string[] {
 
 function renderRun(record: HistoryRecord, style: Style): string[] {
   const { time, who, command, commit, uncommitted, result, total, changes, release, restores, undone } = record;
-  const when = style.bold(`${time.slice(0, 19).replace("T", " ")} UTC`);
+  const when = style.bold(formatTime(time));
   const what = printable(restores === undefined ? command : `${command} to ${restores}`);
   const ending = (result === "succeeded" ? style.green : style.red)(undone ? `${result}, and was undone` : result);
   const origin = [

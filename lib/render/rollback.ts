@@ -1,3 +1,4 @@
+import { formatTime } from "../core/duration.ts";
 import { count, listOf } from "../core/words.ts";
 import type { Outcome } from "../engine/events.ts";
 import type { Rollback } from "../release/rollback.ts";
@@ -8,7 +9,7 @@ import { printable, prose, type Style } from "./style.ts";
 export function describeTarget({ number, release }: Target): string {
   if (!release) return "Rolling back to the state before release 1.";
   const commit = release.commit ? `, commit ${release.commit.slice(0, 10)}` : "";
-  return printable(`Rolling back to release ${number} (${release.time.slice(0, 19).replace("T", " ")} UTC${commit}).`);
+  return printable(`Rolling back to release ${number} (${formatTime(release.time)}${commit}).`);
 }
 
 /** What a person must know once a rollback has run. */

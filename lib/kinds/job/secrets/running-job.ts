@@ -2,6 +2,7 @@ import { HlxError } from "../../../core/error.ts";
 import { printable } from "../../../core/printable.ts";
 import type { Folder } from "../../../folder/folder.ts";
 import { Ledger } from "../../../ledger/ledger.ts";
+import { ledgerIdOf } from "../../../ledger/storage.ts";
 import type { Job } from "../../../nomad/api/jobs.ts";
 import type { Cluster } from "../../../nomad/cluster.ts";
 import { Redactor } from "../../../secrets/redact.ts";
@@ -13,7 +14,7 @@ import { memoryIn, traceByMemory } from "./memory.ts";
  * before the job is written. It is read only when a job has failed.
  */
 export async function traceRunningJob(cluster: Cluster, { config }: Folder, job: Job): Promise<TracedLeaf[]> {
-  const id = { project: config.project, env: config.env, namespace: config.ledgerNamespace };
+  const id = ledgerIdOf(config);
   const leaves = leavesOf(job);
   try {
     const ledger = await cluster.once("ledger for masking", () => Ledger.open(cluster.client, id));
