@@ -5,6 +5,10 @@ export function kindOf(address: Address): string {
   return address.slice(0, address.indexOf("/"));
 }
 
+export function isOfKind(address: Address, kind: string): boolean {
+  return address[kind.length] === "/" && address.startsWith(kind);
+}
+
 /** The name of an object that lives in no namespace. */
 export function nameOf(address: Address): string {
   return address.slice(address.indexOf("/") + 1);

@@ -1,4 +1,3 @@
-import { scryptSync } from "node:crypto";
 import { isRecord } from "./data.ts";
 
 /** 128 bits of SHA-256 over the parts. Each part's length goes in too, so that no two lists collide. */
@@ -13,6 +12,7 @@ const SCRYPT = { N: 2 ** 17, r: 8, p: 1, maxmem: 2 ** 28 };
 
 /** A password's hash, for text that has a part which must not be guessed. */
 export function slowDigestOf(text: string, salt: string): string {
+  const { scryptSync } = require("node:crypto") as typeof import("node:crypto");
   return scryptSync(text, salt, 16, SCRYPT).toString("base64url");
 }
 

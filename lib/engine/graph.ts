@@ -17,6 +17,8 @@ export interface Graph {
 /** The digest of an object that exists only because others deliver into it. */
 export const NO_FILE = "-";
 
+const NONE: readonly Address[] = [];
+
 /** `kinds` gives the order among objects that do not depend on each other. */
 export function buildGraph(desired: DesiredObject[], kinds: readonly LoadableKind[], config: Config): Graph {
   const graph: Graph = { objects: new Map(), edges: new Map(), findings: [] };
@@ -25,7 +27,8 @@ export function buildGraph(desired: DesiredObject[], kinds: readonly LoadableKin
     if (isForOtherRegion(config, object.region)) elsewhere.push(object.address);
     else add(graph, object, config);
   }
-  for (const object of [...graph.objects.values()]) addDeliveries(graph, object, kinds);
+  const delivering = [...graph.objects.values()].filter(({ deliveries }) => deliveries);
+  for (const object of delivering) addDeliveries(graph, object, kinds);
   const byKind = Map.groupBy(graph.objects.keys(), kindOf);
   const rank = (kind: string): number => kinds.findIndex(({ name }) => name === kind);
   for (const kind of [...byKind.keys()].sort((a, b) => rank(a) - rank(b))) {
@@ -40,7 +43,7 @@ function add({ objects, findings }: Graph, object: DesiredObject, { dir, boundar
   const first = objects.get(address);
   if (!first) {
     objects.set(address, object);
-    findings.push(...(object.findings ?? []).map((finding) => ({ file, address, ...finding })));
+    if (object.findings?.length) findings.push(...object.findings.map((finding) => ({ file, address, ...finding })));
     return;
   }
   const realPath = (name: string): string => boundary.tree.realPath(join(dir, name));
@@ -89,11 +92,11 @@ function link(graph: Graph, config: Config, elsewhere: Address[]): void {
   const { objects, edges } = graph;
   const providers = new Map<string, Address[]>();
   for (const { address, provides = [] } of objects.values()) {
-    for (const key of provides) providers.set(key, [...(providers.get(key) ?? []), address]);
+    for (const key of provides) providers.getOrInsert(key, []).push(address);
   }
-  const resolve = (key: string): Address[] => {
+  const resolve = (key: string): readonly Address[] => {
     if (key.endsWith("*")) return [...objects.keys()].filter((address) => address.startsWith(key.slice(0, -1)));
-    return objects.has(key) ? [key] : (providers.get(key) ?? []);
+    return objects.has(key) ? [key] : (providers.get(key) ?? NONE);
   };
 
   const soft = new Map<Address, Address[]>();

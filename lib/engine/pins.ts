@@ -24,7 +24,9 @@ export function pinsOf(objects: DesiredObject[], entries: ReadonlyMap<Address, E
   const pins = new Map<string, Pin & { addresses: Address[] }>();
   for (const object of objects) {
     const entry = entries.get(object.address);
-    for (const [name, stored] of Object.entries(commandLineAfter(object, entry).pins ?? {})) {
+    const own = commandLineAfter(object, entry).pins;
+    if (!own) continue;
+    for (const [name, stored] of Object.entries(own)) {
       const value = textOf(stored);
       const isNew = canonical(stored) !== canonical(entry?.pins?.[name]);
       const key = canonical([name, value, isNew]);

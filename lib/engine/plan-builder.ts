@@ -57,11 +57,15 @@ export class PlanBuilder {
       this.unchecked.push(address);
       return;
     }
-    if (result.action !== "opaque") {
-      this.findings.push(...(result.findings ?? []).map((finding) => ({ file, address, ...finding })));
+    if (result.action !== "opaque" && result.findings) {
+      this.findings.push(...result.findings.map((finding) => ({ file, address, ...finding })));
+    }
+    if (result.action === undefined) {
+      this.#addUnchanged(desired, result, context);
+      return;
     }
     const entry = context.recorded(address);
-    const reasonToLeave = result.action && context.options.unattended ? lackedOverrides(desired, entry) : undefined;
+    const reasonToLeave = context.options.unattended ? lackedOverrides(desired, entry) : undefined;
     if (reasonToLeave) {
       this.leftAlone.push({ address, ...reasonToLeave });
       return;
@@ -74,8 +78,7 @@ export class PlanBuilder {
       dependsOn: [],
       liveFingerprint: result.liveFingerprint,
     } as const;
-    if (result.action === undefined) this.#addUnchanged(desired, result, context);
-    else if (result.action === "opaque") {
+    if (result.action === "opaque") {
       const change: Change = {
         ...base,
         ...described(result),
@@ -215,14 +218,19 @@ export class PlanBuilder {
     const { address, file, digest, ownDigest, keylessDigest } = desired;
     const entry = context.recorded(address);
     const after = this.graph.edges.get(address);
+    const { protect, overruled } = protectionOf(context.folder.config, address, entry);
+    const { pins, overrides, filesDigest } = commandLineAfter(desired, entry);
     return {
       file,
       digest,
       ownDigest,
       keylessDigest,
       after: after?.length ? after : undefined,
-      ...protectionOf(context.folder.config, address, entry),
-      ...commandLineAfter(desired, entry),
+      protect,
+      overruled,
+      pins,
+      overrides,
+      filesDigest,
     };
   }
 }
@@ -262,13 +270,17 @@ function described(
 
 function isSameEntry(a: Entry, b: Entry): boolean {
   const samePlain = a.file === b.file && a.digest === b.digest && a.index === b.index;
-  const sameHolds =
-    a.protect === b.protect && String(a.overruled) === String(b.overruled) && a.massPurge === b.massPurge;
-  const sameEdges = String(a.after) === String(b.after) && String(a.successors) === String(b.successors);
+  const sameHolds = a.protect === b.protect && isSameList(a.overruled, b.overruled) && a.massPurge === b.massPurge;
+  const sameEdges = isSameList(a.after, b.after) && isSameList(a.successors, b.successors);
   const sameMemo = a.memo === b.memo || canonical(a.memo) === canonical(b.memo);
   return (
     samePlain && sameHolds && sameEdges && sameMemo && a.keylessDigest === b.keylessDigest && hasSameCommandLine(a, b)
   );
+}
+
+function isSameList(a: readonly string[] | undefined, b: readonly string[] | undefined): boolean {
+  if (!a || !b) return a === b;
+  return a.length === b.length && a.every((each, at) => each === b[at]);
 }
 
 function hasSameCommandLine(a: Entry, b: Entry): boolean {

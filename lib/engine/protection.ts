@@ -25,6 +25,7 @@ export function protectionOf(
  * for it, so it does not come into force when the block that overruled it is lost.
  */
 function statedProtection(config: Config, address: Address, entry: Entry | undefined): boolean | undefined {
+  if (config.resources.length === 0) return undefined;
   const rules = rulesFor(config, address).filter(({ protect }) => protect !== undefined);
   for (const overruled of entry?.overruled ?? []) {
     const at = rules.findIndex(({ protect, glob }) => !protect && glob === overruled);

@@ -4,11 +4,11 @@ import type { Finding } from "../core/finding.ts";
 import type { Secret } from "../secrets/secret.ts";
 import type { CommandLineInputs, Pins, ProjectPins } from "./command-line.ts";
 import type { Config } from "./config.ts";
+import type { FileCache } from "./file-cache.ts";
 import type { Folder } from "./folder.ts";
 import type { Includes } from "./includes.ts";
 import type { Inputs } from "./inputs.ts";
 import type { InstanceJob, Instantiated } from "./instances/job.ts";
-import type { LoadCache } from "./load-cache.ts";
 import type { Source } from "./source.ts";
 
 /** Something that an object should come after, if the folder has it. */
@@ -90,7 +90,8 @@ export interface LoadContext {
   pins: Pins;
   projectPins: ProjectPins;
   includes(source: Source): Includes;
-  cache?: LoadCache;
+  /** Missing where there is none, and for the job of an instance. */
+  cache?: FileCache;
 }
 
 /** As much of a kind as reading a folder takes. */

@@ -122,6 +122,16 @@ export class Inputs {
     this.#config = [...this.#env, ...this.#levelLayers(config.inputs)];
   }
 
+  /** A `--var-file` that is still encrypted may override any input. */
+  get hidesOverrides(): boolean {
+    return this.#above.some(({ source }) => source?.isCiphertext);
+  }
+
+  /** Whether an inputs file lies beside a job's file. */
+  hasOwnFile(job: Source): boolean {
+    return this.#files.size > 0 && this.#files.has(stemOf(job.file).toLowerCase());
+  }
+
   for(job: Source, pins: Pins = NO_PINS, instance?: InstanceInputs): JobInputs {
     const stem = stemOf(job.file);
     const files = this.#files.get(stem.toLowerCase()) ?? [];
@@ -155,7 +165,7 @@ export class Inputs {
       files: new Map(),
       ownFile: instance ? "the instance's vars" : (files[0] ?? `${stem}.vars.hcl`),
       overrides: new Map(),
-      hidesOverrides: this.#above.some(({ source }) => source?.isCiphertext),
+      hidesOverrides: this.hidesOverrides,
       answersFromFiles: () => asked.flatMap((name) => lookUp(name, fromFiles).answers),
       get: (name) => ask(name).input,
       explain: (name) => {

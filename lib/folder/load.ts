@@ -5,6 +5,7 @@ import { type Finding, findingsOf } from "../core/finding.ts";
 import { NO_PINS, NO_PROJECT_PINS, type ProjectPins } from "./command-line.ts";
 import { type Config, defaultNamespaceOf } from "./config.ts";
 import type { DesiredObject, LoadableKind, LoadContext } from "./desired.ts";
+import { FileCache } from "./file-cache.ts";
 import { identifyFile } from "./identify.ts";
 import { Includes } from "./includes.ts";
 import { type InputFlags, Inputs } from "./inputs.ts";
@@ -61,16 +62,17 @@ export function loadFiles(
   { cache, ahead }: HeadStart = {},
 ): LoadedFiles {
   const selection = ahead?.selection ?? selectFiles(config, kinds);
-  const sources = new SourceCache(config.dir, config.boundary, config.sensitive, ahead?.sources);
+  const sources = new SourceCache(config.dir, config.boundary, config.sensitive, ahead?.contents);
   const inputs = new Inputs(sources, selection.inputs, config, flags, env);
+  const namespace = defaultNamespaceOf(config, env) ?? "default";
   const context: LoadContext = {
     config,
     inputs,
     pins: NO_PINS,
     projectPins,
-    namespace: defaultNamespaceOf(config, env) ?? "default",
+    namespace,
     includes: (source) => new Includes(sources, source),
-    cache,
+    cache: cache && new FileCache(cache, inputs, { namespace, sensitive: config.sensitive }),
   };
 
   const { skipped } = selection;

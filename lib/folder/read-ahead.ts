@@ -3,40 +3,27 @@ import { setImmediate } from "node:timers/promises";
 import type { Config } from "./config.ts";
 import type { LoadableKind } from "./desired.ts";
 import { type Selection, selectFiles } from "./select.ts";
-import { Source } from "./source.ts";
-
-/** Between two batches, replies from Nomad are taken in and the next requests go out. */
-const BATCH = 50;
+import { MAX_FILE_BYTES } from "./source.ts";
 
 /** The start of one load of a folder. That load changes it, so it serves no second one. */
 export interface ReadAhead {
   selection: Selection;
-  sources: Map<string, Source>;
+  /** By absolute path. */
+  contents: Map<string, Uint8Array>;
 }
 
 /**
- * Finds and reads a folder's files until `wanted` settles. What they declare depends on the ledger's pins and marks,
+ * Finds a folder's files, and reads them in the background. What they declare depends on the ledger's pins and marks,
  * but their bytes do not. It reports no fault: the load meets the same one.
  */
-export async function readAhead(
-  config: Config,
-  kinds: readonly LoadableKind[],
-  wanted: Promise<unknown>,
-): Promise<ReadAhead | undefined> {
-  let isWanted = false;
-  const stop = (): void => {
-    isWanted = true;
-  };
-  wanted.then(stop, stop);
+export async function readAhead(config: Config, kinds: readonly LoadableKind[]): Promise<ReadAhead | undefined> {
+  // The requests that the caller has just made go out first.
   await setImmediate();
-  let ahead: ReadAhead | undefined;
   try {
-    ahead = { selection: selectFiles(config, kinds), sources: new Map() };
-    for (const [position, file] of ahead.selection.files.entries()) {
-      if (position % BATCH === 0) await setImmediate();
-      if (isWanted) break;
-      ahead.sources.set(file, Source.read(config.boundary.tree, file, config.dir + sep + file));
-    }
-  } catch {}
-  return ahead;
+    const selection = selectFiles(config, kinds);
+    const paths = selection.files.map((file) => config.dir + sep + file);
+    return { selection, contents: (await config.boundary.tree.readMany?.(paths, MAX_FILE_BYTES)) ?? new Map() };
+  } catch {
+    return undefined;
+  }
 }

@@ -40,7 +40,8 @@ export function selectFiles(config: Config, kinds: readonly LoadableKind[]): Sel
 
   const isIncluded = (file: string, isDirectory: boolean): boolean =>
     includes?.some((each) => each.matches(file) || (isDirectory && each.mayHold(file))) ?? true;
-  const isInputs = (file: string): boolean => INPUTS_FILE.test(plainName(file));
+  const isInputs = (file: string): boolean => /\.vars\./i.test(file) && INPUTS_FILE.test(plainName(file));
+  const endings = [...new Map(kinds.map(({ loader }) => [String(loader.files), loader.files])).values()];
 
   const whySkip = (file: string, isDirectory: boolean): string | undefined => {
     const name = file.slice(file.lastIndexOf("/") + 1);
@@ -53,7 +54,7 @@ export function selectFiles(config: Config, kinds: readonly LoadableKind[]): Sel
     if (config.allVarFiles.includes(file) && !isInputs(file)) return "in `var_files`";
     if (isInputs(file)) return undefined;
     const plainPath = file.slice(0, -name.length) + plainName(name);
-    return kinds.some(({ loader }) => loader.files.test(plainPath)) ? undefined : OTHER_ENDING;
+    return endings.some((ending) => ending.test(plainPath)) ? undefined : OTHER_ENDING;
   };
 
   const found = walk(config.dir, {

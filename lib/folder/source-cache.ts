@@ -14,7 +14,7 @@ export class SourceCache {
     readonly top: string,
     readonly boundary: Boundary,
     private readonly marks: Marks,
-    private readonly readAhead?: ReadonlyMap<string, Source>,
+    private readonly readAhead?: ReadonlyMap<string, Uint8Array>,
   ) {}
 
   /** `path` must have been checked against the boundary, or been named on the command line. */
@@ -38,8 +38,8 @@ export class SourceCache {
   }
 
   #load(file: string, path: string): Source {
-    const early = this.readAhead?.get(file);
-    const source = early?.path === path ? early : Source.read(this.boundary.tree, file, path);
+    const content = this.readAhead?.get(path);
+    const source = content ? new Source(file, path, content) : Source.read(this.boundary.tree, file, path);
     refuseStandIn(file, source.stored);
     if (this.marks.files.length === 0) return source;
     // A link to a marked file is as secret as the file.

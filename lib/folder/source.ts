@@ -13,22 +13,21 @@ import type { FileTree } from "./tree/file-tree.ts";
 import { unreadable } from "./walk.ts";
 
 /** Nomad's parse endpoint takes about this much. */
-const MAX_FILE_BYTES = 16 * 1024 * 1024;
+export const MAX_FILE_BYTES = 16 * 1024 * 1024;
 
 /** A file's name without the marks that people add to encrypted files: `web.sops.yaml.age` is `web.yaml`. */
 export function plainName(file: string): string {
   return file
     .slice(file.lastIndexOf("/") + 1)
-    .replace(/\.(?:sops|enc|age|encrypted)(?=\.|$)|\.vault(?=$|\.(?:ya?ml|env|nv\.))/gi, "");
+    .replace(/\.(?:(?:sops|enc|age|encrypted)(?=\.|$)|vault(?=$|\.(?:ya?ml|env|nv\.)))/gi, "");
 }
 
 /** One file, with the readings of it that kinds share. */
 export class Source {
   /** Lower case, without encryption marks. */
   readonly name: string;
-  readonly encryption: Encryption | undefined;
-  /** What stands for the file in an object's digest. Line endings do not count, so every checkout of it agrees. */
-  readonly digested: Uint8Array;
+  /** Null until it is asked for. */
+  #encryption: Encryption | undefined | null = null;
   #plain: Uint8Array | undefined;
   #text: string | undefined;
   /** It has been decoded, so it can be again. */
@@ -49,8 +48,6 @@ export class Source {
     readonly stored: Uint8Array,
   ) {
     this.name = plainName(file).toLowerCase();
-    this.encryption = detectEncryption(stored, file);
-    this.digested = isUtf8(stored) ? withUnixLineEndings(stored) : stored;
   }
 
   static read(tree: FileTree, file: string, path: string): Source {
@@ -69,9 +66,24 @@ export class Source {
     return new Source(file, path, content);
   }
 
+  get encryption(): Encryption | undefined {
+    if (this.#encryption === null) this.#encryption = detectEncryption(this.stored, this.file);
+    return this.#encryption;
+  }
+
+  /** What stands for the file in an object's digest. Line endings do not count, so every checkout of it agrees. */
+  get digested(): Uint8Array {
+    const unix = withUnixLineEndings(this.stored);
+    return unix === this.stored || isUtf8(this.stored) ? unix : this.stored;
+  }
+
   /** It is encrypted, and has not been decrypted yet. */
   get isCiphertext(): boolean {
     return this.encryption !== undefined && this.#plain === undefined;
+  }
+
+  get isDecrypted(): boolean {
+    return this.#plain !== undefined;
   }
 
   /** It is encrypted, or marked as sensitive. */

@@ -9,6 +9,8 @@ export interface Span {
 export interface Body {
   attributes: Attribute[];
   blocks: Block[];
+  /** Set on the body of a whole file that has no function call. */
+  callsNothing?: boolean;
 }
 
 export interface Attribute {

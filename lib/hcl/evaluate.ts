@@ -138,7 +138,8 @@ function splat(run: Evaluation, subject: Value, each: (item: Value) => Value): V
 
 function concatenate(run: Evaluation, parts: Value[]): Value {
   let text = "";
-  for (const part of parts) {
+  for (let at = 0; at < parts.length; at++) {
+    const part = parts[at] as Value;
     if (part instanceof Unknown) return run.settings.keepsKnownParts ? concatenateKnown(run, parts, part) : part;
     text += asString(part);
     checkLength(text.length);

@@ -200,6 +200,7 @@ function readCall(scanner: Scanner, name: string, start: number): Call {
   scanner.expect(Char.OpenParen, "Expected ( after the function's name");
   const outer = scanner.multiline;
   scanner.multiline = true;
+  scanner.hasReadCall = true;
   const args: Expression[] = [];
   let spread = false;
   while (scanner.peek() !== Char.CloseParen) {

@@ -1,4 +1,5 @@
-import type { Expression, LoopHead } from "./ast.ts";
+import type { Expression, LoopHead, Template } from "./ast.ts";
+import { readPlainHeredoc } from "./plain-heredoc.ts";
 import { Char, type Scanner } from "./scanner.ts";
 import { assemble, type Piece, type TextPiece, unindent } from "./template-pieces.ts";
 import { trimEnd, trimStart } from "./text.ts";
@@ -8,6 +9,10 @@ type ReadExpression = (scanner: Scanner) => Expression;
 
 const ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t", '"': '"', "\\": "\\" };
 const UNICODE_ESCAPE = /u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}/y;
+/** Printable ASCII with no backslash or opening brace. */
+const PLAIN_STRING = /"[ !#-[\]-z|-~]*"/y;
+/** Its text is printable ASCII with no quote, sign or backslash. */
+const SIMPLE_TEMPLATE = /"([ !#&-[\]-~]*)\$\{(var|local)\.([A-Za-z_][\w-]*)\}([ !#&-[\]-~]*)"/y;
 /** Up to the next sign, or through the end of the line. */
 const BARE_TEXT = /[^$%\n]*\n?/y;
 
@@ -15,6 +20,9 @@ export function readQuoted(scanner: Scanner, readExpression: ReadExpression): Ex
   const start = scanner.at;
   const value = readPlainString(scanner);
   if (value !== undefined) return { kind: "literal", start, end: scanner.at, value };
+
+  const simple = readSimpleTemplate(scanner);
+  if (simple) return simple;
 
   const pieces: Piece[] = [];
   scanner.at++;
@@ -54,6 +62,8 @@ export function readHeredoc(scanner: Scanner, readExpression: ReadExpression): E
     );
   }
   scanner.line++;
+  const plain = readPlainHeredoc(scanner, marker, isIndented);
+  if (plain !== undefined) return { kind: "literal", start, end: scanner.at, value: plain };
 
   const pieces: Piece[] = [];
   for (;;) {
@@ -106,17 +116,43 @@ export function readLoopHead(scanner: Scanner, readExpression: ReadExpression): 
 
 /** Nearly every string is ASCII with no escape or interpolation, and is just a slice of the source. */
 function readPlainString(scanner: Scanner): string | undefined {
-  const text = scanner.text;
-  const start = scanner.at + 1;
-  for (let at = start; at < text.length; at++) {
-    const code = text.charCodeAt(at);
-    if (code === Char.Quote) {
-      scanner.at = at + 1;
-      return text.slice(start, at);
-    }
-    if (code < Char.Space || code > 127 || code === Char.Backslash || code === Char.OpenBrace) break;
-  }
-  return undefined;
+  const start = scanner.at;
+  PLAIN_STRING.lastIndex = start;
+  if (!PLAIN_STRING.test(scanner.text)) return undefined;
+  scanner.at = PLAIN_STRING.lastIndex;
+  return scanner.text.slice(start + 1, scanner.at - 1);
+}
+
+/** Most other strings are plain text around one reference, as in `"https://${var.host}/api"`. */
+function readSimpleTemplate(scanner: Scanner): Template | undefined {
+  const start = scanner.at;
+  SIMPLE_TEMPLATE.lastIndex = start;
+  const match = SIMPLE_TEMPLATE.exec(scanner.text);
+  if (!match) return undefined;
+  const before = match[1] as string;
+  const root = match[2] as string;
+  const member = match[3] as string;
+  const after = match[4] as string;
+  if (before === "" && after === "") return undefined;
+
+  const rootAt = start + 1 + before.length + "${".length;
+  const dotAt = rootAt + root.length;
+  const closeAt = dotAt + 1 + member.length;
+  const subject: Expression = { kind: "variable", start: rootAt, end: dotAt, name: root };
+  const key: Expression = { kind: "literal", start: dotAt + 1, end: closeAt, value: member };
+  const end = SIMPLE_TEMPLATE.lastIndex;
+  const parts: Expression[] = [];
+  if (before !== "") parts.push({ kind: "literal", start: start + 1, end: start + 1 + before.length, value: before });
+  parts.push({
+    kind: "traversal",
+    start: rootAt,
+    end: closeAt,
+    subject,
+    steps: [{ kind: "index", key, end: closeAt }],
+  });
+  if (after !== "") parts.push({ kind: "literal", start: closeAt + 1, end: end - 1, value: after });
+  scanner.at = end;
+  return { kind: "template", start, end, parts };
 }
 
 /** Whether the cursor is at `${` or `%{`, which HCL calls a template sequence. */

@@ -10,7 +10,9 @@ const FEW_ATTRIBUTES = 16;
 
 /** Parses HCL2's native syntax. Throws an HlxError with the line and column of the first fault. */
 export function parseHcl(text: string): Body {
-  return readBody(new Scanner(text), undefined);
+  const scanner = new Scanner(text);
+  const { attributes, blocks } = readBody(scanner, undefined);
+  return { attributes, blocks, callsNothing: !scanner.hasReadCall };
 }
 
 /** Parses text that is one expression, such as the value of a `--var`. */

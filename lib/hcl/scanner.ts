@@ -60,6 +60,8 @@ export class Scanner {
   line = 1;
   /** Inside brackets and parentheses a newline is only white space. */
   multiline = false;
+  /** A function call has been read. */
+  hasReadCall = false;
   private depth = 0;
 
   constructor(text: string) {

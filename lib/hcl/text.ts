@@ -6,7 +6,7 @@ const WIDE_SPACE = /\p{White_Space}/u;
 
 /** cty keeps every string in normal form C. */
 export function normalize(text: string): string {
-  return NON_ASCII.test(text) ? text.normalize("NFC") : text;
+  return text.normalize("NFC");
 }
 
 /** Go's white space includes U+0085 and leaves out the byte order mark; JavaScript's is the other way round. */

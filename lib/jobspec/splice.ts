@@ -14,7 +14,7 @@ const MAY_CALL = /(?:file(?:base64|exists|set)?|abspath|basename|dirname|pathexp
  * no entry, so it fails in Nomad too, and `try` and `can` see what they would in the CLI.
  */
 export function spliceFileCalls(text: string, body: Body, run: Evaluation, edits: Edit[], embedded: Set<string>): void {
-  if (!MAY_CALL.test(text)) return;
+  if (body.callsNothing || !MAY_CALL.test(text)) return;
   for (const block of body.blocks) {
     // Nomad refuses these functions anywhere else, even in the CLI.
     if (block.type !== "job" && block.type !== "locals") continue;

@@ -29,6 +29,8 @@ export const KINDS: readonly KindDefinition[] = [
   job,
 ];
 
+const BY_NAME = new Map(KINDS.map((kind) => [kind.name, kind]));
+
 export function kindFor(address: Address): KindDefinition | undefined {
-  return KINDS.find(({ name }) => name === kindOf(address));
+  return BY_NAME.get(kindOf(address));
 }

@@ -96,8 +96,14 @@ export class Ledger {
     return this.#shardOf.get(address)?.entries.get(address);
   }
 
+  forEach(visit: (entry: Entry, address: Address) => void): void {
+    for (const shard of this.#shards) shard.entries.forEach(visit);
+  }
+
   entries(): [Address, Entry][] {
-    return this.#shards.flatMap((shard) => [...shard.entries]);
+    const entries: [Address, Entry][] = [];
+    this.forEach((entry, address) => entries.push([address, entry]));
+    return entries;
   }
 
   addresses(): Address[] {

@@ -2,22 +2,26 @@ import { type Address, matchesGlob } from "../core/address.ts";
 import { HlxError } from "../core/error.ts";
 import { didYouMean } from "../core/words.ts";
 import { NOTHING_DONE } from "../engine/events.ts";
-import type { ProjectPins } from "../folder/command-line.ts";
+import type { Pins, ProjectPins } from "../folder/command-line.ts";
 import { memoryIn } from "../kinds/job/secrets/memory.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { LockOptions } from "../ledger/lock.ts";
 import { unpinnedObject } from "../release/changed-objects.ts";
 import { openRelease } from "../release/record.ts";
-import { mergeMarks } from "../secrets/marks.ts";
+import { type Marks, mergeMarks } from "../secrets/marks.ts";
 import { withLock } from "./lock.ts";
 import { recordRun } from "./record-run.ts";
 import type { Session } from "./session.ts";
 
 export function pinsIn(ledger: Ledger): ProjectPins {
-  const entries = ledger.entries();
-  const pinned = entries.flatMap(([address, { file, pins }]) => (pins ? [[address, { file, pins }] as const] : []));
-  const marks = entries.flatMap(([, { memo }]) => memoryIn(memo)?.marks ?? []);
-  return { jobs: new Map(pinned), marks: mergeMarks(...marks) };
+  const jobs = new Map<Address, { file: string; pins: Pins }>();
+  const marks: Partial<Marks>[] = [];
+  ledger.forEach(({ file, pins, memo }, address) => {
+    if (pins) jobs.set(address, { file, pins });
+    const remembered = memoryIn(memo)?.marks;
+    if (remembered) marks.push(remembered);
+  });
+  return { jobs, marks: mergeMarks(...marks) };
 }
 
 /** For a command that reads the folder and can do without the ledger. A job that needs its pin then does not load. */

@@ -52,10 +52,11 @@ export async function planProject(
   const opening = early(Ledger.open(session.client, session.ledgerId));
   void listJobs(cluster);
   void listVariables(cluster);
-  const ahead = await readAhead(session.config, KINDS, opening);
-  const cache = LoadCache.of(session.config, cacheAccess);
+  const reading = readAhead(session.config, KINDS);
   await identity;
+  const cache = LoadCache.of(session.config, cacheAccess);
   const ledger = await opening;
+  const ahead = await reading;
   const holds = await readHolds(session.client, ledger);
   const withPins = (): Session => ({
     ...session,

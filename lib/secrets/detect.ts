@@ -43,7 +43,7 @@ export function detectEncryption(bytes: Uint8Array, name: string): Encryption | 
     return { scheme: "sops", format: !/\.json$/i.test(name) && holdsOnlyData(text) ? "binary" : "json" };
   }
   if (!isData(text)) return undefined;
-  if (DOTENV_VALUE.test(text) && !/^sops:/m.test(text)) return { scheme: "sops", format: "dotenv" };
+  if (!/^sops:/m.test(text) && DOTENV_VALUE.test(text)) return { scheme: "sops", format: "dotenv" };
   if (YAML_VALUE.test(text)) return { scheme: "sops", format: "yaml" };
   return INLINE_VAULT.test(text) ? { scheme: "vault-inline" } : undefined;
 }

@@ -13,7 +13,7 @@ export function isUtf16(bytes: Uint8Array): boolean {
 export function textOf(bytes: Uint8Array): string {
   const text = decode(bufferOf(bytes)).replace(/^\uFEFF/, "");
   // Among plain line feeds, a carriage return is part of a value, and SOPS's MAC covers it.
-  return /(?<!\r)\n/.test(text) ? text : text.replaceAll("\r\n", "\n");
+  return !text.includes("\r") || /(?<!\r)\n/.test(text) ? text : text.replaceAll("\r\n", "\n");
 }
 
 /** For text that will be written back, where a replacement character would destroy part of a secret. */

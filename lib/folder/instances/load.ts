@@ -216,6 +216,7 @@ export class Instances {
     try {
       return this.#instantiate(job, {
         ...context,
+        cache: undefined,
         pins,
         namespace: job.instance.namespace ?? context.namespace,
         inputs: { for: (source) => inputs.for(source, pins, own) },

@@ -40,6 +40,22 @@ export const DISK: FileTree = {
     }
   },
 
+  async readMany(paths, maxBytes) {
+    const results = await Promise.allSettled(
+      paths.map((path) =>
+        Bun.file(path)
+          .slice(0, maxBytes + 1)
+          .bytes(),
+      ),
+    );
+    const contents = new Map<string, Uint8Array>();
+    results.forEach((result, at) => {
+      const isWhole = result.status === "fulfilled" && result.value.length <= maxBytes;
+      if (isWhole) contents.set(paths[at] as string, result.value);
+    });
+    return contents;
+  },
+
   repositoryOf: findRepository,
   gapsAround: findGaps,
 };

@@ -22,6 +22,8 @@ export interface FileTree {
   list(dir: string): TreeEntry[];
   /** It follows symlinks, and never blocks on a pipe. */
   read(path: string, maxBytes: number): Uint8Array | "too-large" | "not-a-file";
+  /** Reads, in the background, paths that were just listed as files. It leaves out any that it has trouble with. */
+  readMany?(paths: string[], maxBytes: number): Promise<Map<string, Uint8Array>>;
   /** The git repository that holds a folder. */
   repositoryOf(dir: string): Repository | undefined;
   /** What that repository has and this tree lacks. */

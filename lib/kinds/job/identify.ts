@@ -5,7 +5,7 @@ import type { Source } from "../../folder/source.ts";
 import type { JobText } from "../../jobspec/job-text.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
 import { Secret } from "../../secrets/secret.ts";
-import { type Reading, throughCache } from "./cached.ts";
+import { type Reading, recallJob, rememberJob } from "./cached.ts";
 import { findJobBlock, placed, readHclJob } from "./hcl-job.ts";
 import type { JobOrigin } from "./instance/locate.ts";
 import { readJsonJob } from "./json.ts";
@@ -40,7 +40,11 @@ const AGENT_CONFIG = /^(?:(?:server|client)[ \t]*\{|data_dir[ \t]*=)/m;
 
 export function identifyJob(source: Source, context: LoadContext): DesiredObject<JobSpec>[] | undefined {
   const { name } = source;
-  if (name.includes(".nv.") || source.isCiphertext) return undefined;
+  const mayBeHcl = /\.(nomad|hcl|job)$/.test(name);
+  if (name.includes(".nv.") || !(mayBeHcl || name.endsWith(".json"))) return undefined;
+  const recalled = mayBeHcl ? recallJob(source, context, () => readJobFile(source, context)) : undefined;
+  if (recalled) return [recalled];
+  if (source.isCiphertext) return undefined;
   if (name.endsWith(".json") || (/\.(nomad|job)$/.test(name) && source.mentions(/^\s*\{\s*"/))) {
     const json = source.isUnder(/^variables$/i) ? undefined : readJsonJob(source);
     if (!json) return undefined;
@@ -55,10 +59,11 @@ export function identifyJob(source: Source, context: LoadContext): DesiredObject
   }
   // Agent configuration goes by such names too, and is in HCL1, which need not parse as a job's HCL2.
   const byName = /\.nomad(\.hcl)?$/.test(name) && !source.mentions(AGENT_CONFIG);
-  if (!/\.(nomad|hcl|job)$/.test(name) || (!byName && !source.mentions(JOB_BLOCK))) return undefined;
+  if (!byName && !source.mentions(JOB_BLOCK)) return undefined;
   try {
-    const object = throughCache(source, context, () => readJobFile(source, context));
-    return object && [object];
+    const reading = readJobFile(source, context);
+    if (reading) rememberJob(reading, source, context);
+    return reading && [reading.job];
   } catch (error) {
     if (error instanceof HlxError && error.code === "syntax") throw withTemplateHint(error, source);
     throw error;

@@ -36,6 +36,7 @@ const CALLS = new Map<string, VariableCall["how"]>([
 ]);
 const STRING = String.raw`"(?:[^"\\\n]|\\.)*"|\x60[^\x60]*\x60|'(?:[^'\\\n]|\\.)*'`;
 const TOKEN = new RegExp(String.raw`${STRING}|:=|\)[\w.]*|[=|(,]|[^\s=|(),:"\x60]+`, "g");
+const USUAL_PIECE = pieceOfAction("}}");
 
 export function variableCallsIn(template: string, setting: TemplateSetting): VariableCall[] {
   const reader = new TemplateReader(setting.env);
@@ -45,19 +46,24 @@ export function variableCallsIn(template: string, setting: TemplateSetting): Var
 
 /** The text inside each pair of delimiters, without comments. */
 function actionsIn(template: string, { leftDelimiter, rightDelimiter }: TemplateSetting): string[] {
-  const [left, right] = [RegExp.escape(leftDelimiter), RegExp.escape(rightDelimiter)];
-  const piece = new RegExp(String.raw`/\*[^]*?\*/|${STRING}|(${right})`, "g");
-  const open = new RegExp(left, "g");
+  const piece = rightDelimiter === "}}" ? USUAL_PIECE : pieceOfAction(rightDelimiter);
   const actions: string[] = [];
-  while (open.test(template)) {
-    piece.lastIndex = open.lastIndex;
+  for (let open = template.indexOf(leftDelimiter); open !== -1; ) {
+    const start = open + leftDelimiter.length;
+    piece.lastIndex = start;
     let close = piece.exec(template);
     while (close && close[1] === undefined) close = piece.exec(template);
     if (!close) break;
-    actions.push(template.slice(open.lastIndex, close.index).replace(/^-\s|\s-$/g, ""));
-    open.lastIndex = piece.lastIndex;
+    const action = template.slice(start, close.index).replace(/^-\s|\s-$/g, "");
+    if (!action.trimStart().startsWith("/*")) actions.push(action);
+    open = template.indexOf(leftDelimiter, piece.lastIndex);
   }
-  return actions.filter((action) => !action.trimStart().startsWith("/*"));
+  return actions;
+}
+
+/** Matches a comment, a string, or as its first group the delimiter that ends an action. */
+function pieceOfAction(rightDelimiter: string): RegExp {
+  return new RegExp(String.raw`/\*[^]*?\*/|${STRING}|(${RegExp.escape(rightDelimiter)})`, "g");
 }
 
 class TemplateReader {

@@ -1,4 +1,4 @@
-import { type Address, kindOf } from "../../core/address.ts";
+import { type Address, isOfKind } from "../../core/address.ts";
 import { HlxError } from "../../core/error.ts";
 import { listOf } from "../../core/words.ts";
 import type { PlanContext } from "../../engine/context.ts";
@@ -48,7 +48,7 @@ export function inPool(pool: string | undefined): Dependency[] {
 /** The objects of one kind whose spec can be seen. */
 export function objectsOf<Spec>(kind: string, objects: Iterable<DesiredObject>): DesiredObject<Spec>[] {
   return [...objects].filter(
-    (each): each is DesiredObject<Spec> => each.spec !== undefined && kindOf(each.address) === kind,
+    (each): each is DesiredObject<Spec> => each.spec !== undefined && isOfKind(each.address, kind),
   );
 }
 

@@ -1,12 +1,14 @@
-import { isRecord } from "../../core/data.ts";
+import { type Data, isRecord } from "../../core/data.ts";
 import { digestOf } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import { parseJson, parseYaml } from "../../core/parse-data.ts";
+import { parseSimpleYaml } from "../../core/simple-yaml.ts";
 import type { DesiredObject, LoadContext } from "../../folder/desired.ts";
 import type { Source } from "../../folder/source.ts";
 import type { Items } from "../../nomad/api/variables.ts";
 import { looksSecret } from "../../secrets/mask.ts";
 import { Secret } from "../../secrets/secret.ts";
+import { closingMetadataAt } from "../../secrets/sops/closing-metadata.ts";
 import { inNamespace } from "../shared/common.ts";
 import {
   checkItems,
@@ -32,14 +34,32 @@ export interface VariableSpec {
   encrypted?: boolean;
 }
 
+/** What the cache keeps of an encrypted file: only what anyone can see in it without the key. It keeps no other file. */
+interface Unopened {
+  object: Omit<DesiredObject<VariableSpec>, "encrypted">;
+  guessed: boolean | undefined;
+}
+
 const CIPHERTEXT = /^\s*(ENC\[AES256_GCM,data:|\$ANSIBLE_VAULT;1\.\d;AES256|-----BEGIN AGE ENCRYPTED FILE-----)/;
 
 export function identifyVariable(source: Source, context: LoadContext): DesiredObject<VariableSpec>[] | undefined {
-  const { file } = source;
-  const format = formatOf(file, source.name) ?? (isItemsHcl(source) ? "hcl" : undefined);
+  const format = formatOf(source.file, source.name) ?? (isItemsHcl(source) ? "hcl" : undefined);
   if (!format) return undefined;
+  const { cache } = context;
+  const cached = source.isDecrypted ? undefined : cache?.get<Unopened>("variable", source);
+  if (cached) return [{ ...cached.object, encrypted: { sources: [source], guessed: cached.guessed } }];
+
+  const variable = readVariable(source, format, context);
+  const { encrypted, ...object } = variable;
+  if (encrypted) cache?.set("variable", source, { object, guessed: encrypted.guessed } satisfies Unopened);
+  return [variable];
+}
+
+function readVariable(source: Source, format: Format, context: LoadContext): DesiredObject<VariableSpec> {
+  const { file } = source;
   const read = source.isCiphertext ? visiblePart(source, format) : parseVariableFile(format, source.text());
-  const path = read?.path || pathByPlace(file);
+  const byPlace = pathByPlace(file);
+  const path = read?.path || byPlace;
   const namespace = read?.namespace || context.namespace;
   const line = read?.line;
   const object = {
@@ -47,21 +67,14 @@ export function identifyVariable(source: Source, context: LoadContext): DesiredO
     file,
     line,
     // The file's place and the default namespace can decide the address, which a run without the key cannot see.
-    digest: source.encryption
-      ? digestOf(source.digested, pathByPlace(file), context.namespace)
-      : digestOf(source.digested),
+    digest: source.encryption ? digestOf(source.digested, byPlace, context.namespace) : digestOf(source.digested),
     dependencies: [inNamespace(namespace)],
   };
   if (source.isCiphertext || !read) {
     const guessed = !read || read.path === "" || read.namespace === "";
     if (!guessed) checkPath(path, line);
-    return [
-      {
-        ...object,
-        spec: { keys: read && Object.keys(read.items), encrypted: true },
-        encrypted: { sources: [source], guessed },
-      },
-    ];
+    const spec = { keys: read && Object.keys(read.items), encrypted: true };
+    return { ...object, spec, encrypted: { sources: [source], guessed } };
   }
   checkPath(path, line);
   checkItems(read.items);
@@ -81,7 +94,7 @@ export function identifyVariable(source: Source, context: LoadContext): DesiredO
     ...(mayBeCutShort ? cutShortWarnings(read.items, path) : []),
     ...literalInputWarnings(read.items, source.isSecret),
   ];
-  return [{ ...object, spec, secrets: new Secret(secretValues(read.items, source.isSecret)), mayBeCutShort, findings }];
+  return { ...object, spec, secrets: new Secret(secretValues(read.items, source.isSecret)), mayBeCutShort, findings };
 }
 
 /** The values to search other output for. A plain `retries: 3` is no secret, and must not hide a 3 elsewhere. */
@@ -103,7 +116,7 @@ function visiblePart(source: Source, format: Format): VariableFile | undefined {
     }
     if (encryption?.scheme !== "vault-inline" && (encryption?.scheme !== "sops" || encryption.format === "binary"))
       return undefined;
-    const data = format === "json" ? parseJson(source.text()) : parseYaml(source.text().replaceAll("!vault", ""), true);
+    const data = format === "json" ? parseJson(source.text()) : visibleYaml(source.text());
     if (!isRecord(data)) return undefined;
     const { sops: _metadata, ...rest } = data;
     // Reading JSON again turns its numbers and booleans into text. In YAML they are text already.
@@ -117,4 +130,8 @@ function visiblePart(source: Source, format: Format): VariableFile | undefined {
     if (error instanceof HlxError) return undefined;
     throw error;
   }
+}
+
+function visibleYaml(text: string): Data {
+  return parseSimpleYaml(text.slice(0, closingMetadataAt(text))) ?? parseYaml(text.replaceAll("!vault", ""), true);
 }

@@ -41,7 +41,7 @@ export function whyUnreachable(address: Address): string | undefined {
 }
 
 function whyJobIsUnreachable(id: string): string | undefined {
-  const action = JOB_ACTIONS.find((each) => id.endsWith(`/${each}`));
+  const action = id.includes("/") ? JOB_ACTIONS.find((each) => id.endsWith(`/${each}`)) : undefined;
   if (!action) return whyPathIsRewritten(id);
   return `Nomad's API takes this ID for "${action}" on the job "${id.slice(0, -action.length - 1)}"`;
 }

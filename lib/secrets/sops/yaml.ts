@@ -5,6 +5,7 @@ import { parseSimpleYaml } from "../../core/simple-yaml.ts";
 import { unreadable } from "../errors.ts";
 import { columnAt, lineAt, type Splice, withFinalNewline } from "../text.ts";
 import { nextLine, parseYaml, replaceScalar, spellString } from "../yaml-source.ts";
+import { closingMetadataAt } from "./closing-metadata.ts";
 import type { Leaf, Tree } from "./tree.ts";
 import { isText, literalOf, typed, type Value } from "./value.ts";
 import { commentLeaves, commentsIn, commentsOver, type Entry } from "./yaml-comments.ts";
@@ -57,11 +58,11 @@ export function readYaml(source: string, name: string): Tree {
   };
 }
 
-/** The metadata is most of a small file. Where it stands last in simple YAML, the full parser is spared it. */
+/** Where the metadata stands last in simple YAML, the full parser is spared it. */
 function closingMetadata(text: string): Walk["metadata"][number] | undefined {
-  const start = text.lastIndexOf("\nsops:\n") + 1;
-  const isLast = start > 0 && !/\n\S/.test(text.slice(start));
-  const data = isLast ? parseSimpleYaml(text) : undefined;
+  const start = closingMetadataAt(text);
+  if (start === undefined) return undefined;
+  const data = parseSimpleYaml(text);
   return isRecord(data) ? { fields: data.sops, range: { start, end: text.length, text: "" } } : undefined;
 }
 
