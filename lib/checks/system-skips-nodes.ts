@@ -88,7 +88,7 @@ function jobOf(
   return cluster.once(`constraints of ${address}`, async () => {
     try {
       if (encrypted) return await readJob(cluster.client, scopeOf(address));
-      return (await parseJob(cluster, spec)).withDefaults;
+      return await (await parseJob(cluster, spec)).withDefaults();
     } catch (error) {
       if (!(error instanceof HlxError) || isOutage(error)) throw error;
       return undefined;

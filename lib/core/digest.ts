@@ -2,6 +2,11 @@ import { isRecord } from "./data.ts";
 
 /** 128 bits of SHA-256 over the parts. Each part's length goes in too, so that no two lists collide. */
 export function digestOf(...parts: (string | Uint8Array)[]): string {
+  return digestOfAll(parts);
+}
+
+/** The same, for more parts than a call can take. */
+export function digestOfAll(parts: (string | Uint8Array)[]): string {
   const hasher = new Bun.CryptoHasher("sha256");
   for (const part of parts) hasher.update(`${part.length}:`).update(part);
   return hasher.digest("base64url").slice(0, 22);
@@ -25,7 +30,8 @@ export function canonical(value: unknown): string {
 function sorted(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(sorted);
   if (!isRecord(value)) return value;
-  const copy: Record<string, unknown> = Object.create(null);
+  // An object with no prototype is slower to fill and to print, so only a key that needs one gets one.
+  const copy: Record<string, unknown> = Object.hasOwn(value, "__proto__") ? Object.create(null) : {};
   for (const key of Object.keys(value).sort()) copy[key] = sorted(value[key]);
   return copy;
 }

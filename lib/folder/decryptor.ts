@@ -1,13 +1,18 @@
+import type { Data } from "../core/data.ts";
 import type { Environment } from "../core/environment.ts";
 import { HlxError } from "../core/error.ts";
+import { once } from "../core/once.ts";
 import { detectEncryption } from "../secrets/detect.ts";
-import type { Keyring } from "../secrets/keyring.ts";
+import { textOf } from "../secrets/text.ts";
 import type { Source } from "./source.ts";
+
+const loadDecrypt = once(() => import("../secrets/decrypt.ts"));
+const loadPeek = once(() => import("../secrets/sops/peek.ts"));
 
 /** Decrypts each file at most once. It looks for keys only when the first file needs one. */
 export class Decryptor {
   readonly #started = new Map<Source, Promise<void>>();
-  #keyring: Promise<Keyring> | undefined;
+  readonly #keyring = once(async () => (await import("../secrets/keyring.ts")).openKeyring(this.env));
 
   constructor(private readonly env: Environment) {}
 
@@ -18,11 +23,18 @@ export class Decryptor {
     return started;
   }
 
+  /** What a SOPS file in YAML holds, unverified and for masking only. Undefined if it must be decrypted to tell. */
+  async peek(source: Source): Promise<Data | undefined> {
+    const { encryption } = source;
+    if (!source.isCiphertext || encryption?.scheme !== "sops" || encryption.format !== "yaml") return undefined;
+    const { peekAtSops } = await loadPeek();
+    return peekAtSops(textOf(source.stored), await this.#keyring());
+  }
+
   async #decrypt(source: Source): Promise<void> {
-    this.#keyring ??= import("../secrets/keyring.ts").then(({ openKeyring }) => openKeyring(this.env));
-    const { decrypt } = await import("../secrets/decrypt.ts");
+    const { decrypt } = await loadDecrypt();
     try {
-      const plain = await decrypt(source.stored, source.file, await this.#keyring);
+      const plain = await decrypt(source.stored, source.file, await this.#keyring());
       if (detectEncryption(plain, source.file) && !isSopsTree(source)) throw encryptedTwice();
       source.setPlaintext(plain);
     } catch (error) {

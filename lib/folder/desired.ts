@@ -1,4 +1,5 @@
 import type { Address } from "../core/address.ts";
+import type { Data } from "../core/data.ts";
 import type { Place } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Secret } from "../secrets/secret.ts";
@@ -113,6 +114,8 @@ export interface Loader<Spec = unknown> {
   identify(source: Source, context: LoadContext): DesiredObject<Spec>[] | undefined;
   /** For the kind whose objects `instance` blocks declare. Throws if the template does not give one. */
   instantiate?(job: InstanceJob, context: LoadContext): Instantiated;
+  /** The values to mask, for a kind whose encrypted files are plain data. It spares loading such a file to find them. */
+  secretsIn?(data: Data): string[];
   /** The spec of an object that others need but no file declares. */
   imply?(address: Address): Spec;
 }

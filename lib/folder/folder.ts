@@ -101,7 +101,7 @@ export class Folder {
 
   /** Opens what the keys at hand can, so that the masker knows those values too. */
   async learnSecrets(): Promise<void> {
-    await mapLimited(this.encryptedFiles(), OPEN_AT_ONCE, (file) => this.open(file).catch(() => undefined));
+    await mapLimited(this.encryptedFiles(), OPEN_AT_ONCE, (file) => this.#learnSecretsIn(file).catch(() => undefined));
   }
 
   /** Whether a file is encrypted, or marked as sensitive. */
@@ -118,6 +118,15 @@ export class Folder {
     const isSecretInput =
       input !== undefined && (looksSecret(input) || marksOfInput(this.config.sensitive, input).length > 0);
     return isSecretInput ? undefined : excerpt;
+  }
+
+  async #learnSecretsIn(file: string): Promise<void> {
+    const source = this.#loaded.sources.cached(file);
+    const kind = kindOf(this.declared.get(file)?.[0]?.address ?? "");
+    const { secretsIn } = this.#loaded.kinds.find(({ name }) => name === kind)?.loader ?? {};
+    const data = source && secretsIn ? await this.#decryptor.peek(source) : undefined;
+    if (secretsIn && data !== undefined) this.masker.add(secretsIn(data));
+    else await this.open(file);
   }
 
   async #open(file: string): Promise<DesiredObject[]> {

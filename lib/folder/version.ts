@@ -1,6 +1,6 @@
-import { existsSync, lstatSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import { existsSync, lstatSync, readFileSync, readlinkSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
-import { digestOf } from "../core/digest.ts";
+import { digestOfAll } from "../core/digest.ts";
 import { findRepository, type Repository } from "../core/git.ts";
 import { type GitEntry, GitReader, isBlobOf } from "../core/git-reader.ts";
 import { CONFIG_FILE } from "./config.ts";
@@ -8,6 +8,7 @@ import type { Folder } from "./folder.ts";
 import { storedName } from "./overlay.ts";
 import { IGNORE_FILE } from "./select.ts";
 import { withUnixLineEndings } from "./text.ts";
+import { DISK } from "./tree/disk.ts";
 
 interface FileRead {
   file: string;
@@ -18,7 +19,7 @@ interface FileRead {
 
 /** A digest of the files that decide what the folder declares. It is the same in every checkout of them. */
 export function contentDigest(folder: Folder): string {
-  return digestOf(...filesRead(folder).flatMap(({ file, stored }) => [file, withUnixLineEndings(stored)]));
+  return digestOfAll(filesRead(folder).flatMap(({ file, stored }) => [file, withUnixLineEndings(stored)]));
 }
 
 /** Whether the folder differs from its commit. True also when that cannot be told. */
@@ -57,8 +58,14 @@ export function lastTouched(folder: Folder, others: string[]): number {
   return [...paths].reduce((latest, path) => Math.max(latest, existsSync(path) ? lstatSync(path).ctimeMs : 0), 0);
 }
 
-/** Files from beyond the repository, such as a --var-file, belong to the run and not to the folder. */
+const filesOfFolders = new WeakMap<Folder, FileRead[]>();
+
 function filesRead(folder: Folder): FileRead[] {
+  return filesOfFolders.getOrInsertComputed(folder, findFilesRead);
+}
+
+/** Files from beyond the repository, such as a --var-file, belong to the run and not to the folder. */
+function findFilesRead(folder: Folder): FileRead[] {
   const { dir, repository, boundary } = folder.config;
   const storedAt = (path: string): string => boundary.tree.storedAt?.(path) ?? path;
   const settings = [CONFIG_FILE, IGNORE_FILE]
@@ -66,10 +73,31 @@ function filesRead(folder: Folder): FileRead[] {
     .filter(({ path }) => existsSync(path))
     .map(({ file, path }) => ({ file, path, stored: readFileSync(path) }));
   const sources = folder.sources().map(({ file, path, stored }) => ({ file, stored, path: storedAt(path) }));
+  const realPath = realPathFinder();
   return [...settings, ...sources]
-    .map(({ file, path, stored }) => ({ file, stored, path: existsSync(path) ? realpathSync.native(path) : path }))
+    .map(({ file, path, stored }) => ({ file, stored, path: realPath(path) }))
     .filter(({ path }) => path.startsWith((repository?.root ?? dir) + sep))
     .sort((a, b) => (a.file < b.file ? -1 : 1));
+}
+
+/** Resolves the symlinks in paths that exist. It asks about each folder once, and about a file only if that is a link. */
+function realPathFinder(): (path: string) => string {
+  const folders = new Map<string, { real: string; files: Set<string> } | undefined>();
+  const survey = (dir: string): { real: string; files: Set<string> } | undefined => {
+    try {
+      const files = DISK.list(dir).filter(({ type }) => type === "file");
+      return { real: DISK.realPath(dir), files: new Set(files.map(({ name }) => name)) };
+    } catch {
+      return undefined;
+    }
+  };
+  return (path) => {
+    const nameAt = path.lastIndexOf(sep);
+    const dir = path.slice(0, nameAt);
+    const folder = folders.getOrInsertComputed(dir, survey);
+    if (folder?.files.has(path.slice(nameAt + 1))) return folder.real + path.slice(nameAt);
+    return existsSync(path) ? DISK.realPath(path) : path;
+  };
 }
 
 /** By absolute path, with the files of the submodules that were fetched. */

@@ -102,7 +102,7 @@ export class Ledger {
 
   entries(): [Address, Entry][] {
     const entries: [Address, Entry][] = [];
-    this.forEach((entry, address) => entries.push([address, entry]));
+    this.forEach((entry, address) => void entries.push([address, entry]));
     return entries;
   }
 

@@ -24,6 +24,8 @@ export interface Request {
   extraMs?: number;
   /** The reply is text, not JSON. */
   text?: boolean;
+  /** The reply may be large, so it is worth compressing. */
+  isList?: boolean;
   signal?: AbortSignal;
 }
 
@@ -86,7 +88,7 @@ export class Client {
   }
 
   async list<T>(path: string, query?: Query): Promise<T[]> {
-    const value = await this.get<T[] | null>(path, query);
+    const { value } = await this.send<T[] | null>({ method: "GET", path, query, repeatable: true, isList: true });
     if (value !== null && !Array.isArray(value)) throw garbled(`GET ${path}`);
     return value ?? [];
   }
@@ -136,9 +138,11 @@ export class Client {
   async #fetch(request: Request): Promise<Response> {
     const { base, socket, tls, region } = this.settings;
     const unix = (await this.options.tunnel?.socket()) ?? socket;
+    // Compressing a small reply costs a server more than making it does. Only a link as slow as a tunnel repays that.
+    const isCompressed = request.isList || this.options.tunnel !== undefined;
     const init = {
       method: request.method,
-      headers: this.#headers,
+      headers: isCompressed ? this.#headers : { ...this.#headers, "Accept-Encoding": "identity" },
       body: request.body === undefined ? undefined : JSON.stringify(request.body),
       // A redirect would carry the token to an address that nobody chose.
       redirect: "manual",

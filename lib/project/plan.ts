@@ -54,7 +54,8 @@ export async function planProject(
   void listVariables(cluster);
   const reading = readAhead(session.config, KINDS);
   await identity;
-  const cache = LoadCache.of(session.config, cacheAccess);
+  // A full plan needs the text of every job, which the cache does not hold.
+  const cache = asked.full ? undefined : LoadCache.of(session.config, cacheAccess);
   const ledger = await opening;
   const ahead = await reading;
   const holds = await readHolds(session.client, ledger);

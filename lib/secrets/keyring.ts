@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { join, parse, resolve } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { codeOf } from "../core/error.ts";
+import { once } from "../core/once.ts";
 import { Secret } from "./secret.ts";
 
 export interface AgeKeys {
@@ -121,12 +122,4 @@ async function isProgram(path: string, content: Buffer): Promise<boolean> {
 function passwordFrom(bytes: Buffer, padding: RegExp, source: string): VaultPassword {
   const password = Buffer.from(bytes.toString("latin1").replace(padding, ""), "latin1");
   return password.length > 0 ? { password: new Secret(password) } : { problem: `${source} gives an empty password` };
-}
-
-function once<T>(make: () => T): () => T {
-  let made: { value: T } | undefined;
-  return () => {
-    made ??= { value: make() };
-    return made.value;
-  };
 }

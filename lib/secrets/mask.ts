@@ -86,11 +86,14 @@ export class Masker {
   #indexNewValues(): void {
     for (const value of this.#unindexed.splice(0)) {
       if (value === "true" || value === "false" || value.trim().length < SHORTEST) continue;
-      for (const form of [value, ...membersOfJson(value)].flatMap(formsOf)) {
-        const start = form.slice(0, SHORTEST);
-        this.#byStart.set(start, (this.#byStart.get(start) ?? new Set()).add(form));
-      }
+      this.#index(value);
+      for (const member of membersOfJson(value)) this.#index(member);
     }
+  }
+
+  #index(value: string): void {
+    for (const form of formsOf(value))
+      this.#byStart.getOrInsertComputed(form.slice(0, SHORTEST), () => new Set()).add(form);
   }
 }
 
@@ -111,6 +114,7 @@ function membersOfJson(value: string): string[] {
 
 /** The spellings that a value takes on its way through JSON, URLs, base64 and line-by-line output. */
 function formsOf(value: string): string[] {
+  if (/^[\w.-]+$/.test(value)) return [value, btoa(value)];
   const lines = value.split("\n").map((line) => line.trim());
   const json = JSON.stringify(value).slice(1, -1);
   return [

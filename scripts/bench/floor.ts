@@ -9,7 +9,9 @@ const WIDTH = 32;
 const VARIABLES = "variables/nomad/jobs";
 
 async function call<T>(method: string, path: string, body?: unknown): Promise<T> {
-  const init = { method, headers: { "X-Nomad-Token": NOMAD_TOKEN }, body: body && JSON.stringify(body), proxy: false };
+  // Asking for small replies uncompressed, as hlx does, nearly halves the server's work.
+  const headers = { "X-Nomad-Token": NOMAD_TOKEN, "Accept-Encoding": mode === "quiet" ? "gzip" : "identity" };
+  const init = { method, headers, body: body && JSON.stringify(body), proxy: false };
   const reply = await fetch(`${NOMAD_ADDR}/v1/${path}`, init as unknown as RequestInit);
   if (!reply.ok) throw new Error(`${method} ${path}: ${reply.status} ${await reply.text()}`);
   return (await reply.json()) as T;

@@ -8,11 +8,12 @@ import type { Comparison, Live, Owned, Subject, UnknownDiff } from "../../engine
 import { asOpened, type DesiredObject } from "../../folder/desired.ts";
 import type { Entry } from "../../ledger/entry.ts";
 import { listJobDeployments } from "../../nomad/api/job-state.ts";
-import { type Job, type JobPlan, readJob, readVersions } from "../../nomad/api/jobs.ts";
+import { type Job, readJob } from "../../nomad/api/jobs.ts";
 import type { Cluster } from "../../nomad/cluster.ts";
 import { listProvesAbsence } from "../shared/common.ts";
-import { changesIn, type FieldChange, summaryOf } from "./diff.ts";
-import { changesBetween, changesTo } from "./equality.ts";
+import { type FieldChange, summaryOf } from "./diff.ts";
+import { changesBetween } from "./equality.ts";
+import { findChanges, withSentDigest } from "./find-changes.ts";
 import { healthProbe } from "./health.ts";
 import type { JobSpec } from "./identify.ts";
 import { asParsed, withPackMeta } from "./instance/carry-over.ts";
@@ -22,12 +23,13 @@ import { fixedValuesOf, isNoise } from "./noise.ts";
 import { type ParsedJob, parseJob } from "./parse.ts";
 import { preview } from "./preview.ts";
 import { redeployNotes, withRedeployMeta } from "./redeploy.ts";
-import { register } from "./register.ts";
+import { keepsSource, register } from "./register.ts";
 import { isInterimVersion, replaceFailedAllocations } from "./retry.ts";
 import type { JobSecrets } from "./secrets/job-secrets.ts";
 import { areSecretsRecorded, withMasking } from "./secrets/masked-comparison.ts";
 import { fingerprint, keepScaledCounts } from "./shape.ts";
 import { undoOfJob } from "./undo.ts";
+import { appliedVersion } from "./versions.ts";
 
 type JobSubject<Spec = JobSpec> = Subject<Spec, Live, JobMemo>;
 
@@ -39,11 +41,6 @@ async function lookUp(context: PlanContext, { address, live }: Omit<Owned, "entr
 
 function hasFinished(entry: Entry<JobMemo> | undefined): entry is Entry<JobMemo> {
   return entry?.memo?.once !== undefined && entry.health !== "failed";
-}
-
-/** The version that the ledger's entry describes, for as long as Nomad keeps it. */
-async function appliedVersion({ client }: Cluster, address: string, { index }: Entry): Promise<Job | undefined> {
-  return (await readVersions(client, scopeOf(address))).find(({ JobModifyIndex }) => JobModifyIndex === index);
 }
 
 export async function compareEncryptedJob(
@@ -119,7 +116,9 @@ async function compareWithLive(
   const liveFingerprint = fingerprint(live);
   const sameInputs = entry?.digest === desired.digest;
   await secrets.locate(cluster, ofFile, live);
-  const memo = memoOfFiles(spec, fresh);
+  const ofFiles = memoOfFiles(spec, fresh.asWritten);
+  const isCreatedFromSource = !live && fresh === ofFile && (await keepsSource(cluster, spec, job));
+  const memo = isCreatedFromSource ? ofFiles : await withSentDigest(ofFiles, fresh, entry?.memo, live);
   const ranAlready = hasFinished(entry) && (sameInputs || ranBefore(entry.memo ?? {}, memo, fresh.asWritten));
   if (!live && ranAlready) return { index: entry.index, memo, liveFingerprint };
 
@@ -127,7 +126,7 @@ async function compareWithLive(
   const circumstances = {
     isUnedited: sameInputs || !entry?.digest,
     hasFinished: ranAlready && !entry.health,
-    fixedValues: fixedValuesOf(fresh, spec),
+    fixedValues: await fixedValuesOf(fresh, spec),
   };
   const ignores = (change: FieldChange): boolean => isNoise(change, spec, circumstances);
   const changes = live
@@ -173,46 +172,6 @@ async function compareWithLive(
       };
     },
   };
-}
-
-interface Sides {
-  subject: JobSubject;
-  live: Job;
-  parsed: ParsedJob;
-  /** What the ledger would hold for the files as they are now. */
-  memo: JobMemo;
-  plan: JobPlan | undefined;
-  ignores(change: FieldChange): boolean;
-}
-
-const UNSEEN_EDIT: FieldChange = { path: ["job"], before: "as last applied", after: "as its file has it now" };
-
-/** Compares the two jobs, with what the ledger knows of how the last write was stored. */
-async function findChanges(sides: Sides, { cluster, options }: PlanContext): Promise<FieldChange[]> {
-  const { subject, live, parsed, memo, plan, ignores } = sides;
-  const { address, desired, entry } = subject;
-  const compareWhole = (): Promise<FieldChange[]> => changesTo(cluster, live, parsed, { plan, isNoise: ignores });
-  if (!entry?.memo?.verified) return compareWhole();
-
-  const applied = entry.memo;
-  const canCompareDigests = applied.sent !== undefined && !desired.spec.volatile;
-  const isFileAsApplied = canCompareDigests ? applied.sent === memo.sent : entry.digest === desired.digest;
-  const isLiveAsApplied = applied.live ? applied.live === fingerprint(live) : live.JobModifyIndex === entry.index;
-  if (isFileAsApplied && isLiveAsApplied) {
-    // This very job was stored as that one. Only a newer Nomad could store it differently, which --full looks for.
-    return options.full ? changesIn(plan?.Diff).filter((change) => !ignores(change)) : [];
-  }
-
-  const changes = await compareWhole();
-  if (changes.length > 0) return changes;
-  if (isFileAsApplied) {
-    // A hand edit may be to something that Nomad itself adds, which the file says nothing of.
-    const version = await appliedVersion(cluster, address, entry);
-    const handEdits = version ? changesBetween(live, version) : [];
-    return handEdits.filter((change) => !ignores(change));
-  }
-  // Only the planner can tell a setting of zero from none, so without it an edit gets the benefit of the doubt.
-  return isLiveAsApplied && canCompareDigests && !plan ? [UNSEEN_EDIT] : [];
 }
 
 function secretInJob(fields: string[]): Finding {

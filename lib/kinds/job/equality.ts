@@ -26,7 +26,7 @@ export async function changesTo(
   parsed: ParsedJob,
   { plan, isNoise = () => false }: Evidence,
 ): Promise<FieldChange[]> {
-  const wanted = normalize(keepScaledCounts(parsed.withDefaults, live));
+  const wanted = normalize(keepScaledCounts(await parsed.withDefaults(), live));
   let found = differences(withoutAppended(normalize(live), wanted), wanted);
   // The next two steps each cost a request, so they are taken only if some difference could be explained by them.
   if (found.some(isIgnoredSetting) && (await cluster.supports("retired-job-fields-dropped")))

@@ -6,7 +6,6 @@ import type { Job } from "../../nomad/api/jobs.ts";
 import { isMap, isMissing, isZero } from "./differences.ts";
 import type { JobSpec } from "./identify.ts";
 import { normalize } from "./normalize.ts";
-import type { ParsedJob } from "./parse.ts";
 import type { SecretMemory } from "./secrets/memory.ts";
 import { fingerprint, isScaled, runsOnce, specOf } from "./shape.ts";
 
@@ -16,6 +15,11 @@ export interface JobMemo {
   /** Nomad's number for the version. */
   version?: number;
   /** A digest of the parsed job, which an edit to a comment leaves as it is. */
+  written?: string;
+  /**
+   * The same with Nomad's defaults, which writing out a default leaves as it is too. A job that has only been created
+   * may lack it, if Nomad keeps the source from which it can be worked out.
+   */
   sent?: string;
   /** The fingerprint of the job as Nomad stored it, which scaling leaves as it is. */
   live?: string;
@@ -27,13 +31,17 @@ export interface JobMemo {
   hidden?: string[];
 }
 
-/** The part of a memo that follows from the job's files. */
-export function memoOfFiles(spec: JobSpec, { asWritten, withDefaults }: ParsedJob): JobMemo {
+/** The part of a memo that follows from one parse of the job's files. */
+export function memoOfFiles(spec: JobSpec, asWritten: Job): JobMemo {
   return {
     verified: true,
-    sent: spec.encrypted ? undefined : digestOf(canonical(withoutUnset(specOf(normalize(withDefaults))))),
+    written: spec.encrypted ? undefined : digestOf(JSON.stringify(asWritten)),
     once: runsOnce(asWritten) ? onceDigest(asWritten, spec) : undefined,
   };
+}
+
+export function sentDigest(withDefaults: Job): string {
+  return digestOf(canonical(withoutUnset(specOf(normalize(withDefaults)))));
 }
 
 /**

@@ -16,10 +16,10 @@ export interface Circumstances {
 }
 
 /** The UUIDs and password hashes of a job that only look random: both of its parses have them, and no template drew them. */
-export function fixedValuesOf({ asWritten, withDefaults }: ParsedJob, spec: JobSpec): Set<string> {
+export async function fixedValuesOf({ asWritten, withDefaults }: ParsedJob, spec: JobSpec): Promise<Set<string>> {
   if (!spec.volatile) return new Set();
   const drawn = spec.volatileTexts?.reveal().join("\n") ?? "";
-  const second = new Set(JSON.stringify(withDefaults).match(RANDOM));
+  const second = new Set(JSON.stringify(await withDefaults()).match(RANDOM));
   const first = JSON.stringify(asWritten).match(RANDOM) ?? [];
   return new Set(first.filter((value) => second.has(value) && !drawn.includes(value)));
 }

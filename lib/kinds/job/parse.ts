@@ -1,5 +1,6 @@
 import { HlxError } from "../../core/error.ts";
 import { throwAll } from "../../core/finding.ts";
+import { once } from "../../core/once.ts";
 import { withFullStop } from "../../hcl/sentence.ts";
 import { readLeader } from "../../nomad/api/agent.ts";
 import { type Job, parseHcl } from "../../nomad/api/jobs.ts";
@@ -11,8 +12,13 @@ import { withDefaults } from "./json-defaults.ts";
 export interface ParsedJob {
   /** What is submitted. */
   asWritten: Job;
-  /** What is compared: the same with Nomad's defaults for all that the file leaves out. */
-  withDefaults: Job;
+  /** What is compared: the same with Nomad's defaults for all that the file leaves out. It costs a second parse. */
+  withDefaults(): Promise<Job>;
+}
+
+/** Both forms of a job, after the same edit. */
+export function edited(parsed: ParsedJob, edit: (job: Job) => Job): ParsedJob {
+  return { asWritten: edit(parsed.asWritten), withDefaults: async () => edit(await parsed.withDefaults()) };
 }
 
 /** The job as the cluster's own parser reads it. */
@@ -34,12 +40,16 @@ export async function parseJob(cluster: Cluster, spec: JobSpec): Promise<ParsedJ
   }
   await checkRegion(cluster, job.Region);
   const asWritten = { ...job, Namespace: namespace };
-  const filled =
+  const fill = async (): Promise<Job> =>
     typeof source === "string"
-      ? await parseHclJob(cluster, source, namespace, true)
-      : await withDefaults(cluster, asWritten);
+      ? parseWithDefaults(cluster, source, namespace)
+      : { ...(await withDefaults(cluster, asWritten)), Namespace: namespace };
+  return { asWritten, withDefaults: once(fill) };
+}
+
+export async function parseWithDefaults(cluster: Cluster, hcl: string, namespace: string): Promise<Job> {
   // Filling in defaults sets the namespace to "default", whatever was asked.
-  return { asWritten, withDefaults: { ...filled, Namespace: namespace } };
+  return { ...(await parseHclJob(cluster, hcl, namespace, true)), Namespace: namespace };
 }
 
 async function parseHclJob({ client }: Cluster, hcl: string, namespace: string, defaults: boolean): Promise<Job> {

@@ -14,7 +14,7 @@ import { parseHcl } from "../../hcl/parse.ts";
 import type { Job } from "../../nomad/api/jobs.ts";
 import type { VariableSpec } from "../variable/identify.ts";
 import type { JobSpec } from "./identify.ts";
-import type { ParsedJob } from "./parse.ts";
+import { edited, type ParsedJob } from "./parse.ts";
 
 const META_KEY = "hlx_redeploy_on";
 
@@ -24,8 +24,7 @@ export function withRedeployMeta(parsed: ParsedJob, address: Address, context: P
   const triggers = triggersOf(address, folder.config, objects);
   if (triggers.length === 0) return parsed;
   const value = metaValueOf(triggers, { ...context, folder });
-  const add = (job: Job): Job => ({ ...job, Meta: { ...metaOf(job), [META_KEY]: value } });
-  return { asWritten: add(parsed.asWritten), withDefaults: add(parsed.withDefaults) };
+  return edited(parsed, (job) => ({ ...job, Meta: { ...metaOf(job), [META_KEY]: value } }));
 }
 
 /** Says why the meta value is among a job's changes. */

@@ -10,7 +10,7 @@ import type { JobSpec } from "./identify.ts";
 import { fixedValuesOf, isNoise } from "./noise.ts";
 import type { ParsedJob } from "./parse.ts";
 import { cannotPlan } from "./preview.ts";
-import { fingerprint, keepScaledCounts, stringsIn } from "./shape.ts";
+import { fingerprint, holdsText, keepScaledCounts } from "./shape.ts";
 
 /** Nomad drops a larger source, and then shows that of version 0 in its place. */
 const MAX_SUBMISSION_BYTES = 1_000_000;
@@ -81,7 +81,7 @@ async function isRegistered(cluster: Cluster, spec: JobSpec, parsed: ParsedJob, 
     if (!cannotPlan(error)) throw error;
   }
   if (plan && plan.JobModifyIndex !== live.JobModifyIndex) return false;
-  const circumstances = { isUnedited: true, hasFinished: false, fixedValues: fixedValuesOf(parsed, spec) };
+  const circumstances = { isUnedited: true, hasFinished: false, fixedValues: await fixedValuesOf(parsed, spec) };
   const ignores = (change: FieldChange): boolean => isNoise(change, spec, circumstances);
   return (await changesTo(cluster, live, parsed, { plan, isNoise: ignores })).length === 0;
 }
@@ -92,16 +92,18 @@ async function isRegistered(cluster: Cluster, spec: JobSpec, parsed: ParsedJob, 
  */
 function submissionOf(spec: JobSpec, job: Job): JobSource | undefined {
   const source = spec.source.reveal();
-  const texts = spec.embedded ? stringsIn(job).flat() : [];
-  const addsNothing = (spec.embedded?.reveal() ?? []).every((value) =>
-    texts.some((text) => text.includes(value.trim())),
-  );
+  const addsNothing = (spec.embedded?.reveal() ?? []).every((value) => holdsText(job, value.trim()));
   const hasSecrets = spec.provenance.reveal() !== undefined;
   // A repair submits the random values that were applied, and the text has new ones.
   const isSameJob = spec.volatileTexts === undefined;
   if (typeof source === "string" && addsNothing && !hasSecrets && isSameJob && fits(source))
     return { Source: source, Format: "hcl2" };
   return jsonSubmission(job);
+}
+
+/** Whether Nomad will keep the HCL that a job was parsed from. */
+export async function keepsSource(cluster: Cluster, spec: JobSpec, job: Job): Promise<boolean> {
+  return submissionOf(spec, job)?.Format === "hcl2" && cluster.supports("job-submissions");
 }
 
 export function jsonSubmission(job: Job): JobSource | undefined {

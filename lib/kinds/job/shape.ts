@@ -1,6 +1,7 @@
+import { isRecord, withoutFields } from "../../core/data.ts";
 import { canonical, digestOf } from "../../core/digest.ts";
 import type { Group, Job } from "../../nomad/api/jobs.ts";
-import { type Json, leavesOf } from "./differences.ts";
+import { isMissing, type Json, leavesOf } from "./differences.ts";
 
 /** What Nomad sets on a stored job by itself. */
 export const BOOKKEEPING = [
@@ -44,18 +45,32 @@ export function specOf(live: Job): Json {
   const groups = live.TaskGroups?.map((group) =>
     isScaled(group) ? { ...group, Count: 0, Scaling: { ...group.Scaling, CreateIndex: 0, ModifyIndex: 0 } } : group,
   );
-  const kept = Object.entries({ ...live, TaskGroups: groups }).filter(([key]) => !BOOKKEEPING.includes(key));
-  return Object.fromEntries(kept);
+  return withoutBookkeeping({ ...live, TaskGroups: groups });
 }
 
-/** Changes when the live job does, except in ways that are not drift. */
+/** A stored job as it can be submitted again. */
+export function withoutBookkeeping(stored: Job): Job {
+  return withoutFields(stored, (field) => BOOKKEEPING.includes(field));
+}
+
+const fingerprints = new WeakMap<Job, string>();
+
+/** Changes when the live job does, except in ways that are not drift. It is worked out once for each reading of a job. */
 export function fingerprint(live: Job | undefined): string {
-  return live ? digestOf(canonical(specOf(live))) : "absent";
+  return live ? fingerprints.getOrInsertComputed(live, () => digestOf(canonical(specOf(live)))) : "absent";
 }
 
 /** Every string in a job, with the name of the field or map key that holds it. */
 export function stringsIn(value: unknown): [name: string, text: string][] {
   return leavesOf(value).map(([name, leaf]) => [name, String(leaf)]);
+}
+
+/** Whether a text is part of some value in a job, or of the name of the field or map key that holds one. */
+export function holdsText(value: unknown, text: string, name = ""): boolean {
+  if (isMissing(value)) return false;
+  if (Array.isArray(value)) return value.some((each) => holdsText(each, text, name));
+  if (isRecord(value)) return Object.keys(value).some((key) => holdsText(value[key], text, key));
+  return name.includes(text) || String(value).includes(text);
 }
 
 export function wantedOf(group: Group): number {

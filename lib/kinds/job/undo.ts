@@ -7,8 +7,7 @@ import { nomadSaid } from "../../nomad/failure.ts";
 import { changedSincePlan } from "../shared/common.ts";
 import type { JobMemo } from "./memo.ts";
 import { jsonSubmission } from "./register.ts";
-import { fingerprint, keepScaledCounts, runsOnce } from "./shape.ts";
-import { withoutBookkeeping } from "./versions.ts";
+import { fingerprint, keepScaledCounts, runsOnce, withoutBookkeeping } from "./shape.ts";
 
 const ATTEMPTS = 4;
 

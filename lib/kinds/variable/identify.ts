@@ -102,6 +102,10 @@ export function secretValues(items: Items, isSecretFile: boolean): string[] {
   return Object.entries(items).flatMap(([key, value]) => (isSecretFile || looksSecret(key) ? value : []));
 }
 
+export function secretsInVariable(data: Data): string[] {
+  return secretValues(fromData(data, "").items, true);
+}
+
 function isItemsHcl(source: Source): boolean {
   return source.name.endsWith(".hcl") && source.isUnder(/^variables$/i) && source.mentions(/^items\s*=?\s*\{/m);
 }

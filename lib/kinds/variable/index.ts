@@ -7,13 +7,14 @@ import { watchVariables } from "../../nomad/api/watch.ts";
 import type { KindDefinition, KindRights } from "../definition.ts";
 import { compareVariable, isVariableUpToDate } from "./compare.ts";
 import { compareEncrypted } from "./compare-encrypted.ts";
-import { identifyVariable, type VariableSpec } from "./identify.ts";
+import { identifyVariable, secretsInVariable, type VariableSpec } from "./identify.ts";
 import type { VariableMemo } from "./live.ts";
 import { removeVariable } from "./remove.ts";
 
 const loader: Loader<VariableSpec> = {
   files: /\.(hcl|json)$|(^|\/)variables\/.*\.(ya?ml|env|dotenv)$/is,
   identify: identifyVariable,
+  secretsIn: secretsInVariable,
   // A variable that a token is delivered into needs no file. The project then owns only the delivered keys.
   imply: () => ({ partial: true, keys: [] }),
 };

@@ -1,4 +1,5 @@
 import type { Address, Scoped } from "../../core/address.ts";
+import { withoutFields } from "../../core/data.ts";
 import { type Client, segment } from "../client.ts";
 import type { Cluster } from "../cluster.ts";
 import { nomadSaid } from "../failure.ts";
@@ -207,7 +208,7 @@ function placeOf({ Namespace, ID }: Job): Scoped {
 
 /** Nomad 2.0 honours a submitted `Version`, which in a file saved from the API is an old one. Go ignores case. */
 function withoutVersion(job: Job): Job {
-  return Object.fromEntries(Object.entries(job).filter(([field]) => field.toLowerCase() !== "version")) as Job;
+  return withoutFields(job, (field) => /^version$/i.test(field));
 }
 
 export function askPlan(client: Client, job: Job, diff: boolean): Promise<JobPlan> {

@@ -35,6 +35,7 @@ function watchedList<Stub>(path: string, entryOf: (stub: Stub) => [Address, numb
       path,
       query: { namespace: "*", index: afterIndex, wait: `${waitMs}ms` },
       repeatable: false,
+      isList: true,
       // Nomad adds up to a sixteenth to the wait, so that blocked queries do not all end at once.
       extraMs: waitMs * 1.1,
       signal,

@@ -5,6 +5,7 @@ import { damaged } from "../errors.ts";
 import type { Keyring } from "../keyring.ts";
 import { Secret } from "../secret.ts";
 import { type Splice, splice, textOf } from "../text.ts";
+import { unwrapDataKey } from "./age-data-key.ts";
 import { readTree } from "./formats.ts";
 import { type Metadata, readMetadata } from "./metadata.ts";
 import { decryptWithProgram } from "./program.ts";
@@ -59,7 +60,9 @@ export async function dataKeyOf(file: SopsFile, keyring: Keyring): Promise<Secre
   let failure: unknown;
   for (const { fields } of group.filter(({ kind }) => kind === "age")) {
     try {
-      const key = await tryAge(Buffer.from(String(fields.enc)), file.name, identities);
+      const armored = String(fields.enc);
+      const key =
+        (await unwrapDataKey(armored, identities)) ?? (await tryAge(Buffer.from(armored), file.name, identities));
       if (key) return new Secret(key);
     } catch (error) {
       // Damage to a teammate's copy of the key does not matter if ours is sound.

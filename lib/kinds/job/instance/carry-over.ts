@@ -1,8 +1,8 @@
 // What the job of an instance takes from the cluster, since its template could not give it again.
 import { isRecord } from "../../../core/data.ts";
 import type { Job } from "../../../nomad/api/jobs.ts";
-import type { ParsedJob } from "../parse.ts";
-import { BOOKKEEPING } from "../shape.ts";
+import { edited, type ParsedJob } from "../parse.ts";
+import { withoutBookkeeping } from "../shape.ts";
 
 /** What nomad-pack adds to the meta of each job that it runs. */
 const PACK_META = ["path", "name", "registry", "deployment_name", "job", "version"].map((key) => `pack.${key}`);
@@ -11,8 +11,7 @@ const PACK_META = ["path", "name", "registry", "deployment_name", "job", "versio
 export function withPackMeta(parsed: ParsedJob, live: Job): ParsedJob {
   const kept = Object.entries(metaOf(live)).filter(([key]) => PACK_META.includes(key));
   if (kept.length === 0) return parsed;
-  const add = (job: Job): Job => ({ ...job, Meta: { ...metaOf(job), ...Object.fromEntries(kept) } });
-  return { asWritten: add(parsed.asWritten), withDefaults: add(parsed.withDefaults) };
+  return edited(parsed, (job) => ({ ...job, Meta: { ...metaOf(job), ...Object.fromEntries(kept) } }));
 }
 
 function metaOf({ Meta }: Job): object {
@@ -21,6 +20,6 @@ function metaOf({ Meta }: Job): object {
 
 /** A stored version as the job to compare with and to submit. It has the random values and times that were applied. */
 export function asParsed(version: Job): ParsedJob {
-  const job = Object.fromEntries(Object.entries(version).filter(([key]) => !BOOKKEEPING.includes(key))) as Job;
-  return { asWritten: job, withDefaults: job };
+  const job = withoutBookkeeping(version);
+  return { asWritten: job, withDefaults: async () => job };
 }

@@ -52,10 +52,10 @@ export class JobSecrets {
   async locate(cluster: Cluster, parsed: ParsedJob, live: Job | undefined): Promise<void> {
     const { provenance, remembered } = this;
     if (!provenance && !remembered) {
-      this.#plainLeaves = () => ({ live: asPublic(leavesOf(live)), wanted: asPublic(leavesOfParsed(parsed)) });
+      this.#plainLeaves = () => ({ live: asPublic(leavesOf(live)), wanted: asPublic(leavesOf(parsed.asWritten)) });
       return;
     }
-    const leaves = leavesOfParsed(parsed);
+    const leaves = await leavesOfParsed(parsed);
     if (this.isRecalled && remembered) {
       this.#wanted = traceByMemory(leaves, remembered);
       this.#live = traceByMemory(leavesOf(live), remembered);
@@ -74,6 +74,7 @@ export class JobSecrets {
     const masked = changes.map((change) => this.#masker().mask(change));
     // It indexes every field of the job, and a plan keeps this object until the job is written.
     this.#changeMasker = undefined;
+    this.#plainLeaves = undefined;
     return masked;
   }
 

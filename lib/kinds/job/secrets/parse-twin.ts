@@ -7,8 +7,8 @@ import type { Provenance } from "./provenance.ts";
 import { PublicTwin } from "./public-twin.ts";
 
 /** Both forms count, because filling in defaults copies values into other fields, as a count into a minimum. */
-export function leavesOfParsed({ asWritten, withDefaults }: ParsedJob): Leaf[] {
-  return [...leavesOf(asWritten), ...leavesOf(withDefaults)];
+export async function leavesOfParsed({ asWritten, withDefaults }: ParsedJob): Promise<Leaf[]> {
+  return [...leavesOf(asWritten), ...leavesOf(await withDefaults())];
 }
 
 /** Has Nomad parse the job without its secrets. If it cannot, nothing but the job's address is known to be public. */
@@ -20,10 +20,13 @@ export async function parseTwin(cluster: Cluster, parsed: ParsedJob, provenance:
 
   // A job's address is printed wherever it comes from.
   const addressed = (job: Job | undefined): Job => ({ ...job, ID, Namespace });
-  const leaves = leavesOfParsed({ asWritten: addressed(twin?.asWritten), withDefaults: addressed(twin?.withDefaults) });
+  const leaves = await leavesOfParsed({
+    asWritten: addressed(twin?.asWritten),
+    withDefaults: async () => addressed(await twin?.withDefaults()),
+  });
   const keys = [
     ...leaves.flatMap((leaf) => leaf.keys),
-    ...Object.keys(parsed.withDefaults),
+    ...Object.keys(await parsed.withDefaults()),
     ...(trace?.publicJob.keys ?? []),
   ];
   const repeatsBlocks = trace?.places.some(({ name }) => name === "for_each");
@@ -35,7 +38,8 @@ export async function parseTwin(cluster: Cluster, parsed: ParsedJob, provenance:
 async function tryParse({ client }: Cluster, hcl: string, namespace: string): Promise<ParsedJob | undefined> {
   try {
     const asWritten = await parseHcl(client, hcl, namespace, false);
-    return { asWritten, withDefaults: await parseHcl(client, hcl, namespace, true) };
+    const filled = await parseHcl(client, hcl, namespace, true);
+    return { asWritten, withDefaults: async () => filled };
   } catch (error) {
     if (error instanceof NomadError && error.status === 400) return undefined;
     throw error;
