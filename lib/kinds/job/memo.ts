@@ -35,7 +35,7 @@ export interface JobMemo {
 export function memoOfFiles(spec: JobSpec, asWritten: Job): JobMemo {
   return {
     verified: true,
-    written: spec.encrypted ? undefined : digestOf(JSON.stringify(asWritten)),
+    written: spec.encrypted ? undefined : digestOf(canonical(asWritten)),
     once: runsOnce(asWritten) ? onceDigest(asWritten, spec) : undefined,
   };
 }

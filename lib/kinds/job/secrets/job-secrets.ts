@@ -8,7 +8,7 @@ import { Redactor } from "../../../secrets/redact.ts";
 import { HIDDEN } from "../../../secrets/secret.ts";
 import type { FieldChange } from "../diff.ts";
 import type { ParsedJob } from "../parse.ts";
-import { asPublic, fieldName, leavesOf, publicTextsOf, secretTextsOf, type TracedLeaf } from "./leaves.ts";
+import { fieldName, leavesOf, publicLeavesOf, publicTextsOf, secretTextsOf, type TracedLeaf } from "./leaves.ts";
 import { ChangeMasker, type TracedJobs } from "./mask-changes.ts";
 import { maskJobError } from "./mask-errors.ts";
 import { isUpToDate, remember, type SecretMemory, traceByMemory } from "./memory.ts";
@@ -22,8 +22,8 @@ export class JobSecrets {
   #live: TracedLeaf[] = [];
   #wanted: TracedLeaf[] = [];
   #changeMasker: ChangeMasker | undefined;
-  /** For a job that never had a secret, whose leaves are needed only if it has changes. */
-  #plainLeaves: (() => TracedJobs) | undefined;
+  /** Set for a job that never had a secret, whose leaves are needed only if it has changes. */
+  #plainJobs: { live: Job | undefined; wanted: Job } | undefined;
 
   constructor(
     private readonly provenance: Provenance | undefined,
@@ -52,7 +52,7 @@ export class JobSecrets {
   async locate(cluster: Cluster, parsed: ParsedJob, live: Job | undefined): Promise<void> {
     const { provenance, remembered } = this;
     if (!provenance && !remembered) {
-      this.#plainLeaves = () => ({ live: asPublic(leavesOf(live)), wanted: asPublic(leavesOf(parsed.asWritten)) });
+      this.#plainJobs = { live, wanted: parsed.asWritten };
       return;
     }
     const leaves = await leavesOfParsed(parsed);
@@ -74,7 +74,7 @@ export class JobSecrets {
     const masked = changes.map((change) => this.#masker().mask(change));
     // It indexes every field of the job, and a plan keeps this object until the job is written.
     this.#changeMasker = undefined;
-    this.#plainLeaves = undefined;
+    this.#plainJobs = undefined;
     return masked;
   }
 
@@ -115,11 +115,13 @@ export class JobSecrets {
   }
 
   #masker(): ChangeMasker {
-    this.#changeMasker ??= new ChangeMasker(
-      this.#plainLeaves?.() ?? { live: this.#live, wanted: this.#wanted },
-      this.folderMasker,
-    );
+    this.#changeMasker ??= new ChangeMasker(this.#tracedJobs(), this.folderMasker);
     return this.#changeMasker;
+  }
+
+  #tracedJobs(): TracedJobs {
+    if (!this.#plainJobs) return { live: this.#live, wanted: this.#wanted };
+    return { live: publicLeavesOf(this.#plainJobs.live), wanted: publicLeavesOf(this.#plainJobs.wanted) };
   }
 
   #hasSecrets(): boolean {

@@ -24,21 +24,32 @@ export interface TracedLeaf extends Leaf {
 
 const OWNERS = ["taskgroups", "tasks"];
 
-export function leavesOf(value: unknown, keys: string[] = [], owner: number[] = []): Leaf[] {
-  const isEmpty =
-    value === null || value === undefined || (typeof value === "object" && Object.keys(value).length === 0);
-  if (isEmpty) return [{ keys, owner, text: undefined, isString: false }];
-  if (Array.isArray(value)) return value.flatMap((item) => leavesOf(item, keys, owner));
-  if (!isRecord(value)) return [{ keys, owner, text: String(value), isString: typeof value === "string" }];
-  return Object.entries(value).flatMap(([key, member]) => {
-    const holdsOwners = keys.length === 0 && key.toLowerCase() === OWNERS[owner.length] && Array.isArray(member);
-    if (!holdsOwners) return leavesOf(member, [...keys, key], owner);
-    return member.flatMap((each, position) => leavesOf(each, [], [...owner, position]));
-  });
+export function leavesOf(job: unknown): Leaf[] {
+  const leaves: Leaf[] = [];
+  collect(job, [], [], leaves);
+  return leaves;
 }
 
-export function asPublic(leaves: Leaf[]): TracedLeaf[] {
-  return leaves.map((leaf) => ({ ...leaf, isSecret: false, secretKeys: [] }));
+function collect(value: unknown, keys: string[], owner: number[], leaves: Leaf[]): void {
+  const isEmpty =
+    value === null || value === undefined || (typeof value === "object" && Object.keys(value).length === 0);
+  if (isEmpty) leaves.push({ keys, owner, text: undefined, isString: false });
+  else if (Array.isArray(value)) for (const item of value) collect(item, keys, owner, leaves);
+  else if (!isRecord(value)) leaves.push({ keys, owner, text: String(value), isString: typeof value === "string" });
+  else for (const key of Object.keys(value)) collectMember(key, value[key], keys, owner, leaves);
+}
+
+function collectMember(key: string, member: unknown, keys: string[], owner: number[], leaves: Leaf[]): void {
+  const holdsOwners = Array.isArray(member) && keys.length === 0 && key.toLowerCase() === OWNERS[owner.length];
+  if (holdsOwners) for (const [position, each] of member.entries()) collect(each, [], [...owner, position], leaves);
+  else collect(member, [...keys, key], owner, leaves);
+}
+
+/** The values of a job that no secret reaches. Most of its fields are unset, and those tell nothing. */
+export function publicLeavesOf(job: unknown): TracedLeaf[] {
+  return leavesOf(job)
+    .filter(({ text }) => text !== undefined)
+    .map(({ keys, owner, text, isString }) => ({ keys, owner, text, isString, isSecret: false, secretKeys: [] }));
 }
 
 /** `Env.DB_URL`. A job in JSON may spell Nomad's keys in any case, so fields are compared by `fieldId`. */

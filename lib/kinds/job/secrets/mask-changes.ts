@@ -31,12 +31,12 @@ export class ChangeMasker {
     { live, wanted }: TracedJobs,
     private readonly folderMasker: Masker,
   ) {
-    const all = [...live, ...wanted];
+    const secret = [...live, ...wanted].filter(({ isSecret, secretKeys }) => isSecret || secretKeys.length > 0);
     this.#live = new Side(live);
     this.#wanted = new Side(wanted);
-    this.#secretKeys = [...new Set(all.flatMap((leaf) => leaf.secretKeys))];
+    this.#secretKeys = [...new Set(secret.flatMap((leaf) => leaf.secretKeys))];
     // Nomad fills in `${JOB}` and the like, so the text around those is looked for too.
-    this.#secretTexts = secretTextsOf(all).flatMap((text) => [text, ...text.split(/\$\{\w+\}/).filter(Boolean)]);
+    this.#secretTexts = secretTextsOf(secret).flatMap((text) => [text, ...text.split(/\$\{\w+\}/).filter(Boolean)]);
     this.#ownSecrets.add(this.#secretTexts);
   }
 
