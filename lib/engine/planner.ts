@@ -2,6 +2,7 @@ import { type Address, kindOf } from "../core/address.ts";
 import { early, mapLimited } from "../core/concurrency.ts";
 import { messageOf } from "../core/error.ts";
 import { errorsIn, type Finding, findingOf } from "../core/finding.ts";
+import { noteGarbage } from "../core/heap.ts";
 import { count, listOf } from "../core/words.ts";
 import type { DesiredObject } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
@@ -189,6 +190,7 @@ async function compareAll(
     } catch (error) {
       builder.fail(error, desired);
     }
+    noteGarbage();
   });
 }
 
