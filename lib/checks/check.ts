@@ -5,6 +5,7 @@ import type { Graph } from "../engine/graph.ts";
 import { type DesiredObject, placeIn } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
 import type { JobSpec } from "../kinds/job/identify.ts";
+import type { Claim } from "../kinds/job/outline.ts";
 
 export interface Review {
   folder: Folder;
@@ -14,7 +15,11 @@ export interface Review {
 }
 
 export interface CheckInput extends Review {
+  /** The objects of one kind whose spec can be seen. */
+  ofKind<Spec>(kind: string): DesiredObject<Spec>[];
   jobs: DesiredObject<JobSpec>[];
+  /** The `volume` blocks of all the jobs. */
+  claims: { job: DesiredObject<JobSpec>; claim: Claim }[];
 }
 
 export type Check = (input: CheckInput) => Finding[] | Promise<Finding[]>;

@@ -1,6 +1,7 @@
+import { kindOf } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
+import type { DesiredObject } from "../folder/desired.ts";
 import type { JobSpec } from "../kinds/job/identify.ts";
-import { objectsOf } from "../kinds/shared/common.ts";
 import type { Check, Review } from "./check.ts";
 import { everyNodeUnused } from "./every-node-unused.ts";
 import { nameReserved } from "./name-reserved.ts";
@@ -39,6 +40,11 @@ const CHECKS: Check[] = [
 ];
 
 export async function runChecks(review: Review): Promise<Finding[]> {
-  const jobs = objectsOf<JobSpec>("job", review.graph.objects.values());
-  return (await Promise.all(CHECKS.map((check) => check({ ...review, jobs })))).flat();
+  const visible = [...review.graph.objects.values()].filter(({ spec }) => spec !== undefined);
+  const byKind = Map.groupBy(visible, ({ address }) => kindOf(address));
+  const ofKind = <Spec>(kind: string): DesiredObject<Spec>[] => (byKind.get(kind) ?? []) as DesiredObject<Spec>[];
+  const jobs = ofKind<JobSpec>("job");
+  const claims = jobs.flatMap((job) => job.spec.outline.claims.map((claim) => ({ job, claim })));
+  const input = { ...review, ofKind, jobs, claims };
+  return (await Promise.all(CHECKS.map((check) => check(input)))).flat();
 }

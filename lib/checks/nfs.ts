@@ -2,12 +2,11 @@ import type { Code } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import { nfsOf } from "../kinds/csi-volume/nfs.ts";
 import type { CsiSpec } from "../kinds/csi-volume/spec.ts";
-import { objectsOf } from "../kinds/shared/common.ts";
 import { about, type Check } from "./check.ts";
 
 /** NFS settings that work on the machine they were tried on, and not on the other nodes. */
-export const nfs: Check = ({ graph }) =>
-  objectsOf<CsiSpec>("csi_volume", graph.objects.values()).flatMap((volume) => {
+export const nfs: Check = ({ ofKind }) =>
+  ofKind<CsiSpec>("csi_volume").flatMap((volume) => {
     const mount = nfsOf(volume.spec.volume);
     if (!mount) return [];
     const findings: Finding[] = [];

@@ -1,15 +1,14 @@
 import { didYouMean } from "../core/words.ts";
 import type { CsiSpec } from "../kinds/csi-volume/spec.ts";
-import { objectsOf } from "../kinds/shared/common.ts";
 import { listPlugins } from "../nomad/api/volumes.ts";
 import { about, type Check } from "./check.ts";
 
 /** A volume's plugin that nothing runs. Without a cluster to ask, only a likely typo is reported. */
-export const pluginMissing: Check = async ({ jobs, graph, context }) => {
+export const pluginMissing: Check = async ({ jobs, ofKind, context }) => {
+  const volumes = ofKind<CsiSpec>("csi_volume");
+  if (volumes.length === 0) return [];
   const declared = jobs.flatMap(({ spec }) => spec.outline.tasks.flatMap(({ plugin }) => plugin?.id ?? []));
-  const unmet = objectsOf<CsiSpec>("csi_volume", graph.objects.values()).filter(
-    ({ spec }) => !declared.includes(spec.volume.PluginID),
-  );
+  const unmet = volumes.filter(({ spec }) => !declared.includes(spec.volume.PluginID));
   if (unmet.length === 0) return [];
   const live = context && (await listPlugins(context.cluster))?.map(({ ID }) => ID);
   return unmet.flatMap((volume) => {

@@ -1,5 +1,4 @@
 import type { PolicySpec } from "../kinds/acl-policy/index.ts";
-import { objectsOf } from "../kinds/shared/common.ts";
 import { grantsOf, parseRules, type Rule } from "../nomad/policy.ts";
 import { about, type Check } from "./check.ts";
 
@@ -51,8 +50,8 @@ function whereItApplies({ type, label }: Rule): string {
   return label === "*" ? "in every namespace, " : `in namespace "${label}", `;
 }
 
-export const policyBroad: Check = ({ graph }) =>
-  objectsOf<PolicySpec>("acl_policy", graph.objects.values()).flatMap((policy) =>
+export const policyBroad: Check = ({ ofKind }) =>
+  ofKind<PolicySpec>("acl_policy").flatMap((policy) =>
     (policy.encrypted ? [] : parseRules(policy.spec.Rules)).flatMap((rule) =>
       BROAD_GRANTS.filter(({ applies }) => applies(rule)).map(({ what, hint }) => {
         const message = `Policy "${policy.spec.Name}" grants more than it seems to: ${whereItApplies(rule)}${what}.`;

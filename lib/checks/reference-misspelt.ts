@@ -1,26 +1,29 @@
-import { type Address, kindOf, nameOf } from "../core/address.ts";
+import { type Address, isOfKind, kindOf, nameOf } from "../core/address.ts";
 import type { Finding } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
 import type { PlanContext } from "../engine/context.ts";
+import { undeclaredReferences } from "../engine/references.ts";
 import { about, type Check } from "./check.ts";
 
 /** A reference that nearly names an object of the folder. */
 export const referenceMisspelt: Check = async ({ graph, context }) => {
   const objects = [...graph.objects.values()];
+  const suggestions = new Map<Address, string>();
+  const suggestionFor = (key: Address): string => {
+    const namesakes = objects.filter(({ address }) => isOfKind(address, kindOf(key)));
+    return didYouMean(
+      nameOf(key),
+      namesakes.map(({ address }) => nameOf(address)),
+    );
+  };
   const findings: Finding[] = [];
-  for (const object of objects) {
-    for (const { key, mustExist, line } of object.dependencies) {
-      if (!mustExist || graph.objects.has(key)) continue;
-      const namesakes = objects.filter(({ address }) => kindOf(address) === kindOf(key));
-      const suggestion = didYouMean(
-        nameOf(key),
-        namesakes.map(({ address }) => nameOf(address)),
-      );
-      if (!suggestion) continue;
-      if (context && (await isSettledByPlan(key, context))) continue;
-      const message = `${object.address} refers to ${key}, which the folder does not declare.${suggestion}`;
-      findings.push(about(object, "warning", "missing-reference", { line, message }));
-    }
+  for (const { by, dependency } of undeclaredReferences(objects, graph)) {
+    const { key, line } = dependency;
+    const suggestion = suggestions.getOrInsertComputed(key, suggestionFor);
+    if (!suggestion) continue;
+    if (context && (await isSettledByPlan(key, context))) continue;
+    const message = `${by.address} refers to ${key}, which the folder does not declare.${suggestion}`;
+    findings.push(about(by, "warning", "missing-reference", { line, message }));
   }
   return findings;
 };

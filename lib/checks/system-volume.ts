@@ -3,10 +3,8 @@ import { bugsIn } from "../nomad/known-bugs.ts";
 import { about, type Check } from "./check.ts";
 
 /** What a system job cannot do with volumes. */
-export const systemVolume: Check = async ({ jobs, context }) => {
-  const claims = jobs.flatMap((job) =>
-    /^sys/.test(job.spec.outline.type) ? job.spec.outline.claims.map((claim) => ({ job, claim })) : [],
-  );
+export const systemVolume: Check = async ({ claims: allClaims, context }) => {
+  const claims = allClaims.filter(({ job }) => /^sys/.test(job.spec.outline.type));
   const version = claims.some(({ claim }) => claim.type === "csi") ? await context?.cluster.version() : undefined;
   const bug = version && bugsIn(version).find(({ code }) => code === "system-csi-bug");
   return claims.flatMap(({ job, claim: { perAlloc, type, line } }): Finding[] => {

@@ -4,15 +4,14 @@ import type { Finding } from "../core/finding.ts";
 import type { Delivery, DesiredObject } from "../folder/desired.ts";
 import type { TokenSpec } from "../kinds/acl-token/spec.ts";
 import { isLikelyRead } from "../kinds/job/outline.ts";
-import { objectsOf } from "../kinds/shared/common.ts";
 import type { VariableSpec } from "../kinds/variable/identify.ts";
 import { about, type Check, type CheckInput } from "./check.ts";
 
 /** Where a token is delivered to, and who gets it there. */
 export const tokenDelivery: Check = (input) =>
-  objectsOf<TokenSpec>("acl_token", input.graph.objects.values()).flatMap((token) =>
-    (token.deliveries ?? []).flatMap((delivery) => checkDelivery(token, delivery, input)),
-  );
+  input
+    .ofKind<TokenSpec>("acl_token")
+    .flatMap((token) => (token.deliveries ?? []).flatMap((delivery) => checkDelivery(token, delivery, input)));
 
 /** The file or the other token that sets the delivered key too. */
 function otherSetterOf(delivery: Delivery, { objects }: CheckInput["graph"]): string | undefined {

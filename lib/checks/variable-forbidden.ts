@@ -9,7 +9,7 @@ export const variableForbidden: Check = async ({ jobs, graph, context }) => {
     (read.how === "value" || read.how === "optional") &&
     (read.namespace !== namespace || !implicitPaths(id, read.task).includes(read.path));
   const reads = jobs.flatMap((job) =>
-    job.spec.outline.reads.flatMap((read) => (needsPolicy(job.spec.outline, read) ? { job, read } : [])),
+    job.spec.outline.reads.filter((read) => needsPolicy(job.spec.outline, read)).map((read) => ({ job, read })),
   );
   if (reads.length === 0) return [];
   const identity = await context?.cluster.identity();

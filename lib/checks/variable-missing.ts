@@ -1,5 +1,6 @@
-import { kindOf, scopeOf } from "../core/address.ts";
+import { type Address, kindOf, scopeOf } from "../core/address.ts";
 import { didYouMean } from "../core/words.ts";
+import type { VariableRead } from "../kinds/job/outline.ts";
 import { formatOf } from "../kinds/variable/file.ts";
 import { listVariables } from "../nomad/api/variables.ts";
 import { unlessDenied } from "../nomad/failure.ts";
@@ -7,10 +8,13 @@ import { about, type Check } from "./check.ts";
 
 /** A task whose template reads a variable that does not exist never starts. */
 export const variableMissing: Check = async ({ jobs, graph, context, folder }) => {
-  const unmet = jobs.flatMap((job) =>
+  const addressOf = ({ namespace, path }: VariableRead): Address => `variable/${namespace}/${path}`;
+  const isUnmet = (read: VariableRead): boolean => read.how === "value" && !graph.objects.has(addressOf(read));
+  const waiting = jobs.filter(({ spec }) => spec.outline.reads.some(isUnmet));
+  const unmet = waiting.flatMap((job) =>
     job.spec.outline.reads
-      .map((read) => ({ job, read, address: `variable/${read.namespace}/${read.path}` }))
-      .filter(({ read, address }) => read.how === "value" && !graph.objects.has(address))
+      .filter(isUnmet)
+      .map((read) => ({ job, read, address: addressOf(read) }))
       .filter(({ address }, at, all) => all.findIndex((each) => each.address === address) === at),
   );
   if (unmet.length === 0) return [];

@@ -11,11 +11,9 @@ import { unlessDenied } from "../nomad/failure.ts";
 import { about, type Check, type Review } from "./check.ts";
 
 /** Nomad plans and runs a claim in a mode that the storage was never set up for. */
-export const volumeAccessMode: Check = async ({ jobs, ...review }) => {
-  const claims = jobs.flatMap((job) =>
-    job.spec.outline.claims.flatMap((claim) =>
-      claim.accessMode ? sourcesOf(claim).map((name) => ({ job, claim, name })) : [],
-    ),
+export const volumeAccessMode: Check = async (review) => {
+  const claims = review.claims.flatMap(({ job, claim }) =>
+    claim.accessMode ? sourcesOf(claim).map((name) => ({ job, claim, name })) : [],
   );
   const findings = await mapLimited(claims, MAX_CONNECTIONS, async ({ job, claim, name }) => {
     const address = `${claim.type}_volume/${job.spec.outline.namespace}/${name}`;

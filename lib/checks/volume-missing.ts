@@ -10,13 +10,11 @@ import { unlessDenied } from "../nomad/failure.ts";
 import { about, type Check } from "./check.ts";
 
 /** A claim that nothing meets. Without a cluster to ask, only a likely typo is reported. */
-export const volumeMissing: Check = async ({ jobs, graph, context }) => {
-  const unmet = jobs.flatMap((job) =>
-    job.spec.outline.claims.flatMap((claim) =>
-      sourcesOf(claim)
-        .map((name) => ({ job, claim, name, address: `${claim.type}_volume/${job.spec.outline.namespace}/${name}` }))
-        .filter(({ address }) => !graph.objects.has(address)),
-    ),
+export const volumeMissing: Check = async ({ claims, graph, context }) => {
+  const unmet = claims.flatMap(({ job, claim }) =>
+    sourcesOf(claim)
+      .map((name) => ({ job, claim, name, address: `${claim.type}_volume/${job.spec.outline.namespace}/${name}` }))
+      .filter(({ address }) => !graph.objects.has(address)),
   );
   if (unmet.length === 0 || context?.options.serverOnly) return [];
   // A file that is still encrypted may declare any volume.

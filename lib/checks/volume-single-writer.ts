@@ -21,10 +21,8 @@ function whySeveralWriters(jobType: string, { type, group }: Claim, otherGroups:
 }
 
 /** Only one allocation gets a single-writer claim. The others are never placed. */
-export const volumeSingleWriter: Check = ({ jobs }) => {
-  const writers = jobs.flatMap((job) =>
-    job.spec.outline.claims.filter(takesOnlyWriteClaim).map((claim) => ({ job, claim })),
-  );
+export const volumeSingleWriter: Check = ({ claims }) => {
+  const writers = claims.filter(({ claim }) => takesOnlyWriteClaim(claim));
   const byVolume = Map.groupBy(
     writers,
     ({ job, claim }) => `${claim.type}/${job.spec.outline.namespace}/${claim.source}`,

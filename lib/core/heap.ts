@@ -2,12 +2,15 @@
 // hundreds of megabytes. Nearly all of it is young, and collecting that costs little.
 import { edenGC } from "bun:jsc";
 
-/** A project of ordinary size never gets this far. */
-const OBJECTS_BETWEEN_COLLECTIONS = 400;
+/** In objects worked on. A project of ordinary size never gets this far. */
+const WORK_BETWEEN_COLLECTIONS = 2500;
 
-let objects = 0;
+let work = 0;
 
-/** Call it after each file that is loaded, and each object that is compared or written. */
-export function noteGarbage(): void {
-  if (++objects % OBJECTS_BETWEEN_COLLECTIONS === 0) edenGC();
+/** Call it after working on objects: loading, ordering, comparing or writing them. */
+export function noteGarbage(objects = 1): void {
+  work += objects;
+  if (work < WORK_BETWEEN_COLLECTIONS) return;
+  work = 0;
+  edenGC();
 }

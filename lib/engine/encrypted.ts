@@ -2,6 +2,7 @@ import { type Address, kindOf } from "../core/address.ts";
 import { mapLimited } from "../core/concurrency.ts";
 import { codeOf, HlxError } from "../core/error.ts";
 import { type Finding, findingsOf } from "../core/finding.ts";
+import { once } from "../core/once.ts";
 import { isForOtherRegion } from "../folder/config.ts";
 import { type DesiredObject, ownDigestOf } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
@@ -15,6 +16,8 @@ export interface Resolved {
   unopened: HlxError[];
 }
 
+const OPEN_AT_ONCE = 4;
+
 export function isMissingKey(error: unknown): error is HlxError {
   return error instanceof HlxError && codeOf(error) === "no-key";
 }
@@ -23,25 +26,27 @@ export function isMissingKey(error: unknown): error is HlxError {
  * Gives each encrypted object its address and order. Where its files are as last applied the ledger knows both,
  * so no key is needed. The others are opened, and stay encrypted only if no key fits.
  */
-export async function resolveEncrypted(folder: Folder, entries: [Address, Entry][]): Promise<Resolved> {
+export async function resolveEncrypted(folder: Folder, entries: ReadonlyMap<Address, Entry>): Promise<Resolved> {
   const resolved: Resolved = { desired: [], findings: [], unopened: [] };
-  const files = [...folder.declared];
-  const isEncrypted = ([, objects]: [string, DesiredObject[]]): boolean =>
-    objects.some((each) => each.encrypted && !isForOtherRegion(folder.config, each.region));
-  const encrypted = files.filter(isEncrypted);
-  const byFile = Map.groupBy(encrypted.length > 0 ? entries : [], ([, entry]) => entry.file);
+  const entriesByFile = once(() => Map.groupBy(entries, ([, entry]) => entry.file));
+  /** The object as the ledger knows it from its file. With `sameInputs`, only if its files have not changed. */
+  const recall = (object: DesiredObject, sameInputs: boolean): DesiredObject[] => {
+    const { address, file, digest, encrypted } = object;
+    if (!encrypted) return [object];
+    const fits = (entry: Entry): boolean => entry.file === file && (!sameInputs || ownDigestOf(entry) === digest);
+    if (encrypted.guessed) {
+      const recorded = (entriesByFile().get(file) ?? []).filter(([, entry]) => fits(entry));
+      return recorded.map(([known, entry]) => asRecorded(object, known, entry));
+    }
+    const entry = entries.get(address);
+    return entry && fits(entry) ? [asRecorded(object, address, entry)] : [];
+  };
 
-  const resolve = async ([file, objects]: [string, DesiredObject[]]): Promise<DesiredObject[]> => {
-    /** The object as the ledger knows it from this file. With `sameInputs`, only if its files have not changed. */
-    const recall = (object: DesiredObject, sameInputs: boolean): DesiredObject[] => {
-      if (!object.encrypted) return [object];
-      const fits = ([address, entry]: [Address, Entry]): boolean =>
-        (object.encrypted?.guessed || address === object.address) &&
-        (!sameInputs || ownDigestOf(entry) === object.digest);
-      return (byFile.get(file) ?? []).filter(fits).map(([address, entry]) => asRecorded(object, address, entry));
-    };
-    const recalled = objects.map((object) => recall(object, true));
-    if (recalled.every(({ length }) => length > 0)) return recalled.flat();
+  const open = async (
+    file: string,
+    objects: DesiredObject[],
+    recalled: DesiredObject[][],
+  ): Promise<DesiredObject[]> => {
     try {
       return await folder.open(file);
     } catch (error) {
@@ -76,13 +81,33 @@ export async function resolveEncrypted(folder: Folder, entries: [Address, Entry]
     }
   };
 
-  const opened = await mapLimited(encrypted, 4, resolve);
-  resolved.desired = [...files.flatMap((file) => (isEncrypted(file) ? [] : file[1])), ...opened.flat()];
+  const isEncrypted = ({ encrypted, region }: DesiredObject): boolean =>
+    encrypted !== undefined && !isForOtherRegion(folder.config, region);
+  const plain: DesiredObject[][] = [];
+  /** For each encrypted file, in order. */
+  const known: DesiredObject[][] = [];
+  const openings: (() => Promise<void>)[] = [];
+  folder.declared.forEach((objects, file) => {
+    if (!objects.some(isEncrypted)) {
+      plain.push(objects);
+      return;
+    }
+    const recalled = objects.map((object) => recall(object, true));
+    const position = known.push(recalled.flat()) - 1;
+    if (recalled.every(({ length }) => length > 0)) return;
+    openings.push(async () => {
+      known[position] = await open(file, objects, recalled);
+    });
+  });
+  await mapLimited(openings, OPEN_AT_ONCE, (opening) => opening());
+  resolved.desired = [...plain, ...known].flat();
   return resolved;
 }
 
 function asRecorded(object: DesiredObject, address: Address, entry: Entry): DesiredObject {
   const { after = [], keylessDigest } = entry;
+  const addsNothing = after.length === 0 && keylessDigest === undefined && !object.encrypted?.guessed;
+  if (addsNothing) return object;
   // Without the key, an unchanged file is all that can be told of one that is encrypted whole.
   const digests = keylessDigest === object.digest ? { digest: ownDigestOf(entry), keylessDigest } : {};
   const encrypted = object.encrypted && { ...object.encrypted, guessed: false };

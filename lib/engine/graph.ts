@@ -4,7 +4,7 @@ import type { Code } from "../core/codes/index.ts";
 import type { Finding } from "../core/finding.ts";
 import { didYouMean } from "../core/words.ts";
 import { CONFIG_FILE, type Config, isForOtherRegion } from "../folder/config.ts";
-import type { DesiredObject, LoadableKind } from "../folder/desired.ts";
+import type { Dependency, DesiredObject, LoadableKind } from "../folder/desired.ts";
 import { components, loopIn } from "./order.ts";
 
 /** A folder's objects and the order among them. */
@@ -101,7 +101,8 @@ function link(graph: Graph, config: Config, elsewhere: Address[]): void {
 
   const soft = new Map<Address, Address[]>();
   for (const { address, dependencies } of objects.values()) {
-    for (const dependency of dependencies) {
+    for (let at = 0; at < dependencies.length; at++) {
+      const dependency = dependencies[at] as Dependency;
       const found = resolve(dependency.key);
       if (found.length === 0 && !dependency.soft) continue;
       const befores = found.filter((before) => before !== address);

@@ -2,7 +2,7 @@ import type { Address } from "../core/address.ts";
 import { canonical } from "../core/digest.ts";
 import { HlxError } from "../core/error.ts";
 import { type Finding, findingOf, findingsOf } from "../core/finding.ts";
-import { commandLineOf } from "../folder/command-line.ts";
+import { type CommandLineInputs, commandLineOf } from "../folder/command-line.ts";
 import type { DesiredObject } from "../folder/desired.ts";
 import { storedName } from "../folder/overlay.ts";
 import type { Entry } from "../ledger/entry.ts";
@@ -10,7 +10,7 @@ import { isOutage } from "../nomad/failure.ts";
 import type { Compared } from "./compare.ts";
 import type { PlanContext } from "./context.ts";
 import type { Graph } from "./graph.ts";
-import type { Kind, NoChange, PlannedWrite, Removal } from "./kind.ts";
+import type { Kind, NoChange, PlannedWrite, Recorded, Removal } from "./kind.ts";
 import { commandLineAfter, lackedOverrides } from "./pins.ts";
 import type { Change, Description, LeftAlone, Unhealthy } from "./plan.ts";
 import { protectionOf } from "./protection.ts";
@@ -161,7 +161,7 @@ export class PlanBuilder {
       ...protectionOf(context.folder.config, address, before),
       successors: successors.length > 0 ? successors : undefined,
     };
-    if (!isSameEntry(before, entry)) this.refresh.set(address, entry);
+    if (!isRecorded(before, entry, entry)) this.refresh.set(address, entry);
   }
 
   /** Notes whether an orphan's purge is held as one of many, or has been allowed. */
@@ -193,7 +193,7 @@ export class PlanBuilder {
   #addUnchanged(desired: DesiredObject, same: NoChange, context: PlanContext): void {
     const { address, file } = desired;
     const before = context.recorded(address);
-    const entry = entryOf(this.#intent(desired, context), same, before?.health);
+    const intent = this.#intent(desired, context);
     const previousOwner = context.options.takenOver?.get(address);
     if (!before || previousOwner) {
       const change: Change = {
@@ -206,12 +206,18 @@ export class PlanBuilder {
         diff: [],
         notes: previousOwner ? [takenFrom(previousOwner)] : same.notes,
       };
-      this.steps.set(address, { type: "adopt", address, dependsOn: [], change, entry });
+      this.steps.set(address, {
+        type: "adopt",
+        address,
+        dependsOn: [],
+        change,
+        entry: entryOf(intent, same, before?.health),
+      });
       return;
     }
     this.unchanged.set(address, same.liveFingerprint);
-    if (!isSameEntry(before, entry))
-      this.refresh.set(address, { ...entry, heldBack: before.health && before.heldBack });
+    if (isRecorded(before, intent, same)) return;
+    this.refresh.set(address, { ...entryOf(intent, same, before.health), heldBack: before.health && before.heldBack });
   }
 
   #intent(desired: DesiredObject, context: PlanContext): Intent {
@@ -268,11 +274,12 @@ function described(
   return { diff, notes: [...more, ...notes], restarts, destroysData, refusal };
 }
 
-function isSameEntry(a: Entry, b: Entry): boolean {
-  const samePlain = a.file === b.file && a.digest === b.digest && a.index === b.index;
+/** Whether an entry says already what the two parts of a new one would. */
+function isRecorded(a: Entry, b: Intent & Pick<Entry, "successors">, { index, memo }: Recorded): boolean {
+  const samePlain = a.file === b.file && a.digest === b.digest && a.index === index;
   const sameHolds = a.protect === b.protect && isSameList(a.overruled, b.overruled) && a.massPurge === b.massPurge;
   const sameEdges = isSameList(a.after, b.after) && isSameList(a.successors, b.successors);
-  const sameMemo = a.memo === b.memo || canonical(a.memo) === canonical(b.memo);
+  const sameMemo = a.memo === memo || canonical(a.memo) === canonical(memo);
   return (
     samePlain && sameHolds && sameEdges && sameMemo && a.keylessDigest === b.keylessDigest && hasSameCommandLine(a, b)
   );
@@ -283,7 +290,10 @@ function isSameList(a: readonly string[] | undefined, b: readonly string[] | und
   return a.length === b.length && a.every((each, at) => each === b[at]);
 }
 
-function hasSameCommandLine(a: Entry, b: Entry): boolean {
-  const takesNone = ({ pins, overrides, filesDigest }: Entry): boolean => !pins && !overrides && !filesDigest;
+function takesNone({ pins, overrides, filesDigest }: CommandLineInputs): boolean {
+  return !pins && !overrides && !filesDigest;
+}
+
+function hasSameCommandLine(a: CommandLineInputs, b: CommandLineInputs): boolean {
   return (takesNone(a) && takesNone(b)) || canonical(commandLineOf(a)) === canonical(commandLineOf(b));
 }

@@ -51,10 +51,12 @@ export interface PlanInput {
 /** Works out what would make the cluster match the folder. It writes nothing. */
 export async function makePlan(input: PlanInput): Promise<ReadyPlan> {
   const { folder, cluster, ledger, kinds, options } = input;
-  const entries = new Map(ledger.entries());
-  const { graph, faults, unopened } = await readDesiredState(input);
+  const entries = ledger.snapshot();
+  const { graph, faults, unopened } = await readDesiredState(input, entries);
   const scope = scopeOfRun(graph, entries, options);
   const { orphans, broken, findings } = findOrphans({ folder, graph, entries, kinds, scope, options, faults });
+
+  noteGarbage(graph.objects.size);
 
   const builder = new PlanBuilder(graph);
   const toPurge = purgeCandidates(orphans, options.noPurge === true);
@@ -126,10 +128,13 @@ interface DesiredState extends Pick<Resolved, "unopened"> {
 }
 
 /** A destroy plans as if the folder were empty. */
-async function readDesiredState({ folder, ledger, kinds, options }: PlanInput): Promise<DesiredState> {
+async function readDesiredState(
+  { folder, kinds, options }: PlanInput,
+  entries: Planning["entries"],
+): Promise<DesiredState> {
   if (options.destroy)
     return { graph: { objects: new Map(), edges: new Map(), findings: [] }, faults: [], unopened: [] };
-  const { desired, findings, unopened } = await resolveEncrypted(folder, ledger.entries());
+  const { desired, findings, unopened } = await resolveEncrypted(folder, entries);
   const graph = withTriggers(buildGraph(desired, kinds, folder.config), kinds, folder.config);
   return { graph, faults: [...folder.findings, ...findings, ...graph.findings], unopened };
 }

@@ -40,7 +40,7 @@ export function protectionFindings(
   entries: ReadonlyMap<Address, Entry>,
   isDeclared: (address: Address) => boolean,
 ): Finding[] {
-  const remembered = [...entries].filter(([, entry]) => entry.protect).map(([address]) => address);
+  const remembered = [...entries.keys()].filter((address) => entries.get(address)?.protect);
   const stated = (address: Address): boolean | undefined => statedProtection(config, address, entries.get(address));
   const unmatched = remembered.filter((address) => isDeclared(address) && stated(address) === undefined);
   const ending = remembered.filter((address) => stated(address) === false);

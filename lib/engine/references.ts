@@ -10,19 +10,24 @@ import type { PlanBuilder } from "./plan-builder.ts";
 
 export interface RequiredReference {
   dependency: Dependency;
-  /** The first object that refers to it. */
+  /** The object that refers to it. */
   by: DesiredObject;
 }
 
-/** The addresses that must exist and that the folder does not declare. */
+/** The addresses that must exist and that the folder does not declare, each with the first reference to it. */
 export function requiredReferences(objects: DesiredObject[], graph: Graph): Map<Address, RequiredReference> {
   const references = new Map<Address, RequiredReference>();
-  for (const by of objects) {
-    for (const dependency of by.dependencies)
-      if (dependency.mustExist && !graph.objects.has(dependency.key) && !references.has(dependency.key))
-        references.set(dependency.key, { dependency, by });
-  }
+  for (const reference of undeclaredReferences(objects, graph))
+    references.getOrInsert(reference.dependency.key, reference);
   return references;
+}
+
+/** Every reference to such an address, and not just the first to each. */
+export function undeclaredReferences(objects: DesiredObject[], graph: Graph): RequiredReference[] {
+  const isUndeclared = ({ key, mustExist }: Dependency): boolean => mustExist === true && !graph.objects.has(key);
+  return objects
+    .filter(({ dependencies }) => dependencies.some(isUndeclared))
+    .flatMap((by) => by.dependencies.filter(isUndeclared).map((dependency) => ({ dependency, by })));
 }
 
 /** Plans an implied object, or fails the object that refers to a missing one. */

@@ -31,7 +31,7 @@ export async function readExisting(session: Session): Promise<Existing> {
     unlessDenied(readOtherProjects(client, ledgerId)),
   ]);
   const entries = ledger?.entries() ?? [];
-  const resolved = await resolveEncrypted(folder, entries);
+  const resolved = await resolveEncrypted(folder, new Map(entries));
   const faults = [...folder.findings, ...resolved.findings, ...resolved.unopened.map((error) => findingOf(error))];
   throwAll(errorsIn(faults).map(unknownContent));
 

@@ -106,6 +106,13 @@ export class Ledger {
     return entries;
   }
 
+  /** The entries as they are now, whatever is set later. */
+  snapshot(): Map<Address, Entry> {
+    const entries = new Map<Address, Entry>();
+    this.forEach((entry, address) => void entries.set(address, entry));
+    return entries;
+  }
+
   addresses(): Address[] {
     return this.entries().map(([address]) => address);
   }

@@ -28,7 +28,7 @@ async function objectsOf(session: Session, env: string): Promise<ReadonlyMap<Add
   if (!own.envs.some(({ name }) => name === env)) return new Map();
   try {
     const config = readConfig(own.dir, { ...flags, project: own.project, env });
-    const { desired } = await resolveEncrypted(loadFolder({ ...session, config }), []);
+    const { desired } = await resolveEncrypted(loadFolder({ ...session, config }), new Map());
     return withTriggers(buildGraph(desired, KINDS, config), KINDS, config).objects;
   } catch (error) {
     // A sparse checkout may lack that env's overlay.

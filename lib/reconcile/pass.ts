@@ -34,7 +34,7 @@ export interface Pass {
   /** The objects that have stopped working, and that the pass left to Nomad or only looked at. */
   unhealthy: readonly Unhealthy[];
   /** Whether each object that has a health is well, as far as the pass saw. */
-  health: ReadonlyMap<Address, boolean>;
+  health(): ReadonlyMap<Address, boolean>;
   /** Errors, and the few warnings that must not go unseen. */
   findings: Finding[];
   objects: number;
@@ -60,7 +60,7 @@ export function emptyPass(): Pass {
     pending: [],
     pendingPurges: [],
     unhealthy: [],
-    health: new Map(),
+    health: () => new Map(),
     findings: [],
     objects: 0,
     suspended: false,
@@ -111,7 +111,7 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
     pass.pending = planned.plan.changes;
     pass.pendingPurges = heldPurges(planned.plan);
     pass.unhealthy = planned.plan.unhealthy;
-    pass.health = healthAfter(planned, []);
+    pass.health = () => healthAfter(planned, []);
     return;
   }
 
@@ -146,7 +146,7 @@ async function reconcile(session: Session, request: PassRequest, pass: Pass): Pr
   if (outcome.results.some(({ type }) => type === "paused")) pass.unproven = "waits for a person";
   if (Object.keys(holdsAfterPlan(applied.holds, plan).rolledBack).length > 0) pass.unproven = "has been rolled back";
   pass.unhealthy = plan.unhealthy.filter(({ address }) => !plan.unsettled.includes(address));
-  pass.health = healthAfter(applied, [...outcome.results, ...(outcome.undoing?.results ?? []), ...withheld]);
+  pass.health = () => healthAfter(applied, [...outcome.results, ...(outcome.undoing?.results ?? []), ...withheld]);
   pass.findings.push(...plan.missingCredential.flatMap((error) => findingsOf(error)));
   if (outcome.stopped) throw outcome.stopped;
 }

@@ -113,7 +113,7 @@ function healthGauge({ health }: Pass, moreLabels: string): string[] {
   return [
     "# HELP hlx_object_healthy Whether a job or volume was healthy at the last run.",
     "# TYPE hlx_object_healthy gauge",
-    ...[...health].map(
+    ...[...health()].map(
       ([address, isHealthy]) => `hlx_object_healthy{address="${escaped(address)}"${moreLabels}} ${Number(isHealthy)}`,
     ),
   ];

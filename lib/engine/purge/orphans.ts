@@ -33,8 +33,8 @@ interface OrphanSearch {
 export function findOrphans({ folder, graph, entries, kinds, scope, options, faults }: OrphanSearch): Orphans {
   const found: Orphans = { orphans: [], broken: [], findings: [] };
   const faultyFiles = new Set(errorsIn(faults).map(({ file }) => file));
-  for (const [address, entry] of entries) {
-    if (graph.objects.has(address)) continue;
+  for (const address of [...entries.keys()].filter((owned) => !graph.objects.has(owned))) {
+    const entry = entries.get(address) as Entry;
     if (faultyFiles.has(entry.file)) {
       found.broken.push(address);
       continue;

@@ -47,7 +47,7 @@ async function findSuspects(wanted: Set<Address>, { cluster, objects }: PlanCont
   const deployments = stubs.some(keepsRunning) ? await unlessDenied(listFailedDeployments(cluster)) : [];
   const failedVersions = new Set(deployments?.map((each) => `${addressOfJob(each)} ${each.JobSpecModifyIndex}`));
   const hasFailedDeployment = (stub: JobStub): boolean =>
-    failedVersions.has(`${jobAddress(stub)} ${stub.JobModifyIndex}`);
+    failedVersions.size > 0 && failedVersions.has(`${jobAddress(stub)} ${stub.JobModifyIndex}`);
   const doubtful = stubs.filter((stub) => hasFailedDeployment(stub) || mayLackAllocations(stub));
   if (doubtful.length === 0) return [];
 

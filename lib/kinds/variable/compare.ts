@@ -35,6 +35,7 @@ export function isVariableUpToDate(
   context: PlanContext,
 ): boolean {
   if (live?.index !== entry.index) return false;
+  if (!desired.received && !entry.memo?.fed) return true;
   const { received = [] } = desired;
   const written = entry.memo?.fed ?? {};
   const isCurrent = (delivery: Delivery): boolean =>

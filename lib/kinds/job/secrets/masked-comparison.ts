@@ -46,6 +46,7 @@ export function areSecretsRecorded(
   memo: JobMemo | undefined,
 ): boolean {
   const provenance = spec?.provenance.reveal();
+  if (!provenance) return true;
   // While an inputs file is encrypted, every input looks as if it came from there, so only the marks can be compared.
   return encrypted ? knowsMarks(memoryIn(memo), provenance) : isUpToDate(memoryIn(memo), provenance);
 }
