@@ -2,15 +2,16 @@
 // hundreds of megabytes. Nearly all of it is young, and collecting that costs little.
 import { edenGC } from "bun:jsc";
 
-/** In objects worked on. A project of ordinary size never gets this far. */
-const WORK_BETWEEN_COLLECTIONS = 2500;
+/** Roughly the kilobytes of garbage that each kind of work on one object leaves. */
+const GARBAGE = { ordered: 3, peeked: 15, parsed: 50, compared: 100, written: 100 };
+/** A project of ordinary size never gets this far. */
+const MOST_GARBAGE = 25_000;
 
-let work = 0;
+let garbage = 0;
 
-/** Call it after working on objects: loading, ordering, comparing or writing them. */
-export function noteGarbage(objects = 1): void {
-  work += objects;
-  if (work < WORK_BETWEEN_COLLECTIONS) return;
-  work = 0;
+export function noteWork(work: keyof typeof GARBAGE, objects = 1): void {
+  garbage += GARBAGE[work] * objects;
+  if (garbage < MOST_GARBAGE) return;
+  garbage = 0;
   edenGC();
 }

@@ -1,7 +1,7 @@
 import type { Address } from "../core/address.ts";
 import { Slots } from "../core/concurrency.ts";
 import { codeOf, HlxError, messageOf } from "../core/error.ts";
-import { noteGarbage } from "../core/heap.ts";
+import { noteWork } from "../core/heap.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { isOutage } from "../nomad/failure.ts";
 import { trackingWrites, type WriteTracker } from "../nomad/write-tracker.ts";
@@ -121,7 +121,7 @@ class Execution {
 
   #report(result: Result): Result {
     this.options.emit(result);
-    noteGarbage();
+    noteWork("written");
     return result;
   }
 

@@ -2,7 +2,7 @@ import { type Address, kindOf } from "../core/address.ts";
 import { early, mapLimited } from "../core/concurrency.ts";
 import { messageOf } from "../core/error.ts";
 import { errorsIn, type Finding, findingOf } from "../core/finding.ts";
-import { noteGarbage } from "../core/heap.ts";
+import { noteWork } from "../core/heap.ts";
 import { count, listOf } from "../core/words.ts";
 import type { DesiredObject } from "../folder/desired.ts";
 import type { Folder } from "../folder/folder.ts";
@@ -56,7 +56,7 @@ export async function makePlan(input: PlanInput): Promise<ReadyPlan> {
   const scope = scopeOfRun(graph, entries, options);
   const { orphans, broken, findings } = findOrphans({ folder, graph, entries, kinds, scope, options, faults });
 
-  noteGarbage(graph.objects.size);
+  noteWork("ordered", graph.objects.size);
 
   const builder = new PlanBuilder(graph);
   const toPurge = purgeCandidates(orphans, options.noPurge === true);
@@ -195,7 +195,7 @@ async function compareAll(
     } catch (error) {
       builder.fail(error, desired);
     }
-    noteGarbage();
+    noteWork("compared");
   });
 }
 

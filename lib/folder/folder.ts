@@ -4,6 +4,7 @@ import { mapLimited } from "../core/concurrency.ts";
 import { digestOf } from "../core/digest.ts";
 import type { Environment } from "../core/environment.ts";
 import type { Finding } from "../core/finding.ts";
+import { noteWork } from "../core/heap.ts";
 import { marksOfInput } from "../secrets/marks.ts";
 import { looksSecret, Masker } from "../secrets/mask.ts";
 import type { Config } from "./config.ts";
@@ -127,6 +128,7 @@ export class Folder {
     const data = source && secretsIn ? await this.#decryptor.peek(source) : undefined;
     if (secretsIn && data !== undefined) this.masker.add(secretsIn(data));
     else await this.open(file);
+    noteWork("peeked");
   }
 
   async #open(file: string): Promise<DesiredObject[]> {
@@ -147,6 +149,8 @@ export class Folder {
       this.skipped.set(file, NO_KNOWN_KIND);
     }
     for (const object of objects) this.#learnSecretsOf(object);
+    source?.dropReadings();
+    noteWork("parsed");
     return hasInstances ? objects : objects.map((object) => withKeylessDigest(object, before));
   }
 

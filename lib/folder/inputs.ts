@@ -48,7 +48,7 @@ export interface JobInputs {
   /** The file that gave each input, for those that came from one. */
   files: Map<string, Source>;
   /** The name of its own inputs file, whether or not that exists. */
-  ownFile: string;
+  ownFile(): string;
   /** The inputs that came from the flags or the environment, and whether the run asks to pin each. */
   overrides: Map<string, { input: Input; isToPin: boolean }>;
   /** A `--var-file` that is still encrypted may override any input. */
@@ -129,19 +129,18 @@ export class Inputs {
 
   /** Whether an inputs file lies beside a job's file. */
   hasOwnFile(job: Source): boolean {
-    return this.#files.size > 0 && this.#files.has(stemOf(job.file).toLowerCase());
+    return this.#filesBeside(job).length > 0;
   }
 
   for(job: Source, pins: Pins = NO_PINS, instance?: InstanceInputs): JobInputs {
-    const stem = stemOf(job.file);
-    const files = this.#files.get(stem.toLowerCase()) ?? [];
+    const files = this.#filesBeside(job);
     // A job often has a plain file and an encrypted one. The plain one may hold stand-ins for the secrets.
     const isPlain = ({ source }: Layer): number => Number(!source?.encryption);
     const beside = files.map((file) => this.#ownLayer(file)).sort((a, b) => isPlain(a) - isPlain(b));
     const varFiles = instance ? this.#varFileLayers(instance) : [];
     const own = instance ? [this.#varsLayer(instance), ...varFiles, ...beside] : beside;
     const fromFiles = [...own, ...this.#config];
-    const layers = [...this.#above, pinLayer(pins), ...fromFiles];
+    const layers = this.#above.concat(pins === NO_PINS ? [] : pinLayer(pins), fromFiles);
     const asked: string[] = [];
 
     const ask = (name: string): Lookup => {
@@ -163,7 +162,7 @@ export class Inputs {
       answers: [],
       encrypted: new Set(),
       files: new Map(),
-      ownFile: instance ? "the instance's vars" : (files[0] ?? `${stem}.vars.hcl`),
+      ownFile: () => (instance ? "the instance's vars" : (files[0] ?? `${stemOf(job.file)}.vars.hcl`)),
       overrides: new Map(),
       hidesOverrides: this.hidesOverrides,
       answersFromFiles: () => asked.flatMap((name) => lookUp(name, fromFiles).answers),
@@ -224,6 +223,10 @@ export class Inputs {
         hint: "Move the value from here to the variable's default, or to the top-level vars in hlx.hcl.",
       })),
     );
+  }
+
+  #filesBeside(job: Source): string[] {
+    return this.#files.size > 0 ? (this.#files.get(stemOf(job.file).toLowerCase()) ?? []) : [];
   }
 
   #noteOverride(name: string, own: Layer[]): void {

@@ -2,7 +2,6 @@ import { sep } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { codeOf } from "../core/error.ts";
 import { type Finding, findingsOf } from "../core/finding.ts";
-import { noteGarbage } from "../core/heap.ts";
 import { NO_PINS, NO_PROJECT_PINS, type ProjectPins } from "./command-line.ts";
 import { type Config, defaultNamespaceOf } from "./config.ts";
 import type { DesiredObject, LoadableKind, LoadContext } from "./desired.ts";
@@ -120,7 +119,6 @@ export function loadFiles(
       const source = sources.read(config.dir + sep + file, file);
       const objects = identifyFile(source, kinds, context);
       source.dropReadings();
-      noteGarbage();
       if (objects) declared.set(file, objects);
       else skip(file, NO_KNOWN_KIND);
     } catch (error) {

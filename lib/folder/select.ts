@@ -41,7 +41,7 @@ export function selectFiles(config: Config, kinds: readonly LoadableKind[]): Sel
   const isIncluded = (file: string, isDirectory: boolean): boolean =>
     includes?.some((each) => each.matches(file) || (isDirectory && each.mayHold(file))) ?? true;
   const isInputs = (file: string): boolean => /\.vars\./i.test(file) && INPUTS_FILE.test(plainName(file));
-  const endings = [...new Map(kinds.map(({ loader }) => [String(loader.files), loader.files])).values()];
+  const hasKnownEnding = endingTest(kinds);
 
   const whySkip = (file: string, isDirectory: boolean): string | undefined => {
     const name = file.slice(file.lastIndexOf("/") + 1);
@@ -51,10 +51,9 @@ export function selectFiles(config: Config, kinds: readonly LoadableKind[]): Sel
     if (ignored?.ignores(isDirectory ? `${file}/` : file)) return "in .hlxignore";
     if (isDirectory) return undefined;
     if (name.toLowerCase() === CONFIG_FILE) return "hlx's own settings";
-    if (config.allVarFiles.includes(file) && !isInputs(file)) return "in `var_files`";
     if (isInputs(file)) return undefined;
-    const plainPath = file.slice(0, -name.length) + plainName(name);
-    return endings.some((ending) => ending.test(plainPath)) ? undefined : OTHER_ENDING;
+    if (config.allVarFiles.includes(file)) return "in `var_files`";
+    return hasKnownEnding(file.slice(0, -name.length) + plainName(name)) ? undefined : OTHER_ENDING;
   };
 
   const found = walk(config.dir, {
@@ -73,7 +72,7 @@ export function selectFiles(config: Config, kinds: readonly LoadableKind[]): Sel
   selection.expectedInputs = selection.inputs.filter(
     (file) => isIncluded(file, false) && !config.allVarFiles.includes(file),
   );
-  selection.files = found.filter((file) => !isInputs(file));
+  selection.files = selection.inputs.length > 0 ? found.filter((file) => !isInputs(file)) : [...found];
   for (const file of selection.inputs) selection.skipped.set(file, "inputs for no job beside it");
 
   // A misspelt path would otherwise turn all that it was meant to hold into purges.
@@ -91,6 +90,16 @@ export function selectFiles(config: Config, kinds: readonly LoadableKind[]): Sel
     ...misspeltEndings(selection),
   );
   return selection;
+}
+
+/** Whether a path may be a file of any kind. Neighbours are alike, so the pattern that matched last is tried first. */
+function endingTest(kinds: readonly LoadableKind[]): (path: string) => boolean {
+  let latest: RegExp | undefined;
+  return (path) => {
+    if (latest?.test(path)) return true;
+    latest = kinds.find(({ loader }) => loader.files.test(path))?.loader.files;
+    return latest !== undefined;
+  };
 }
 
 /** Without its settings, the folder would be read as another project, with other files. */

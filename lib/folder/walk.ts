@@ -65,7 +65,7 @@ export function walk(top: string, { boundary, accept, onFault }: Walk): string[]
       if (++seen > MAX_FILES) throw tooMany(`The folder holds more than ${MAX_FILES} files`, prefix);
       const file = prefix + entry.name;
       const path = dir + sep + entry.name;
-      if (gapPaths.has(path)) continue;
+      if (gaps.length > 0 && gapPaths.has(path)) continue;
       const target = entry.type === "symlink" ? follow(path, file) : { path, type: entry.type };
       if (!target || !accept(file, target.type === "directory")) continue;
       if (target.type === "file") files.push(file);

@@ -61,6 +61,13 @@ export function inputValue(data: Data): Value {
 
 /** The same text for the same value, whatever its origin or the order of its keys. It holds the value in clear. */
 export function describeInput(input: Input): string {
+  return descriptions.getOrInsertComputed(input, describe);
+}
+
+/** An input of the project is described for every job that takes it. */
+const descriptions = new WeakMap<Input, string>();
+
+function describe(input: Input): string {
   if ("text" in input) return `text ${JSON.stringify(input.text)}`;
   return "value" in input ? `value ${writeLiteral(input.value)}` : "encrypted";
 }

@@ -1,4 +1,4 @@
-import { bufferOf, isUtf16, textOf } from "./text.ts";
+import { isUtf16, textOf } from "./text.ts";
 
 export type SopsFormat = "yaml" | "json" | "dotenv" | "binary";
 
@@ -33,8 +33,9 @@ const QUOTING = /^(?:```|~~~)|= *<<-?\w+\r?$/m;
 
 /** Tells by content. `name` only separates SOPS's binary format from a JSON file whose one key is `data`. */
 export function detectEncryption(bytes: Uint8Array, name: string): Encryption | undefined {
-  const buffer = bufferOf(bytes);
-  if (!isUtf16(bytes) && !MARKERS.some((marker) => buffer.includes(marker))) return undefined;
+  // Wrapping the bytes in a Buffer would cost as much as the search.
+  const holds = (marker: Buffer): boolean => Buffer.prototype.includes.call(bytes, marker);
+  if (!isUtf16(bytes) && !MARKERS.some(holds)) return undefined;
 
   const text = textOf(bytes);
   if (AGE.test(text)) return { scheme: "age" };

@@ -4,7 +4,7 @@ import type { Finding } from "../../core/finding.ts";
 import { listOf } from "../../core/words.ts";
 import type { PlanContext } from "../../engine/context.ts";
 import { isMissingKey } from "../../engine/encrypted.ts";
-import type { Comparison, Live, Owned, Subject, UnknownDiff } from "../../engine/kind.ts";
+import type { Comparison, Live, Owned, PlannedWrite, Subject, UnknownDiff } from "../../engine/kind.ts";
 import { asOpened, type DesiredObject } from "../../folder/desired.ts";
 import type { Entry } from "../../ledger/entry.ts";
 import { listJobDeployments } from "../../nomad/api/job-state.ts";
@@ -20,7 +20,7 @@ import { asParsed, withPackMeta } from "./instance/carry-over.ts";
 import { inTemplate } from "./instance/locate.ts";
 import { type JobMemo, liveDigest, memoOfFiles, ranBefore } from "./memo.ts";
 import { fixedValuesOf, isNoise } from "./noise.ts";
-import { type ParsedJob, parseJob } from "./parse.ts";
+import { type ParsedJob, packed, parseJob } from "./parse.ts";
 import { preview } from "./preview.ts";
 import { redeployNotes, withRedeployMeta } from "./redeploy.ts";
 import { keepsSource, register } from "./register.ts";
@@ -162,15 +162,39 @@ async function compareWithLive(
     reverted: live && sameInputs && (await wasReverted(cluster, address, entry.index)),
     finishesRetry,
     undo: live && undoOfJob(address, live, entry),
-    async write(run) {
-      if (finishesRetry) await replaceFailedAllocations(address, run);
-      const { written, stored } = await register(cluster, desired, parsed, live);
-      return {
-        index: written.JobModifyIndex ?? 0,
-        memo: { ...memo, version: written.Version ?? 0, live: liveDigest(spec, stored) },
-        ready: healthProbe(cluster, folder, address, written),
-      };
-    },
+    write: writeOf(
+      { desired, live, memo, finishesRetry },
+      parsed === ofFile ? packed(cluster, spec, parsed) : kept(parsed),
+    ),
+  };
+}
+
+function kept(parsed: ParsedJob): () => ParsedJob {
+  return () => parsed;
+}
+
+interface Planned {
+  desired: DesiredObject<JobSpec>;
+  live: Job | undefined;
+  memo: JobMemo;
+  finishesRetry: boolean;
+}
+
+/** It stands apart so that the plan keeps nothing else of the comparison alive. */
+function writeOf(
+  { desired, live, memo, finishesRetry }: Planned,
+  job: () => ParsedJob,
+): PlannedWrite<JobMemo>["write"] {
+  const { address, spec } = desired;
+  return async (run) => {
+    const { cluster, folder } = run;
+    if (finishesRetry) await replaceFailedAllocations(address, run);
+    const { written, stored } = await register(cluster, desired, job(), live);
+    return {
+      index: written.JobModifyIndex ?? 0,
+      memo: { ...memo, version: written.Version ?? 0, live: liveDigest(spec, stored) },
+      ready: healthProbe(cluster, folder, address, written),
+    };
   };
 }
 

@@ -2,6 +2,7 @@
 import { digestOf } from "../../core/digest.ts";
 import { HlxError } from "../../core/error.ts";
 import { type Finding, throwAll } from "../../core/finding.ts";
+import { noteWork } from "../../core/heap.ts";
 import { isForOtherRegion } from "../../folder/config.ts";
 import type { DesiredObject, LoadContext } from "../../folder/desired.ts";
 import type { Includes } from "../../folder/includes.ts";
@@ -69,6 +70,7 @@ export function readHclJob(job: HclJob, context: LoadContext): DesiredObject<Job
   const block = findJobBlock(body);
   if (!block) return undefined;
 
+  noteWork("parsed");
   const prepared = prepareJob(text, body, withSecrecy(inputs, context.config.sensitive), includes, {
     edits,
     budget: job.budget,
@@ -82,7 +84,7 @@ export function readHclJob(job: HclJob, context: LoadContext): DesiredObject<Job
         new HlxError("missing-input", `Job "${block.labels[0]}" needs a value for its input "${name}".`, {
           line,
           input: name,
-          hint: `Set it in ${inputs.ownFile}, in vars in hlx.hcl, with --var ${name}=… (and --pin, to keep it), or with NOMAD_VAR_${name}.`,
+          hint: `Set it in ${inputs.ownFile()}, in vars in hlx.hcl, with --var ${name}=… (and --pin, to keep it), or with NOMAD_VAR_${name}.`,
         }),
     ),
   );

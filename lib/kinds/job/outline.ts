@@ -134,9 +134,11 @@ function addClaim({ claims }: JobOutline, volume: Tree, group: GroupOutline): vo
 
 function addService(outline: JobOutline, service: Tree, group: string, task: string): void {
   const { id } = outline;
+  const name = text(service, "name") ?? "${BASE}";
   const shorthands = { JOB: id, TASKGROUP: group, TASK: task, BASE: [id, group, task].filter(Boolean).join("-") };
-  const values = { ...shorthands, ...knownEnv(outline, group, task) };
-  outline.services.push(interpolate(text(service, "name") ?? "${BASE}", values));
+  outline.services.push(
+    name.includes("${") ? interpolate(name, { ...shorthands, ...knownEnv(outline, group, task) }) : name,
+  );
 }
 
 /** Those of Nomad's run-time variables that depend only on the job's own names. */
@@ -187,7 +189,8 @@ function addSecret(outline: JobOutline, secret: Tree, task: TaskOutline): void {
 }
 
 function addTemplate(outline: JobOutline, template: Tree, task: TaskOutline): void {
-  const data = text(template, "data")?.replace(/\{\{-?\s*\/\*[\s\S]*?\*\/\s*-?\}\}/g, "");
+  const written = text(template, "data");
+  const data = written?.includes("/*") ? written.replace(/\{\{-?\s*\/\*[\s\S]*?\*\/\s*-?\}\}/g, "") : written;
   if (!data?.includes("nomad")) return;
   const wait = template.blocks.find(({ type }) => type === "wait");
   const about = {
@@ -212,6 +215,7 @@ function addTemplate(outline: JobOutline, template: Tree, task: TaskOutline): vo
       namespace: rest?.split(".")[0] || outline.namespace,
     });
   }
+  if (!data.includes("nomadService")) return;
   for (const [, name = ""] of data.matchAll(LOOKUP)) outline.lookups.push(name);
 }
 

@@ -40,10 +40,25 @@ export async function parseJob(cluster: Cluster, spec: JobSpec): Promise<ParsedJ
   }
   await checkRegion(cluster, job.Region);
   const asWritten = { ...job, Namespace: namespace };
-  const fill = async (): Promise<Job> =>
-    typeof source === "string"
-      ? parseWithDefaults(cluster, source, namespace)
-      : { ...(await withDefaults(cluster, asWritten)), Namespace: namespace };
+  return withLazyDefaults(cluster, spec, asWritten);
+}
+
+/** Gives a job from `parseJob` back later. A plan keeps each job until it is written, and this is a tenth of the size. */
+export function packed(cluster: Cluster, spec: JobSpec, { asWritten }: ParsedJob): () => ParsedJob {
+  const compressed = Bun.zstdCompressSync(JSON.stringify(asWritten), { level: 1 }).toString("latin1");
+  return () => {
+    const json = Bun.zstdDecompressSync(Buffer.from(compressed, "latin1")).toString();
+    return withLazyDefaults(cluster, spec, JSON.parse(json) as Job);
+  };
+}
+
+function withLazyDefaults(cluster: Cluster, spec: JobSpec, asWritten: Job): ParsedJob {
+  const { namespace } = spec.outline;
+  const fill = async (): Promise<Job> => {
+    const source = spec.source.reveal();
+    if (typeof source === "string") return parseWithDefaults(cluster, source, namespace);
+    return { ...(await withDefaults(cluster, asWritten)), Namespace: namespace };
+  };
   return { asWritten, withDefaults: once(fill) };
 }
 

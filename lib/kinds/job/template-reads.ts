@@ -40,7 +40,10 @@ const USUAL_PIECE = pieceOfAction("}}");
 
 export function variableCallsIn(template: string, setting: TemplateSetting): VariableCall[] {
   const reader = new TemplateReader(setting.env);
-  for (const action of actionsIn(template, setting)) reader.readAction(action.match(TOKEN) ?? []);
+  const actions = actionsIn(template, setting);
+  // What follows the last call cannot change what any call is given.
+  const telling = actions.slice(0, actions.findLastIndex((action) => action.includes("nomadVar")) + 1);
+  for (const action of telling) reader.readAction(action.match(TOKEN) ?? []);
   return reader.calls;
 }
 
