@@ -2,6 +2,7 @@ import { type Address, kindOf, matchesGlob } from "../core/address.ts";
 import { isRecord } from "../core/data.ts";
 import { HlxError } from "../core/error.ts";
 import type { Finding } from "../core/finding.ts";
+import { noteWork } from "../core/heap.ts";
 import { listOf } from "../core/words.ts";
 import { filesDigestOf } from "../folder/command-line.ts";
 import type { DesiredObject } from "../folder/desired.ts";
@@ -35,6 +36,7 @@ export async function checkOwners(planning: Planning, declaredIn: DeclaredIn | u
       continue;
     }
 
+    noteWork("ordered");
     const { holders, findings } = await holdersOf(address, context);
     builder.findings.push(...findings.filter((finding) => !builder.findings.includes(finding)));
     const stranger = holders.find(({ id }) => !isSibling(id, own));

@@ -93,7 +93,9 @@ export async function makePlan(input: PlanInput): Promise<ReadyPlan> {
   const kept = await planPurges(orphans, doubts, planning);
   for (const address of broken) builder.block(address);
 
+  noteWork("ordered", builder.steps.size);
   const steps = withHeldBackInputs(sequence(planning), planning);
+  noteWork("ordered", steps.length);
   const warnings = [
     ...notChecked(builder.unchecked),
     ...unopened.map((error): Finding => ({ ...findingOf(error), severity: "warning" })),
