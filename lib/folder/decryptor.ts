@@ -28,7 +28,7 @@ export class Decryptor {
     const { encryption } = source;
     if (!source.isCiphertext || encryption?.scheme !== "sops" || encryption.format !== "yaml") return undefined;
     const { peekAtSops } = await loadPeek();
-    return peekAtSops(textOf(source.stored), await this.#keyring());
+    return peekAtSops(textOf(source.stored), source.file, await this.#keyring());
   }
 
   async #decrypt(source: Source): Promise<void> {

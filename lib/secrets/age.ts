@@ -7,11 +7,6 @@ import { bufferOf, textOf } from "./text.ts";
 
 export const AGE_KEY_HINT = "Set SOPS_AGE_KEY or SOPS_AGE_KEY_FILE to a key that it is encrypted to.";
 
-/** X25519 and post-quantum recipients. SSH keys and plugins are not. */
-export function isNativeRecipient(recipient: string): boolean {
-  return /^age1(?:pq1)?[02-9ac-hj-np-z]+$/.test(recipient);
-}
-
 export function isArmored(bytes: Uint8Array): boolean {
   return bufferOf(bytes).toString("latin1", 0, 14) !== "age-encryption";
 }

@@ -26,6 +26,11 @@ function job(id: string, { input = "where", fallback = '"default"', extra = "" }
 test("plans and findings are the same with and without it, whatever has changed since it was written", async () => {
   const keys = await keyHolder();
   const sealed = await keys.sops("b.vars.yaml", "where: sealed\n");
+  const variables = await Promise.all(
+    ["a: first\n", "a: second\nb: added\n", "path: nomad/jobs/two\nitems:\n  a: moved\n"].map((text) =>
+      keys.sops("one.yaml", text),
+    ),
+  );
   const work = await workbench(cluster, { "a.nomad": job("a"), "b.nomad": job("b"), "part.txt": "first" });
   const cache = cacheHome();
   const below = seeded(Number(process.env.HLX_SOAK_SEED ?? 1));
@@ -46,6 +51,9 @@ test("plans and findings are the same with and without it, whatever has changed 
     () => setOrRemove("c.nomad", job(pick("c", "a"))),
     () => work.write("d.nomad", job("d", { extra: '{{ nomadVar \\"${file("part.txt")}\\" }}' })),
     () => work.write("part.txt", word()),
+    () => work.write("variables/nomad/jobs/one.yaml", variables[0]),
+    () => work.write("variables/nomad/jobs/one.yaml", pick(...variables, "a: plain\n", variables[0].slice(0, -200))),
+    () => setOrRemove("variables/nomad/jobs/three.yaml", variables[0]),
     () => configure({ vars: `vars = { where = "${word()}" }` }),
     () => configure({ marks: settings.marks ? "" : 'sensitive {\n  inputs = ["where"]\n}' }),
     () => (flags = flags.length > 0 ? [] : ["--var", `where=${word()}`]),
@@ -84,13 +92,27 @@ test("it holds nothing of a job that a secret or an override reaches, and no job
     "named.nomad": job("named", { input: "password", fallback: '"hush-two"' }),
     "marked.nomad": job("marked", { input: "marked", fallback: '"hush-three"' }),
     "given.nomad": job("given", { input: "given" }),
+    "variables/encrypted.yaml": await keys.sops("encrypted.yaml", "visible_key: hush-six\n"),
+    "variables/clear.yaml": "a: hush-seven\n",
     "whole.nomad.age": await keys.age(job("whole", { fallback: '"hush-four"' })),
   });
   const cache = cacheHome();
   await work.apply(["--var", "given=hush-five"], { ...keys.env, ...cache.env });
   expect(cache.content()).toContain("plain.nomad");
   expect(cache.content()).not.toMatch(/hush|its-text|its-input|(sealed|named|marked|given|whole)\.nomad/);
+  expect(cache.content()).toContain("visible_key");
+  expect(cache.content()).not.toMatch(/ENC\[|clear\.yaml/);
   expect(statSync(cache.file()).mode & 0o777).toBe(0o600);
+});
+
+test("a variable that comes from it is repaired with its decrypted items", async () => {
+  const keys = await keyHolder();
+  const work = await workbench(cluster, { "variables/app.yaml": await keys.sops("app.yaml", "a: kept\n") });
+  const env = { ...keys.env, ...cacheHome().env };
+  await work.apply([], env);
+  await work.nomad(["var", "put", "-force", "app", "a=drifted"]);
+  await work.apply([], env);
+  expect(await work.items("app")).toEqual({ a: "kept" });
 });
 
 test("a job that comes from it is repaired with its whole text, and the cache is left as it was", async () => {

@@ -1,7 +1,8 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { HlxError } from "../../core/error.ts";
-import { encryptAge, isArmored, isNativeRecipient } from "../age.ts";
+import { encryptAge, isArmored } from "../age.ts";
+import { isNativeRecipient } from "../age-recipient.ts";
 import { decrypt, notEncrypted } from "../decrypt.ts";
 import { detectEncryption, type SopsFormat } from "../detect.ts";
 import type { Keyring } from "../keyring.ts";

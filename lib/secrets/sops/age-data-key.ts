@@ -13,6 +13,7 @@ import { promisify } from "node:util";
 import { chacha20poly1305 } from "@noble/ciphers/chacha.js";
 import { bech32 } from "@scure/base";
 import type { Secret } from "../secret.ts";
+import type { WrappedKey } from "./metadata.ts";
 
 const ARMOR =
   /^-----BEGIN AGE ENCRYPTED FILE-----\n((?:[A-Za-z0-9+/]{64}\n){4}[A-Za-z0-9+/]{54}==\n)-----END AGE ENCRYPTED FILE-----\n?$/;
@@ -35,8 +36,19 @@ interface KeyPair {
 
 const keyPairs = new WeakMap<Secret, KeyPair | undefined>();
 
-/** Undefined unless one of the X25519 identities opens it. */
-export async function unwrapDataKey(armored: string, identities: readonly Secret[]): Promise<Uint8Array | undefined> {
+/** Undefined unless one of the X25519 identities opens one of the copies. */
+export async function unwrapDataKey(
+  copies: WrappedKey[],
+  identities: readonly Secret[],
+): Promise<Uint8Array | undefined> {
+  for (const { kind, fields } of copies) {
+    const key = kind === "age" ? await unwrapCopy(String(fields.enc), identities) : undefined;
+    if (key) return key;
+  }
+  return undefined;
+}
+
+async function unwrapCopy(armored: string, identities: readonly Secret[]): Promise<Uint8Array | undefined> {
   const file = Buffer.from(ARMOR.exec(armored)?.[1] ?? "", "base64");
   const [header, signedPart = "", share = "", wrappedKey = "", mac = ""] = HEADER.exec(file.toString("latin1")) ?? [];
   if (!header) return undefined;

@@ -1,4 +1,5 @@
 import { isRecord } from "../../core/data.ts";
+import { isNativeRecipient } from "../age-recipient.ts";
 import { damaged } from "../errors.ts";
 import { readScope, type Scope } from "./scope.ts";
 
@@ -49,6 +50,11 @@ export function metadataFields({ groups, threshold, lastModified, mac, scope }: 
   const keys = others.length === 0 ? only : { key_groups: [only, ...others], shamir_threshold: threshold };
   // The version is the first SOPS that knows every setting which hlx writes.
   return { ...keys, lastmodified: lastModified, mac, ...scope, version: "3.9.0" };
+}
+
+/** Only an age identity that hlx reads itself opens such a key. */
+export function isForNativeAgeKey({ kind, recipient }: WrappedKey): boolean {
+  return kind === "age" && isNativeRecipient(recipient);
 }
 
 export function describeKey({ kind, recipient }: WrappedKey): string {

@@ -57,12 +57,12 @@ export async function dataKeyOf(file: SopsFile, keyring: Keyring): Promise<Secre
   const [group = [], ...otherGroups] = file.metadata.groups;
   if (otherGroups.length > 0) return undefined;
   const { identities } = await keyring.ageKeys();
+  const usual = await unwrapDataKey(group, identities);
+  if (usual) return new Secret(usual);
   let failure: unknown;
   for (const { fields } of group.filter(({ kind }) => kind === "age")) {
     try {
-      const armored = String(fields.enc);
-      const key =
-        (await unwrapDataKey(armored, identities)) ?? (await tryAge(Buffer.from(armored), file.name, identities));
+      const key = await tryAge(Buffer.from(String(fields.enc)), file.name, identities);
       if (key) return new Secret(key);
     } catch (error) {
       // Damage to a teammate's copy of the key does not matter if ours is sound.

@@ -4,23 +4,27 @@ import { type Data, isRecord } from "../../core/data.ts";
 import { parseSimpleYaml } from "../../core/simple-yaml.ts";
 import type { Keyring } from "../keyring.ts";
 import { unwrapDataKey } from "./age-data-key.ts";
+import { isForNativeAgeKey, readMetadata } from "./metadata.ts";
 import { contextOf, literalOf, openValue } from "./value.ts";
 
 /** A float has several spellings, and other types are not text. */
 const PLAIN_TYPES = ["str", "int", "bool"];
 
-/** Every scalar as text. Undefined unless the file is maps of such values in simple YAML, for an age key at hand. */
-export async function peekAtSops(yaml: string, keyring: Keyring): Promise<Data | undefined> {
+/**
+ * Every scalar as text, or an empty map if it is plain that no key at hand opens the file. Undefined unless the file is
+ * maps of such values in simple YAML, for an X25519 key.
+ */
+export async function peekAtSops(yaml: string, name: string, keyring: Keyring): Promise<Data | undefined> {
   const data = parseSimpleYaml(yaml);
   if (!isRecord(data)) return undefined;
   const { sops, ...sealed } = data;
-  if (!isRecord(sops) || !Array.isArray(sops.age)) return undefined;
-  const { identities } = await keyring.ageKeys();
-  for (const wrapped of sops.age) {
-    const key = isRecord(wrapped) ? await unwrapDataKey(String(wrapped.enc), identities) : undefined;
-    if (key) return opened(sealed, [], key);
-  }
-  return undefined;
+  const [keys = [], otherGroup] = readMetadata(sops, name).groups;
+  if (otherGroup) return undefined;
+  const { identities, needSops } = await keyring.ageKeys();
+  // A pull request's runner has no key, and need not find that out the slow way for every file.
+  if (identities.length === 0 && !needSops && keys.every(isForNativeAgeKey)) return {};
+  const key = await unwrapDataKey(keys, identities);
+  return key && opened(sealed, [], key);
 }
 
 function opened(data: Data, path: string[], key: Uint8Array): Data | undefined {

@@ -2,12 +2,12 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { devNull, tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { AGE_KEY_HINT, isNativeRecipient } from "../age.ts";
+import { AGE_KEY_HINT } from "../age.ts";
 import { damaged, noKey } from "../errors.ts";
 import type { Keyring } from "../keyring.ts";
 import { splice } from "../text.ts";
 import { readTree } from "./formats.ts";
-import { describeKey, metadataFields, type WrappedKey } from "./metadata.ts";
+import { describeKey, isForNativeAgeKey, metadataFields, type WrappedKey } from "./metadata.ts";
 import type { SopsFile } from "./open.ts";
 
 /** SOPS's exit statuses for a value that does not decrypt, and a MAC that is unreadable, wrong or missing. */
@@ -29,7 +29,7 @@ export async function decryptWithProgram(file: SopsFile, keyring: Keyring): Prom
     throw noKey(name, reason, [...problems, ...refusals, ...notes], hint);
   };
 
-  const foreign = groups.flat().some((key) => key.kind !== "age" || !isNativeRecipient(key.recipient));
+  const foreign = !groups.flat().every(isForNativeAgeKey);
   if (groups.flat().length === 0) return fail("If you trust that Vault, set VAULT_ADDR to its address.");
   if (!foreign && !needSops && groups.length === 1) {
     return fail(`${AGE_KEY_HINT} Or have a recipient add your key to .sops.yaml and run \`hlx secret rekey\`.`);

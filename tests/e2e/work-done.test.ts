@@ -1,0 +1,61 @@
+// What a run spares itself, and what it must still get right without it. The benchmark times these.
+import { expect, test } from "bun:test";
+import { atLeast, useCluster } from "../support/cluster.ts";
+import { keyHolder } from "../support/encrypt.ts";
+import { jobFile, workbench } from "../support/workbench.ts";
+
+const cluster = useCluster();
+
+const parsesIn = ({ stderr }) => stderr.match(/^debug: POST \/v1\/jobs\/parse/gm)?.length ?? 0;
+
+test.skipIf(!atLeast("1.6"))("Nomad parses a job once to create it, and once for a full plan", async () => {
+  const env = Object.fromEntries([..."ABCDEFGHIJ"].map((name) => [name, '"1"']));
+  const work = await workbench(cluster, { "web.nomad": jobFile("web", { env }) });
+  expect(parsesIn(await work.apply(["--debug"]))).toBe(1);
+  const full = await work.run(["plan", "--full", "--detailed-exitcode", "--debug"]);
+  expect([full.code, parsesIn(full)]).toEqual([0, 1]);
+});
+
+test.each([
+  ["just created", async () => {}],
+  ["stopped and repaired", (work) => work.nomad(["job", "stop", "-detach", "web"]).then(() => work.apply())],
+])("a token that may not plan tells a written-out default from an edit, in a job that was %s", async (_, history) => {
+  const work = await workbench(cluster, { "web.nomad": jobFile("web") });
+  await work.apply();
+  await history(work);
+  const rules = `namespace "${work.namespace}" {\n  capabilities = ["list-jobs", "read-job", "parse-job"]\n}
+    namespace "default" {\n  variables {\n path "hlx/*" {\n capabilities = ["read", "list"]\n}\n}\n}`;
+  const reader = { NOMAD_TOKEN: await cluster.tokenFor(rules) };
+
+  work.write("web.nomad", jobFile("web", { job: 'priority = 50\ntype = "service"' }));
+  expect(await work.changes([], reader)).toEqual([]);
+  work.write("web.nomad", jobFile("web", { job: "priority = 51" }));
+  expect(await work.changes([], reader)).toEqual(["update job/web"]);
+});
+
+test("a job's diff hides a value from any encrypted file, although that file is unchanged and unrelated", async () => {
+  const keys = await keyHolder();
+  const files = {
+    "flat.yaml": "a: hush-flat\nport: 8675309\nb_unencrypted: hush-clear\n",
+    "wrapped.yaml": "path: some/place\nitems:\n  a: hush-wrapped\n",
+    "lines.yaml": "a: |\n  hush-first-line\n  hush-second-line\n",
+    "remark.yaml": "# A comment.\na: hush-remark\n",
+    "data.json": '{"a": "hush-json"}',
+    "pairs.env": "a=hush-dotenv\n",
+  };
+  const work = await workbench(cluster, { "web.nomad": jobFile("web") });
+  for (const [name, text] of Object.entries(files)) work.write(`variables/${name}`, await keys.sops(name, text));
+  await work.apply([], keys.env);
+
+  const secrets = [
+    ...Object.values(files)
+      .join("\n")
+      .matchAll(/hush[\w-]+|8675309/g),
+  ].map(([value]) => value);
+  const values = [...secrets, "some/place"].map((value, at) => [`V${at}`, `"before ${value} after"`]);
+  work.write("web.nomad", jobFile("web", { env: Object.fromEntries(values) }));
+  const { output } = await work.run(["plan"], keys.env);
+  expect(output.match(/before \(sensitive\) after/g)).toHaveLength(secrets.length);
+  expect(output).toContain("before some/place after");
+  expect(await work.changes()).toEqual(["update job/web"]);
+});
