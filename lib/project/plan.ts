@@ -1,44 +1,29 @@
-import { replayedInputs } from "../canary/replay.ts";
 import { runChecks } from "../checks/index.ts";
-import { early } from "../core/concurrency.ts";
 import type { Finding } from "../core/finding.ts";
 import { isMassPurge, type PlanOptions, removedBy } from "../engine/plan.ts";
 import { makePlan } from "../engine/planner.ts";
 import type { ReadyPlan } from "../engine/step.ts";
-import type { Folder } from "../folder/folder.ts";
-import { type CacheAccess, LoadCache } from "../folder/load-cache.ts";
-import { readAhead } from "../folder/read-ahead.ts";
+import type { CacheAccess } from "../folder/load-cache.ts";
 import { KINDS } from "../kinds/index.ts";
-import { type Holds, NO_HOLDS, readHolds } from "../ledger/holds.ts";
-import { Ledger } from "../ledger/ledger.ts";
-import { listJobs } from "../nomad/api/jobs.ts";
-import { listVariables } from "../nomad/api/variables.ts";
-import { Cluster } from "../nomad/cluster.ts";
+import { NO_HOLDS } from "../ledger/holds.ts";
 import { readRegion } from "../nomad/fingerprint.ts";
 import { movedFindings, repeatedChanges, respectingHolds, withoutMoved } from "../release/holds.ts";
 import type { Rollback } from "../release/rollback.ts";
 import { withheldAsUndone } from "../release/undone.ts";
 import { presentable } from "./findings.ts";
-import { pinsIn } from "./pins.ts";
+import { type OpenProject, openProject } from "./open.ts";
 import { checkProvenance } from "./provenance.ts";
 import { findNewerApply } from "./revision.ts";
-import { loadFolder, type Session } from "./session.ts";
+import type { Session } from "./session.ts";
 import { copiesInOtherRegions, declarationsOfOtherEnvs } from "./sibling-envs.ts";
-import { findTransfers, loadTakingOver, type Transfers, takingOver } from "./take-over.ts";
+import { takingOver } from "./take-over.ts";
 
-export interface Planned {
+export interface Planned extends Omit<OpenProject, "pinned"> {
   plan: ReadyPlan;
-  folder: Folder;
-  cluster: Cluster;
-  ledger: Ledger;
   /** Where the changes would be made, if there are any and the token can tell. */
   region?: string;
-  /** What reconcile must leave alone. */
-  holds: Holds;
   /** Set when the plan returns to an earlier release, and does not follow the folder. */
   rollback?: Rollback;
-  /** With `--take-over`: what other projects must give up before the plan is carried out. */
-  transfers?: Transfers;
 }
 
 export async function planProject(
@@ -46,30 +31,8 @@ export async function planProject(
   asked: PlanOptions,
   cacheAccess: CacheAccess = "read",
 ): Promise<Planned> {
-  const cluster = new Cluster(session.client);
-  // Nomad works on all of these at once.
-  const identity = cluster.identity();
-  const opening = early(Ledger.open(session.client, session.ledgerId));
-  void listJobs(cluster);
-  void listVariables(cluster);
-  const reading = readAhead(session.config, KINDS);
-  await identity;
-  // A full plan needs the text of every job, which the cache does not hold.
-  const cache = asked.full ? undefined : LoadCache.of(session.config, cacheAccess);
-  const ledger = await opening;
-  const ahead = await reading;
-  const holds = await readHolds(session.client, ledger);
-  const withPins = (): Session => ({
-    ...session,
-    pins: asked.promotes ? replayedInputs(ledger, asked.promotes) : pinsIn(ledger),
-  });
-  const { takeOver = [] } = asked;
-  const candidates = takeOver.length > 0 ? await findTransfers(session, cluster, takeOver) : undefined;
-  const { folder, transfers } = candidates
-    ? loadTakingOver(ledger, candidates, takeOver, () => loadFolder(withPins()))
-    : { folder: loadFolder(withPins(), { cache, ahead }), transfers: undefined };
+  const { cluster, ledger, holds, folder, transfers, pinned } = await openProject(session, asked, cacheAccess);
   const options = withoutMoved(transfers ? takingOver(asked, transfers) : asked, holds);
-  const pinned = withPins();
   const doubts = await checkProvenance(pinned, folder, ledger, options);
 
   const plan = await makePlan({

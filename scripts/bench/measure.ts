@@ -5,6 +5,8 @@ export interface Place {
 
 export interface Sample {
   seconds: number;
+  /** Processor time, on all its threads. */
+  cpuSeconds: number;
   megabytes: number;
   output: string;
 }
@@ -18,6 +20,7 @@ export async function timed(command: string[], place: Place, codes: number[] = [
   if (!codes.includes(code)) throw new Error(`${command.join(" ")} exited with ${code}:\n${stderr.slice(-2000)}`);
   return {
     seconds,
+    cpuSeconds: Number(child.resourceUsage()?.cpuTime.total ?? 0) / 1e6,
     megabytes: (child.resourceUsage()?.maxRSS ?? 0) / 2 ** 20,
     output: stdout + stderr,
   };

@@ -125,11 +125,12 @@ export function markdownOf(results: Results): string {
     seconds(floor.seconds),
     `**${seconds(hlx.seconds)}**`,
   ];
-  const main = rowsOf(results).map((row) => [...timesOf(row), ...verdictOf(againstFloor(row))]);
+  const cpuOf = ({ floor, hlx }: Row): string => `${seconds(floor.cpuSeconds)}, ${seconds(hlx.cpuSeconds)}`;
+  const main = rowsOf(results).map((row) => [...timesOf(row), ...verdictOf(againstFloor(row)), cpuOf(row)]);
   const others = otherTargets(results).map((target) => [target.what, ...verdictOf(target)]);
   return [
     results.machine,
-    ...table(["At 1,000 jobs", "Floor", "hlx", "Ratio", "Target", "Met"], main),
+    ...table(["At 1,000 jobs", "Floor", "hlx", "Ratio", "Target", "Met", "CPU time: floor, hlx"], main),
     ...(cliLoop
       ? [`A loop over the \`nomad\` CLI takes ${seconds(cliLoop.plan)} to plan and ${seconds(cliLoop.apply)} to apply.`]
       : []),
