@@ -15,11 +15,12 @@ import { bech32 } from "@scure/base";
 import type { Secret } from "../secret.ts";
 import type { WrappedKey } from "./metadata.ts";
 
+const FORMAT = "age-encryption.org/v1";
 const ARMOR =
   /^-----BEGIN AGE ENCRYPTED FILE-----\n((?:[A-Za-z0-9+/]{64}\n){4}[A-Za-z0-9+/]{54}==\n)-----END AGE ENCRYPTED FILE-----\n?$/;
 /** The last of 43 characters of base64 has two bits to spare, which must be zero. */
 const BYTES_32 = "([A-Za-z0-9+/]{42}[AEIMQUYcgkosw048])";
-const HEADER = new RegExp(`^(age-encryption\\.org/v1\\n-> X25519 ${BYTES_32}\\n${BYTES_32}\\n---) ${BYTES_32}\\n`);
+const HEADER = new RegExp(`^(${RegExp.escape(FORMAT)}\\n-> X25519 ${BYTES_32}\\n${BYTES_32}\\n---) ${BYTES_32}\\n`);
 const PKCS8_PREFIX = Buffer.from("302e020100300506032b656e04220420", "hex");
 const SALT_LENGTH = 16;
 const ZERO_NONCE = new Uint8Array(12);
@@ -74,7 +75,7 @@ async function unwrapFileKey(own: KeyPair, share: string, wrappedKey: string): P
     // The share is a point of low order.
     return undefined;
   }
-  const wrappingKey = derive(secret, Buffer.concat([shareBytes, own.publicBytes]), "age-encryption.org/v1/X25519");
+  const wrappingKey = derive(secret, Buffer.concat([shareBytes, own.publicBytes]), `${FORMAT}/X25519`);
   return open(wrappingKey, ZERO_NONCE, Buffer.from(wrappedKey, "base64"));
 }
 
