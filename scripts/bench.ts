@@ -15,7 +15,7 @@ import { areAllMet, markdownOf, type Results, rowsOf } from "./bench/report.ts";
 import { type Programs, settle, withServer } from "./bench/server.ts";
 import { build, ROOT } from "./build.ts";
 
-const CASES = ["quiet", "full", "apply", "growth", "instances", "cli", "latency"];
+const CASES = ["quiet", "full", "apply", "aot", "growth", "instances", "cli", "latency"];
 const SIZE = 1000;
 
 const args = Bun.argv.slice(2);
@@ -81,7 +81,15 @@ async function measure(programs: Programs, results: Results): Promise<void> {
       };
     });
   }
-  if (runs("apply")) results.apply = await measureFirstApply(programs, fixture, 1);
+  if (runs("apply")) results.apply = await measureFirstApply(programs, fixture, 3);
+  if (runs("aot")) {
+    const compiled = { ...programs, hlx: await build(join(scratch, "hlx-aot"), { isAheadOfTime: true }) };
+    results.aheadOfTime = await onceApplied(compiled, fixture, async (place) => ({
+      quiet: await measureQuiet(compiled, place, 11),
+      full: await measureFull(compiled, place, 3),
+    }));
+    results.aheadOfTime.apply = await measureFirstApply(compiled, fixture, 3);
+  }
   if (runs("cli")) results.cliLoop = await measureCliLoop(programs, fixture);
   if (runs("instances")) results.instances = await measureInstances(programs, join(scratch, "instances"), SIZE);
   if (!runs("growth")) return;
@@ -109,7 +117,7 @@ try {
   const load = `The load average was ${loadavg()[0]?.toFixed(1)} at the start.`;
   const results: Results = { machine: `Measured on ${hardware}, with ${software}. ${load}` };
   const programs = {
-    hlx: await build(join(scratch, "hlx")),
+    hlx: await build(join(scratch, "hlx"), {}),
     nomad: await findNomad({ version: DEFAULT_NOMAD_VERSION, onProgress: console.error }),
     floor: await compile(join(ROOT, "scripts/bench/floor.ts"), "floor"),
   };

@@ -11,10 +11,6 @@ export const DEFAULT_OUTFILE = resolve(process.env.HLX_TEST_BIN || join(ROOT, "d
 const FLAGS = [
   "--compile",
   "--minify",
-  // With these three, a library costs start-up time only in the commands that load it.
-  "--bytecode",
-  "--format=esm",
-  "--splitting",
   // Collects garbage sooner. At 10,000 jobs that saves a fifth of the memory, and at 1,000 it costs no time.
   "--compile-exec-argv=--smol",
   // Otherwise the binary would read .env and run bunfig.toml's preloads from whatever folder it is started in.
@@ -25,22 +21,35 @@ const FLAGS = [
   "--external=*.node",
 ];
 
+/** With these, a library costs start-up time only in the commands that load it. */
+const BYTECODE_FLAGS = ["--bytecode", "--format=esm", "--splitting"];
+/** Machine code needs no warming up. Bun calls its compiler for that experimental, so no release is built with it. */
+const AHEAD_OF_TIME_FLAGS = ["--aot", "--aot-harden=proof-checks,bounds-checks"];
+
+export interface BuildOptions {
+  /** A Bun target such as `bun-linux-arm64`, in place of this machine. */
+  target?: string;
+  /** Compile to machine code. It works for this machine only. */
+  isAheadOfTime?: boolean;
+}
+
 /** Tells one build from another, so that none trusts what another has cached. */
 function digestOfCode(): string {
   const files = [...new Bun.Glob("{cmd,lib}/**/*").scanSync(ROOT), "package-lock.json"].sort();
   return digestOf(Bun.version, ...files.flatMap((file) => [file, readFileSync(join(ROOT, file))]));
 }
 
-/**
- * Builds for this machine, or for a Bun target such as `bun-linux-arm64`, and returns the binary's path.
- * The old binary is replaced in one step, since tests may be running it.
- */
-export async function build(outfile: string = DEFAULT_OUTFILE, target?: string): Promise<string> {
+/** Returns the binary's path. The old binary is replaced in one step, since tests may be running it. */
+export async function build(
+  outfile: string = DEFAULT_OUTFILE,
+  { target, isAheadOfTime }: BuildOptions = { isAheadOfTime: process.env.HLX_BUILD_AOT === "1" },
+): Promise<string> {
   const path = resolve(target?.includes("windows") ? outfile.replace(/(\.exe)?$/, ".exe") : outfile);
   await installFile(path, async (scratch) => {
     const built = join(scratch, basename(path));
     const flags = [
       ...FLAGS,
+      ...(isAheadOfTime ? AHEAD_OF_TIME_FLAGS : BYTECODE_FLAGS),
       `--define=HLX_BUILD="${digestOfCode()}"`,
       ...(target ? [`--target=${target}`] : []),
       `--outfile=${built}`,

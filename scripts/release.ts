@@ -24,7 +24,7 @@ async function release(names: string[], dir: string): Promise<void> {
   mkdirSync(dir, { recursive: true });
   const binaries: Record<string, string> = {};
   for (const name of names) {
-    const path = await build(join(dir, `hlx-${name}`), TARGETS[name]);
+    const path = await build(join(dir, `hlx-${name}`), { target: TARGETS[name] });
     binaries[basename(path)] = path;
   }
   process.stdout.write(writeRelease(dir, binaries, process.env.HLX_RELEASE_URL));

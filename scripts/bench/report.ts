@@ -9,6 +9,8 @@ export interface Results {
   quiet?: Quiet;
   full?: Pair;
   apply?: Pair;
+  /** Of a binary that is compiled to machine code. No target is judged by it. */
+  aheadOfTime?: Pick<Results, "quiet" | "full" | "apply">;
   tenth?: { full: Pair; apply: Pair };
   tenfold?: { quiet: Quiet; apply: Sample };
   instances?: Record<Form, Sample>;
@@ -112,10 +114,12 @@ export function areAllMet(results: Results): boolean {
   return [...rowsOf(results).map(againstFloor), ...otherTargets(results)].every(isMet);
 }
 
+function shown({ value, unit }: Target): string {
+  return `${value < 2 ? Math.ceil(value * 100) / 100 : Number(value.toFixed(value < 10 ? 1 : 0))}${unit}`;
+}
+
 function verdictOf(target: Target): string[] {
-  const { value, unit, bound } = target;
-  const shown = value < 2 ? Math.ceil(value * 100) / 100 : Number(value.toFixed(value < 10 ? 1 : 0));
-  return [`${shown}${unit}`, `≤ ${bound}${unit}`, isMet(target) ? "yes" : "**no**"];
+  return [shown(target), `≤ ${target.bound}${target.unit}`, isMet(target) ? "yes" : "**no**"];
 }
 
 export function markdownOf(results: Results): string {
@@ -134,6 +138,10 @@ export function markdownOf(results: Results): string {
     ...(cliLoop
       ? [`A loop over the \`nomad\` CLI takes ${seconds(cliLoop.plan)} to plan and ${seconds(cliLoop.apply)} to apply.`]
       : []),
+    ...table(
+      ["At 1,000 jobs, compiled ahead of time", "Floor", "hlx", "Ratio", "CPU time: floor, hlx"],
+      rowsOf(results.aheadOfTime ?? {}).map((row) => [...timesOf(row), shown(againstFloor(row)), cpuOf(row)]),
+    ),
     ...table(["At 10,000 jobs", "Floor", "hlx"], rowsOf({ quiet: tenfold?.quiet }).map(timesOf)),
     ...table(["Other targets, at 1,000 jobs unless it says otherwise", "Measured", "Target", "Met"], others),
   ].join("\n\n");
