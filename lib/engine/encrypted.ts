@@ -28,9 +28,48 @@ export function isMissingKey(error: unknown): error is HlxError {
  */
 export async function resolveEncrypted(folder: Folder, entries: ReadonlyMap<Address, Entry>): Promise<Resolved> {
   const resolved: Resolved = { desired: [], findings: [], unopened: [] };
+  const recall = recallFrom(entries);
+  const open = async (file: string, objects: DesiredObject[]): Promise<DesiredObject[]> => {
+    try {
+      return await folder.open(file);
+    } catch (error) {
+      if (!isMissingKey(error)) {
+        resolved.findings.push(...findingsOf(error, { file }));
+        return [];
+      }
+      const { known, unknown } = recallWithoutKey(objects, recall);
+      resolved.unopened.push(...unknown.map(() => ofUnknownKind(error)));
+      return known;
+    }
+  };
+
+  const isEncrypted = ({ encrypted, region }: DesiredObject): boolean =>
+    encrypted !== undefined && !isForOtherRegion(folder.config, region);
+  const plain: DesiredObject[][] = [];
+  const encrypted: DesiredObject[][] = [];
+  const edited: { file: string; objects: DesiredObject[]; position: number }[] = [];
+  folder.declared.forEach((objects, file) => {
+    if (!objects.some(isEncrypted)) {
+      plain.push(objects);
+      return;
+    }
+    const recalled = objects.map((object) => recall(object, true));
+    if (recalled.some(({ length }) => length === 0)) edited.push({ file, objects, position: encrypted.length });
+    encrypted.push(recalled.flat());
+  });
+  await mapLimited(edited, OPEN_AT_ONCE, async ({ file, objects, position }) => {
+    encrypted[position] = await open(file, objects);
+  });
+  resolved.desired = [...plain, ...encrypted].flat();
+  return resolved;
+}
+
+/** Gives an object as the ledger knows it from its file. With `sameInputs`, only if its files have not changed. */
+type Recall = (object: DesiredObject, sameInputs: boolean) => DesiredObject[];
+
+function recallFrom(entries: ReadonlyMap<Address, Entry>): Recall {
   const entriesByFile = once(() => Map.groupBy(entries, ([, entry]) => entry.file));
-  /** The object as the ledger knows it from its file. With `sameInputs`, only if its files have not changed. */
-  const recall = (object: DesiredObject, sameInputs: boolean): DesiredObject[] => {
+  return (object, sameInputs) => {
     const { address, file, digest, encrypted } = object;
     if (!encrypted) return [object];
     const fits = (entry: Entry): boolean => entry.file === file && (!sameInputs || ownDigestOf(entry) === digest);
@@ -41,67 +80,47 @@ export async function resolveEncrypted(folder: Folder, entries: ReadonlyMap<Addr
     const entry = entries.get(address);
     return entry && fits(entry) ? [asRecorded(object, address, entry)] : [];
   };
+}
 
-  const open = async (
-    file: string,
-    objects: DesiredObject[],
-    recalled: DesiredObject[][],
-  ): Promise<DesiredObject[]> => {
-    try {
-      return await folder.open(file);
-    } catch (error) {
-      if (!isMissingKey(error)) {
-        resolved.findings.push(...findingsOf(error, { file }));
-        return [];
-      }
-      // A file of instances declares many objects, and each entry stands for only one of them.
-      const certain = objects.filter(({ encrypted }) => !encrypted?.guessed);
-      const claimed = new Set([...certain, ...recalled.flat()].map(({ address }) => address));
-      const guesses = new Set(objects.map(({ address }) => address));
-      const recallEdited = (object: DesiredObject): DesiredObject[] => {
-        const recorded = recall(object, false);
-        if (!object.encrypted?.guessed) return recorded;
-        const free = recorded.filter(({ address }) => !claimed.has(address));
-        const same = free.filter(({ address }) => address === object.address);
-        const known =
-          objects.length > 1 && same.length > 0
-            ? same
-            : free.filter(({ address }) => address === object.address || !guesses.has(address));
-        for (const { address } of known) claimed.add(address);
-        return known;
-      };
-      return objects.flatMap((object, position) => {
-        const known = recalled[position]?.length ? recalled[position] : recallEdited(object);
-        if (known.length > 0) return known;
-        if (kindOf(object.address) !== UNKNOWN_KIND) return [object];
-        const hint = `${error.hint ?? ""} If the file is not for Nomad, list it in .hlxignore.`.trim();
-        resolved.unopened.push(new HlxError(error.code, error.message, { ...error.place, hint }));
-        return [];
-      });
-    }
+/** The objects of an edited file that no key opens, and those of them of which not even the kind is known. */
+function recallWithoutKey(
+  objects: DesiredObject[],
+  recall: Recall,
+): { known: DesiredObject[]; unknown: DesiredObject[] } {
+  const unchanged = objects.map((object) => recall(object, true));
+  // A file of instances declares many objects, and each entry stands for only one of them.
+  const certain = objects.filter(({ encrypted }) => !encrypted?.guessed);
+  const claimed = new Set([...certain, ...unchanged.flat()].map(({ address }) => address));
+  const guesses = new Set(objects.map(({ address }) => address));
+  const recallEdited = (object: DesiredObject): DesiredObject[] => {
+    const recorded = recall(object, false);
+    if (!object.encrypted?.guessed) return recorded;
+    const free = recorded.filter(({ address }) => !claimed.has(address));
+    const same = free.filter(({ address }) => address === object.address);
+    const known =
+      objects.length > 1 && same.length > 0
+        ? same
+        : free.filter(({ address }) => address === object.address || !guesses.has(address));
+    for (const { address } of known) claimed.add(address);
+    return known;
   };
 
-  const isEncrypted = ({ encrypted, region }: DesiredObject): boolean =>
-    encrypted !== undefined && !isForOtherRegion(folder.config, region);
-  const plain: DesiredObject[][] = [];
-  /** For each encrypted file, in order. */
-  const known: DesiredObject[][] = [];
-  const openings: (() => Promise<void>)[] = [];
-  folder.declared.forEach((objects, file) => {
-    if (!objects.some(isEncrypted)) {
-      plain.push(objects);
-      return;
-    }
-    const recalled = objects.map((object) => recall(object, true));
-    const position = known.push(recalled.flat()) - 1;
-    if (recalled.every(({ length }) => length > 0)) return;
-    openings.push(async () => {
-      known[position] = await open(file, objects, recalled);
-    });
+  const known: DesiredObject[] = [];
+  const unknown: DesiredObject[] = [];
+  for (const [position, object] of objects.entries()) {
+    const recalled = unchanged[position]?.length ? unchanged[position] : recallEdited(object);
+    if (recalled.length > 0) known.push(...recalled);
+    else if (kindOf(object.address) === UNKNOWN_KIND) unknown.push(object);
+    else known.push(object);
+  }
+  return { known, unknown };
+}
+
+function ofUnknownKind({ code, message, place, hint = "" }: HlxError): HlxError {
+  return new HlxError(code, message, {
+    ...place,
+    hint: `${hint} If the file is not for Nomad, list it in .hlxignore.`.trim(),
   });
-  await mapLimited(openings, OPEN_AT_ONCE, (opening) => opening());
-  resolved.desired = [...plain, ...known].flat();
-  return resolved;
 }
 
 function asRecorded(object: DesiredObject, address: Address, entry: Entry): DesiredObject {

@@ -3,7 +3,9 @@ import { setImmediate } from "node:timers/promises";
 import type { Config } from "./config.ts";
 import type { LoadableKind } from "./desired.ts";
 import { type Selection, selectFiles } from "./select.ts";
-import { MAX_FILE_BYTES } from "./source.ts";
+
+/** A larger file may well be data that the load refuses by its size alone, so it is not read ahead. */
+const LARGEST_FILE = 128 * 1024;
 
 /** The start of one load of a folder. That load changes it, so it serves no second one. */
 export interface ReadAhead {
@@ -22,7 +24,7 @@ export async function readAhead(config: Config, kinds: readonly LoadableKind[]):
   try {
     const selection = selectFiles(config, kinds);
     const paths = selection.files.map((file) => config.dir + sep + file);
-    return { selection, contents: (await config.boundary.tree.readMany?.(paths, MAX_FILE_BYTES)) ?? new Map() };
+    return { selection, contents: (await config.boundary.tree.readMany?.(paths, LARGEST_FILE)) ?? new Map() };
   } catch {
     return undefined;
   }

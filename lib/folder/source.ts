@@ -13,7 +13,7 @@ import type { FileTree } from "./tree/file-tree.ts";
 import { unreadable } from "./walk.ts";
 
 /** Nomad's parse endpoint takes about this much. */
-export const MAX_FILE_BYTES = 16 * 1024 * 1024;
+const MAX_FILE_BYTES = 16 * 1024 * 1024;
 
 /** A file's name without the marks that people add to encrypted files: `web.sops.yaml.age` is `web.yaml`. */
 export function plainName(file: string): string {
