@@ -1,7 +1,11 @@
 // What a run spares itself, and what it must still get right without it. The benchmark times these.
 import { expect, test } from "bun:test";
+import { truncateSync } from "node:fs";
+import { join } from "node:path";
 import { atLeast, useCluster } from "../support/cluster.ts";
 import { keyHolder } from "../support/encrypt.ts";
+import { HLX_BIN } from "../support/hlx.ts";
+import { cleanEnv } from "../support/process.ts";
 import { jobFile, workbench } from "../support/workbench.ts";
 
 const cluster = useCluster();
@@ -31,6 +35,21 @@ test.each([
   expect(await work.changes([], reader)).toEqual([]);
   work.write("web.nomad", jobFile("web", { job: "priority = 51" }));
   expect(await work.changes([], reader)).toEqual(["update job/web"]);
+});
+
+test("a plan does not fill its memory with files that are too large to be for Nomad", async () => {
+  const work = await workbench(cluster, { "web.nomad": `${"# A remark.\n".repeat(10_000)}${jobFile("web")}` });
+  for (let at = 0; at < 40; at++) {
+    work.write(`data/${at}.json`, "[");
+    truncateSync(join(work.dir, `data/${at}.json`), 20e6);
+  }
+  const child = Bun.spawn([HLX_BIN, "plan"], {
+    cwd: work.dir,
+    env: cleanEnv({ ...cluster.env, NOMAD_NAMESPACE: work.namespace }),
+  });
+  const [output] = await Promise.all([child.stdout.text(), child.exited]);
+  expect(output).toContain("1 to create");
+  expect(child.resourceUsage()?.maxRSS).toBeLessThan(300e6);
 });
 
 test("a job's diff hides a value from any encrypted file, although that file is unchanged and unrelated", async () => {
