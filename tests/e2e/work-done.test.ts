@@ -37,6 +37,21 @@ test.each([
   expect(await work.changes([], reader)).toEqual(["update job/web"]);
 });
 
+test("an edit ships although the job was once run again by hand from a source that reads like the edit", async () => {
+  const work = await workbench(cluster, {
+    "web.nomad": jobFile("web", { top: 'variable "tag" {\n  default = "new"\n}', env: { TAG: "var.tag" } }),
+    "web.vars.hcl": 'tag = "old"\n',
+  });
+  await work.apply();
+  await work.nomad(["job", "stop", "-purge", "-detach", "web"]);
+  await work.nomad(["job", "run", "-detach", "-var-file", "web.vars.hcl", "web.nomad"]);
+  expect(await work.changes()).toEqual([]);
+
+  work.remove("web.vars.hcl");
+  await work.apply();
+  expect((await work.task()).Env).toEqual({ TAG: "new" });
+});
+
 test("a plan does not fill its memory with files that are too large to be for Nomad", async () => {
   const work = await workbench(cluster, { "web.nomad": `${"# A remark.\n".repeat(10_000)}${jobFile("web")}` });
   for (let at = 0; at < 40; at++) {

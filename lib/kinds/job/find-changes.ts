@@ -9,8 +9,8 @@ import { isOutage } from "../../nomad/failure.ts";
 import { changesIn, type FieldChange } from "./diff.ts";
 import { changesBetween, changesTo } from "./equality.ts";
 import type { JobSpec } from "./identify.ts";
-import { type JobMemo, sentDigest } from "./memo.ts";
-import { type ParsedJob, parseWithDefaults } from "./parse.ts";
+import { type JobMemo, sentDigest, writtenDigest } from "./memo.ts";
+import { type ParsedJob, parseInNamespace } from "./parse.ts";
 import { fingerprint } from "./shape.ts";
 import { appliedVersion } from "./versions.ts";
 
@@ -74,18 +74,23 @@ export async function withSentDigest(
 async function isSameJob(now: JobMemo, applied: JobMemo, address: Address, cluster: Cluster): Promise<boolean> {
   if (now.written === undefined) return false;
   if (now.written === applied.written) return true;
-  return now.sent === (applied.sent ?? (await sentDigestOfSource(cluster, address, applied.version ?? 0)));
+  if (applied.sent !== undefined) return now.sent === applied.sent;
+  return isSameAsSource(now, applied, address, cluster);
 }
 
-/** Undefined if Nomad no longer has that version's HCL, or no longer parses it. */
-async function sentDigestOfSource(cluster: Cluster, address: Address, version: number): Promise<string | undefined> {
+/** Tells it from the HCL that Nomad keeps. False if Nomad no longer has the HCL that was applied, or cannot parse it. */
+async function isSameAsSource(now: JobMemo, applied: JobMemo, address: Address, cluster: Cluster): Promise<boolean> {
   const where = scopeOf(address);
   try {
-    const submission = await readSubmissionAt(cluster.client, where, version);
-    if (submission?.Format !== "hcl2") return undefined;
-    return sentDigest(await parseWithDefaults(cluster, submission.Source, where.namespace));
+    const submission = await readSubmissionAt(cluster.client, where, applied.version ?? 0);
+    if (submission?.Format !== "hcl2") return false;
+    const parse = (defaults: boolean): Promise<Job> =>
+      parseInNamespace(cluster, submission.Source, where.namespace, defaults);
+    if (sentDigest(await parse(true)) !== now.sent) return false;
+    // A purged job starts its versions again, so the number may now be that of a job that someone ran by hand.
+    return writtenDigest(await parse(false)) === applied.written;
   } catch (error) {
-    if (error instanceof HlxError && !isOutage(error)) return undefined;
+    if (error instanceof HlxError && !isOutage(error)) return false;
     throw error;
   }
 }

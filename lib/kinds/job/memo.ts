@@ -35,9 +35,13 @@ export interface JobMemo {
 export function memoOfFiles(spec: JobSpec, asWritten: Job): JobMemo {
   return {
     verified: true,
-    written: spec.encrypted ? undefined : digestOf(canonical(asWritten)),
+    written: spec.encrypted ? undefined : writtenDigest(asWritten),
     once: runsOnce(asWritten) ? onceDigest(asWritten, spec) : undefined,
   };
+}
+
+export function writtenDigest(asWritten: Job): string {
+  return digestOf(canonical(asWritten));
 }
 
 export function sentDigest(withDefaults: Job): string {

@@ -56,15 +56,20 @@ function withLazyDefaults(cluster: Cluster, spec: JobSpec, asWritten: Job): Pars
   const { namespace } = spec.outline;
   const fill = async (): Promise<Job> => {
     const source = spec.source.reveal();
-    if (typeof source === "string") return parseWithDefaults(cluster, source, namespace);
+    if (typeof source === "string") return parseInNamespace(cluster, source, namespace, true);
     return { ...(await withDefaults(cluster, asWritten)), Namespace: namespace };
   };
   return { asWritten, withDefaults: once(fill) };
 }
 
-export async function parseWithDefaults(cluster: Cluster, hcl: string, namespace: string): Promise<Job> {
+export async function parseInNamespace(
+  cluster: Cluster,
+  hcl: string,
+  namespace: string,
+  defaults: boolean,
+): Promise<Job> {
   // Filling in defaults sets the namespace to "default", whatever was asked.
-  return { ...(await parseHclJob(cluster, hcl, namespace, true)), Namespace: namespace };
+  return { ...(await parseHclJob(cluster, hcl, namespace, defaults)), Namespace: namespace };
 }
 
 async function parseHclJob({ client }: Cluster, hcl: string, namespace: string, defaults: boolean): Promise<Job> {
