@@ -107,6 +107,11 @@ export class Source {
     this.dropReadings();
   }
 
+  /** For bytes that an earlier run has decoded, so that an error can quote a line of them. */
+  markAsText(): void {
+    this.#isText = true;
+  }
+
   isUnder(folder: RegExp): boolean {
     return this.file
       .split("/")

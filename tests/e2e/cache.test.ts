@@ -81,6 +81,21 @@ test("plans and findings are the same with and without it, whatever has changed 
   }
 }, 180_000);
 
+test.each([
+  ["an inputs file that it has no use for", "web.vars.hcl", "stray = 1\n", "[unused-input]"],
+  ["a broken inputs file", "web.vars.hcl", "stray =\n", "Expected a value"],
+  ["an error that quotes its line", "zone.nomad", jobFile("web"), '1 | job "web" {'],
+])("a job without inputs that comes from it gets the same report for %s", async (_what, file, text, expected) => {
+  const work = await workbench(cluster, { "web.nomad": jobFile("web") });
+  const cache = cacheHome();
+  await work.apply([], cache.env);
+  work.write(file, text);
+  await work.tryApply([], cache.env);
+  const [cached, fresh] = await Promise.all([cache.env, {}].map((home) => work.run(["plan"], home)));
+  expect(fresh.output).toContain(expected);
+  expect([cached.code, cached.output]).toEqual([fresh.code, fresh.output]);
+});
+
 test("it holds nothing of a job that a secret or an override reaches, and no job's text or inputs", async () => {
   const keys = await keyHolder();
   const work = await workbench(cluster, {

@@ -36,9 +36,13 @@ export function recallJob(source: Source, context: LoadContext, read: () => Read
   const cache = usableCache(context);
   const cached = cache?.get<Cached>("job", source);
   if (!cache || !cached) return undefined;
+  // A job takes the inputs file beside it, and fails with it, even if it asks for no input.
+  if (cache.inputs.hasOwnFile(source)) cache.inputs.for(source);
   // It stops at the first that differs, since reading the job might fail there and ask for no more.
   const isCurrent = cached.answers.every((answer) => answer.digest === answerFor(answer.name, source, cache, context));
-  return isCurrent ? restored(cached, source, read) : undefined;
+  if (!isCurrent) return undefined;
+  source.markAsText();
+  return restored(cached, source, read);
 }
 
 /** Has the cache keep a job that has just been read, if that is safe. */
