@@ -11,12 +11,11 @@ export const variableMissing: Check = async ({ jobs, graph, context, folder }) =
   const addressOf = ({ namespace, path }: VariableRead): Address => `variable/${namespace}/${path}`;
   const isUnmet = (read: VariableRead): boolean => read.how === "value" && !graph.objects.has(addressOf(read));
   const waiting = jobs.filter(({ spec }) => spec.outline.reads.some(isUnmet));
-  const unmet = waiting.flatMap((job) =>
-    job.spec.outline.reads
-      .filter(isUnmet)
-      .map((read) => ({ job, read, address: addressOf(read) }))
-      .filter(({ address }, at, all) => all.findIndex((each) => each.address === address) === at),
-  );
+  const unmet = waiting.flatMap((job) => {
+    const firstReads = new Map<Address, VariableRead>();
+    for (const read of job.spec.outline.reads.filter(isUnmet)) firstReads.getOrInsert(addressOf(read), read);
+    return [...firstReads].map(([address, read]) => ({ job, read, address }));
+  });
   if (unmet.length === 0) return [];
   // A variable file that did not load has its own error, and may be the one that declares what is missing.
   if (folder.findings.some(({ severity, file }) => severity === "error" && file && formatOf(file))) return [];

@@ -74,7 +74,7 @@ export function readHeredoc(scanner: Scanner, readExpression: ReadExpression): E
     const piece = readSign(scanner) ?? readHeredocText(scanner, start);
     if (piece.value.endsWith("\n")) {
       const isWholeLine = text.charCodeAt(piece.start - 1) === Char.Newline;
-      if (isWholeLine && piece.value.includes(marker) && trimEnd(trimStart(piece.value)) === marker) break;
+      if (isWholeLine && trimEnd(trimStart(piece.value)) === marker) break;
       scanner.line++;
     }
     addText(pieces, piece);

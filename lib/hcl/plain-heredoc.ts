@@ -4,6 +4,8 @@ import { normalize } from "./text.ts";
 
 /** Deeper indentation is rare, and each depth costs a pattern. */
 const MAX_INDENT = 64;
+/** The search for a marker can take its length times that of the text. */
+const MAX_MARKER = 64;
 /** All ASCII's white space but the space and the line feed, and the starts of template sequences. */
 const NOT_PLAIN = ["\t", "\r", "\v", "\f", "${", "%{"];
 
@@ -14,6 +16,7 @@ const indentations = new Map<number, RegExp>();
  * Undefined, with the cursor unmoved, for any heredoc that needs the full rules.
  */
 export function readPlainHeredoc(scanner: Scanner, marker: string, isIndented: boolean): string | undefined {
+  if (marker.length > MAX_MARKER) return undefined;
   const { text, at: start } = scanner;
   const markerAt = text.indexOf(marker, start);
   const end = markerAt + marker.length;

@@ -190,7 +190,7 @@ function addSecret(outline: JobOutline, secret: Tree, task: TaskOutline): void {
 
 function addTemplate(outline: JobOutline, template: Tree, task: TaskOutline): void {
   const written = text(template, "data");
-  const data = written?.includes("/*") ? written.replace(/\{\{-?\s*\/\*[\s\S]*?\*\/\s*-?\}\}/g, "") : written;
+  const data = written?.includes("/*") ? withoutComments(written) : written;
   if (!data?.includes("nomad")) return;
   const wait = template.blocks.find(({ type }) => type === "wait");
   const about = {
@@ -206,11 +206,12 @@ function addTemplate(outline: JobOutline, template: Tree, task: TaskOutline): vo
     rightDelimiter: text(template, "right_delimiter") || "}}",
     env: knownEnv(outline, task.group, task.name),
   });
+  const tested = new Set(calls.filter(({ how }) => how === "exists").map(({ target }) => target));
   for (const call of calls) {
     const [path = "", rest] = call.target.split("@");
     outline.reads.push({
       ...about,
-      how: mannerOf(call, calls),
+      how: mannerOf(call, tested),
       path: path.replace(call.isWhole ? /^\/+|\/+$/g : /^\/+/, ""),
       namespace: rest?.split(".")[0] || outline.namespace,
     });
@@ -219,10 +220,16 @@ function addTemplate(outline: JobOutline, template: Tree, task: TaskOutline): vo
   for (const [, name = ""] of data.matchAll(LOOKUP)) outline.lookups.push(name);
 }
 
-function mannerOf({ how, target, isWhole }: VariableCall, all: VariableCall[]): VariableRead["how"] {
+/** A comment that is never closed is matched too, and kept, so that the text is not searched again for each one. */
+function withoutComments(template: string): string {
+  return template.replace(/\{\{-?\s*\/\*[\s\S]*?(\*\/\s*-?\}\}|$)/g, (comment, closer) => (closer ? "" : comment));
+}
+
+/** `tested` has the targets of the template's `nomadVarExists` calls. */
+function mannerOf({ how, target, isWhole }: VariableCall, tested: ReadonlySet<string>): VariableRead["how"] {
   if (how === "list") return "list";
   if (!isWhole) return "computed";
-  return all.some((other) => other.how === "exists" && other.target === target) ? "optional" : "value";
+  return tested.has(target) ? "optional" : "value";
 }
 
 /** Whether a variable's path is one that the read may ask for. */

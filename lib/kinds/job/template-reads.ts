@@ -36,6 +36,8 @@ const CALLS = new Map<string, VariableCall["how"]>([
 ]);
 const STRING = String.raw`"(?:[^"\\\n]|\\.)*"|\x60[^\x60]*\x60|'(?:[^'\\\n]|\\.)*'`;
 const TOKEN = new RegExp(String.raw`${STRING}|:=|\)[\w.]*|[=|(,]|[^\s=|(),:"\x60]+`, "g");
+/** Far more parentheses than any template nests, and far fewer than would overflow the stack. */
+const MAX_DEPTH = 200;
 const USUAL_PIECE = pieceOfAction("}}");
 
 export function variableCallsIn(template: string, setting: TemplateSetting): VariableCall[] {
@@ -47,7 +49,7 @@ export function variableCallsIn(template: string, setting: TemplateSetting): Var
   return reader.calls;
 }
 
-/** The text inside each pair of delimiters, without comments. */
+/** The text inside each pair of delimiters, without comments. Like Go, it stops at anything that is never closed. */
 function actionsIn(template: string, { leftDelimiter, rightDelimiter }: TemplateSetting): string[] {
   const piece = rightDelimiter === "}}" ? USUAL_PIECE : pieceOfAction(rightDelimiter);
   const actions: string[] = [];
@@ -55,8 +57,8 @@ function actionsIn(template: string, { leftDelimiter, rightDelimiter }: Template
     const start = open + leftDelimiter.length;
     piece.lastIndex = start;
     let close = piece.exec(template);
-    while (close && close[1] === undefined) close = piece.exec(template);
-    if (!close) break;
+    while (close?.groups?.closed) close = piece.exec(template);
+    if (!close?.groups?.end) break;
     const action = template.slice(start, close.index).replace(/^-\s|\s-$/g, "");
     if (!action.trimStart().startsWith("/*")) actions.push(action);
     open = template.indexOf(leftDelimiter, piece.lastIndex);
@@ -64,9 +66,12 @@ function actionsIn(template: string, { leftDelimiter, rightDelimiter }: Template
   return actions;
 }
 
-/** Matches a comment, a string, or as its first group the delimiter that ends an action. */
+/** Matches a whole comment or string, the delimiter that ends an action, or else the start of a comment or string. */
 function pieceOfAction(rightDelimiter: string): RegExp {
-  return new RegExp(String.raw`/\*[^]*?\*/|${STRING}|(${RegExp.escape(rightDelimiter)})`, "g");
+  return new RegExp(
+    String.raw`(?<closed>/\*[^]*?\*/|${STRING})|(?<end>${RegExp.escape(rightDelimiter)})|/\*|["'\x60]`,
+    "g",
+  );
 }
 
 class TemplateReader {
@@ -109,12 +114,13 @@ class TemplateReader {
   }
 
   /** Takes tokens up to the parenthesis that closes the pipeline, and takes that too. */
-  #readPipeline(tokens: string[]): Known {
+  #readPipeline(tokens: string[], depth = 0): Known {
+    if (depth > MAX_DEPTH) return UNKNOWN;
     let piped: Known[] = [];
     for (;;) {
       const [name = ""] = tokens;
       const operands: Known[] = [];
-      while (tokens[0] !== undefined && !/^[|)]/.test(tokens[0])) operands.push(this.#readOperand(tokens));
+      while (tokens[0] !== undefined && !/^[|)]/.test(tokens[0])) operands.push(this.#readOperand(tokens, depth));
       const isCall = /^[a-z]/i.test(name);
       const value = isCall ? this.#call(name, [...operands.slice(1), ...piped]) : (operands[0] ?? UNKNOWN);
       const end = tokens.shift() ?? ")";
@@ -123,9 +129,9 @@ class TemplateReader {
     }
   }
 
-  #readOperand(tokens: string[]): Known {
+  #readOperand(tokens: string[], depth: number): Known {
     const token = tokens.shift() ?? "";
-    if (token === "(") return this.#readPipeline(tokens);
+    if (token === "(") return this.#readPipeline(tokens, depth + 1);
     if (/^["`]/.test(token)) return literal(token);
     if (token === ".") return this.#valueOf(".");
     const [subject, field] = token.split(".");

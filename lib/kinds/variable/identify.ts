@@ -107,7 +107,7 @@ export function secretsInVariable(data: Data): string[] {
 }
 
 function isItemsHcl(source: Source): boolean {
-  return source.name.endsWith(".hcl") && source.isUnder(/^variables$/i) && source.mentions(/^items\s*=?\s*\{/m);
+  return source.name.endsWith(".hcl") && source.isUnder(/^variables$/i) && source.mentions(/^items\s*(?:=\s*)?\{/m);
 }
 
 /** What SOPS and inline vault values leave readable. A path or namespace that is encrypted comes back as "". */
