@@ -4,6 +4,7 @@ import { truncateSync } from "node:fs";
 import { join } from "node:path";
 import { atLeast, useCluster } from "../support/cluster.ts";
 import { keyHolder } from "../support/encrypt.ts";
+import { through } from "../support/fault-points.ts";
 import { HLX_BIN } from "../support/hlx.ts";
 import { cleanEnv } from "../support/process.ts";
 import { jobFile, workbench } from "../support/workbench.ts";
@@ -20,9 +21,22 @@ test.skipIf(!atLeast("1.6"))("Nomad parses a job once to create it, and once for
   expect([full.code, parsesIn(full)]).toEqual([0, 1]);
 });
 
+async function undoneEdit(work) {
+  work.write("web.nomad", jobFile("web", { job: "priority = 60" }));
+  work.write("hlx.hcl", 'resource "variable/*/last" {\n  depends_on = ["*"]\n}\n');
+  work.write("variables/last.yaml", "a: b\n");
+  const refusesLast = ({ method, path }) =>
+    method === "PUT" && path.endsWith("/last") ? { status: 400, body: "no" } : undefined;
+  const { output } = await through(cluster, refusesLast, (proxy) => work.tryApply(["--atomic"], proxy.env));
+  expect(output).toContain("web restored");
+  work.remove("hlx.hcl");
+  work.remove("variables/last.yaml");
+}
+
 test.each([
   ["just created", async () => {}],
   ["stopped and repaired", (work) => work.nomad(["job", "stop", "-detach", "web"]).then(() => work.apply())],
+  ["edited and restored by --atomic", undoneEdit],
 ])("a token that may not plan tells a written-out default from an edit, in a job that was %s", async (_, history) => {
   const work = await workbench(cluster, { "web.nomad": jobFile("web") });
   await work.apply();

@@ -24,6 +24,9 @@ interface Sides {
   ignores(change: FieldChange): boolean;
 }
 
+/** The one that creates a job. An undo restores its content under a new number, but not its source. */
+const FIRST_VERSION = 0;
+
 const UNSEEN_EDIT: FieldChange = { path: ["job"], before: "as last applied", after: "as its file has it now" };
 
 /** Compares the two jobs, with what the ledger knows of how the last write was stored. */
@@ -64,8 +67,8 @@ export async function withSentDigest(
   live: Job | undefined,
 ): Promise<JobMemo> {
   if (memo.written === undefined) return memo;
-  // A missing digest can be worked out later only for the version that was submitted with its source.
-  const isKnown = applied?.sent !== undefined || (live !== undefined && live.Version === applied?.version);
+  // A missing digest must be worked out before later versions push the first one's source out of Nomad.
+  const isKnown = applied?.sent !== undefined || live?.Version === FIRST_VERSION;
   const isAsApplied = memo.written === applied?.written;
   return { ...memo, sent: isAsApplied && isKnown ? applied.sent : sentDigest(await parsed.withDefaults()) };
 }
@@ -82,7 +85,7 @@ async function isSameJob(now: JobMemo, applied: JobMemo, address: Address, clust
 async function isSameAsSource(now: JobMemo, applied: JobMemo, address: Address, cluster: Cluster): Promise<boolean> {
   const where = scopeOf(address);
   try {
-    const submission = await readSubmissionAt(cluster.client, where, applied.version ?? 0);
+    const submission = await readSubmissionAt(cluster.client, where, FIRST_VERSION);
     if (submission?.Format !== "hcl2") return false;
     const parse = (defaults: boolean): Promise<Job> =>
       parseInNamespace(cluster, submission.Source, where.namespace, defaults);
