@@ -24,7 +24,7 @@ const FLAGS = [
 /** With these, a library costs start-up time only in the commands that load it. */
 const BYTECODE_FLAGS = ["--bytecode", "--format=esm", "--splitting"];
 /** Machine code needs no warming up. Bun calls its compiler for that experimental, so no release is built with it. */
-const AHEAD_OF_TIME_FLAGS = ["--aot", "--aot-harden=proof-checks,bounds-checks"];
+const AHEAD_OF_TIME_FLAGS = ["--aot"];
 
 export interface BuildOptions {
   /** A Bun target such as `bun-linux-arm64`, in place of this machine. */
