@@ -7,7 +7,8 @@ import { project } from "../support/project.ts";
 import { reader, tagged } from "../support/releases.ts";
 import { ledgerText, READ_ONLY_POLICY } from "../support/stored.ts";
 
-const cluster = useCluster({ client: true });
+// So many runs at once, all from one address, would use up Nomad's connections.
+const cluster = useCluster({ serverConfig: "limits { http_max_conns_per_client = 0 }", client: true });
 const me = await keyHolder();
 
 const { job: live, tag: tagOf } = reader(cluster);

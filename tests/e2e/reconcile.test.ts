@@ -9,7 +9,8 @@ import { batch, service, variable } from "../support/jobs.ts";
 import { project } from "../support/project.ts";
 import { startProxy } from "../support/proxy.ts";
 
-const cluster = useCluster({ client: true });
+// So many runs at once, all from one address, would use up Nomad's connections.
+const cluster = useCluster({ serverConfig: "limits { http_max_conns_per_client = 0 }", client: true });
 const edit = (path: string) => cluster.api("PUT", `/v1/var/${path}`, { Items: { a: "by-hand" } });
 const valueAt = async (path: string) => (await cluster.get(`/v1/var/${path}`))?.Items.a;
 const variables = (prefix: string, ...names: string[]) =>

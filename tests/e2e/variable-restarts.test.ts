@@ -4,7 +4,9 @@ import { service, variable } from "../support/jobs.ts";
 import { outsideCause } from "../support/outside-cause.ts";
 import { project, runningAllocations } from "../support/project.ts";
 
+// So many runs at once, all from one address, would use up Nomad's connections.
 const cluster = useCluster({
+  serverConfig: "limits { http_max_conns_per_client = 0 }",
   client: true,
   clientConfig: 'client {\ntemplate {\nwait {\nmin = "1s"\nmax = "2s"\n}\n}\n}',
 });
@@ -97,7 +99,8 @@ test.concurrent.each([
     await until(async () => (await runningAllocations(cluster, name)).length === 0);
     cause.mend();
     app.write("v.nv.hcl", setting(name, mode));
-    expect((await app.run([...APPLY, "--target", "variable/*"])).code).toBe(code);
+    const result = await app.run([...APPLY, "--target", "variable/*"]);
+    expect(result.code, result.output).toBe(code);
     expect(await runningAllocations(cluster, name)).toHaveLength(1 - code);
   },
 );
