@@ -28,6 +28,7 @@ export class Source {
   readonly name: string;
   /** Null until it is asked for. */
   #encryption: Encryption | undefined | null = null;
+  #digested: Uint8Array | undefined;
   #plain: Uint8Array | undefined;
   #text: string | undefined;
   /** It has been decoded, so it can be again. */
@@ -71,10 +72,13 @@ export class Source {
     return this.#encryption;
   }
 
-  /** What stands for the file in an object's digest. Line endings do not count, so every checkout of it agrees. */
+  /**
+   * What stands for the file in an object's digest. Line endings do not count, so every checkout of it agrees.
+   * It is the same array each time, by which a digest takes a file in only once.
+   */
   get digested(): Uint8Array {
-    const unix = withUnixLineEndings(this.stored);
-    return unix === this.stored || isUtf8(this.stored) ? unix : this.stored;
+    this.#digested ??= isUtf8(this.stored) ? withUnixLineEndings(this.stored) : this.stored;
+    return this.#digested;
   }
 
   /** It is encrypted, and has not been decrypted yet. */
