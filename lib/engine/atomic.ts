@@ -10,7 +10,7 @@ import { planUndo } from "./undo.ts";
  */
 export async function executeAtomically(plan: ReadyPlan, options: ExecuteOptions): Promise<Outcome> {
   const { ledger } = options;
-  const before = new Map(ledger.entries());
+  const before = ledger.snapshot();
   const bystanders = bystandersIn(plan.steps);
   const isFatal = (address: Address): boolean => !bystanders.has(address);
 

@@ -69,7 +69,7 @@ function contextForRemovals({ context }: ReadyPlan, made: (WriteStep | RemoveSte
     objects: new Map([...context.objects].filter(([address]) => !toPurge.has(address))),
     options: { ...context.options, destroyData: false },
   };
-  return createPlanContext(run, new Map(ledger.entries()), new Map());
+  return createPlanContext(run, ledger.snapshot(), new Map());
 }
 
 async function undoingOf(

@@ -72,7 +72,7 @@ export function selectFiles(config: Config, kinds: readonly LoadableKind[]): Sel
   selection.expectedInputs = selection.inputs.filter(
     (file) => isIncluded(file, false) && !config.allVarFiles.includes(file),
   );
-  selection.files = selection.inputs.length > 0 ? found.filter((file) => !isInputs(file)) : [...found];
+  selection.files = found.filter((file) => !isInputs(file));
   for (const file of selection.inputs) selection.skipped.set(file, "inputs for no job beside it");
 
   // A misspelt path would otherwise turn all that it was meant to hold into purges.
